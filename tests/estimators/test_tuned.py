@@ -126,3 +126,13 @@ def test_a_class_without_weight_is_not_taken_for_noise(blobs, by_rows):
 def test_a_kernel_that_says_nothing_accuses_nobody():
     model = RobustSVCCV(kernel="precomputed").fit(np.eye(60) + 1, np.arange(60) % 2)
     assert len(model.suspects_) == 0
+
+
+def test_discounting_doubtful_labels_helps_where_the_columns_could_fit_them():
+    def score(seed, correct_flips):
+        data = datasets.make_gaussians(2600, n_features=60, separation=4, random_state=seed)
+        noisy = datasets.flip_labels(data.y[:600], 0.25, random_state=seed)[0]
+        model = RobustSVCCV(Cs=[1], gammas=[0.01], correct_flips=correct_flips)
+        return model.fit(data.X[:600], noisy).score(data.X[600:], data.y[600:])
+
+    assert np.mean([score(seed, True) - score(seed, False) for seed in range(3)]) > 0.01

@@ -37,7 +37,7 @@ def test_a_held_out_label_cannot_move_its_own_score(blobs, rank):
     scores = []
     for labels in (y, changed):
         searching = search(X, labels, KFold(4), Options(rank=rank), "balanced")
-        scores.append([searching.screen().oof[0, :, 0], searching.refit(np.ones(1)).oof[:, 0]])
+        scores.append([searching.screen().oof[0, :, 0], searching.refit(np.ones(1))[1][:, 0]])
     moved = np.abs(np.subtract(*scores))
     assert moved[:, :25].max() < 1e-9
     assert moved[:, 25:].max() > 1e-2
@@ -47,13 +47,27 @@ def test_a_refit_is_the_average_of_its_settings(blobs):
     X, y = blobs(100, noise=0.1)
     searching = search(X, y, 3, Options(tol=1e-8), gammas=[0.1, 1], Cs=[0.5, 5], losses=["hinge"])
     screening, weights = searching.screen(), np.array([0.5, 0.2, 0, 0.3])
-    refit = searching.refit(weights)
+    refit, oof = searching.refit(weights)
     alone = [
         RobustSVC(**each, tol=1e-8).fit(X, y).decision_function(X) for each in screening.settings
     ]
     assert len(refit.expansion.terms) == 2
     np.testing.assert_allclose(refit.expansion(X)[:, 0], weights @ alone, atol=1e-4)
-    np.testing.assert_allclose(refit.oof[:, 0], weights @ screening.oof[..., 0], atol=1e-4)
+    np.testing.assert_allclose(oof[:, 0], weights @ screening.oof[..., 0], atol=1e-4)
+
+
+@pytest.mark.parametrize("max_memory", [None, 10**9], ids=["kept factor", "new factor"])
+@pytest.mark.parametrize("rank", [None, 60])
+def test_reweighting_equals_a_fit_with_sample_weights(blobs, rank, max_memory):
+    X, y = blobs(100, classes=3, noise=0.1)
+    options, factors = Options(rank, 1e-8, max_memory=max_memory), np.linspace(0.1, 2, 100)
+    searching = search(X, y, 3, options, kernel="linear", losses=["squared_hinge"])
+    settings = searching.screen().settings[0]
+    searching.refit(np.ones(1))
+    second = searching.reweighted(factors)
+    expected = RobustSVC(**settings, tol=1e-8).fit(X, y, factors).decision_function(X)
+    np.testing.assert_allclose(second.expansion(X), expected, atol=1e-3)
+    np.testing.assert_allclose(second.scores, expected, atol=1e-3)
 
 
 def test_a_refit_at_a_higher_rank_resumes_the_screening():
@@ -62,10 +76,10 @@ def test_a_refit_at_a_higher_rank_resumes_the_screening():
     searching = search(X, y, 3, Options(), gammas=[8.0])
     screened = searching.screen().oof[0, :, 0]
     rank = searching._screened[0].factor.rank
-    refit = searching.refit(np.ones(1))
+    refit, oof = searching.refit(np.ones(1))
     direct = RobustSVC(2.0, gamma=8.0, rank=refit.rank).fit(X, y)
     assert refit.rank > rank
-    assert ((refit.oof[:, 0] > 0) == y).mean() >= ((screened > 0) == y).mean() - 0.005
+    assert ((oof[:, 0] > 0) == y).mean() >= ((screened > 0) == y).mean() - 0.005
     assert ((refit.expansion(X)[:, 0] > 0) == direct.predict(X)).mean() > 0.99
 
 
@@ -77,7 +91,7 @@ def test_large_data_is_screened_on_a_sample_that_keeps_rare_classes(blobs, monke
     screening = searching.screen()
     assert len(screening.rows) < 310
     assert {0, 1, 2} <= set(screening.rows)
-    assert (searching.refit(np.ones(1)).oof.argmax(axis=1) == y).mean() > 0.9
+    assert (searching.refit(np.ones(1))[1].argmax(axis=1) == y).mean() > 0.9
 
 
 def test_groups_stay_whole_and_classes_spread():

@@ -42,7 +42,8 @@ class MKLClassifierCV(TunedClassifier, MKLBase):
     average : bool
         Whether to average the near-best settings, or else keep `best_params_` alone.
     correct_flips : bool
-        Whether to move the boundary when some classes are mislabelled more than others.
+        Whether to fit again with less weight on doubtful labels, and to move the boundary when
+        some classes are mislabelled more than others.
     rank : "auto", None or int
         None is exact. An integer is the most landmarks for one kernel, and needs the "trace"
         criterion. "auto" is exact on small data, and otherwise chooses the ranks.

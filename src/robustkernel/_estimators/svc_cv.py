@@ -41,7 +41,8 @@ class RobustSVCCV(TunedClassifier):
     average : bool
         Whether to average the near-best settings, or else keep `best_params_` alone.
     correct_flips : bool
-        Whether to move the boundary when some classes are mislabelled more than others.
+        Whether to fit again with less weight on doubtful labels, and to move the boundary when
+        some classes are mislabelled more than others.
     rank : "auto", None or int
         None is exact, and an integer is the most landmarks to use. "auto" is exact on small data,
         and otherwise screens at a low rank and spends more on the settings that it keeps.

@@ -1,6 +1,5 @@
 """What the CV classes share: from a search's out-of-fold scores to a model and an audit."""
 
-from dataclasses import replace
 from functools import partial
 from typing import Any, Protocol
 
@@ -11,11 +10,13 @@ from sklearn.utils import check_scalar
 
 from robustkernel._base.arrays import Array, Matrix, is_dask, like, namespace, take_rows
 from robustkernel._estimators.base import KernelClassifier
+from robustkernel._kernels.expansion import Expansion
 from robustkernel._search.folds import Folds
-from robustkernel._search.grid import Refit, Screening
+from robustkernel._search.results import Average, Screening
 from robustkernel._selection.audit import audit_labels
 from robustkernel._selection.averaging import closeness, sharpness, sparse_weights
-from robustkernel._selection.flips import fit_flip_model
+from robustkernel._selection.discount import alignment, discounts
+from robustkernel._selection.flips import FlipModel, fit_flip_model
 from robustkernel._selection.validation import Validation, summarise
 from robustkernel._solvers.problems import Labels, Status, worst_status
 
@@ -27,7 +28,9 @@ _SMALL_AVERAGE, _LARGE_AVERAGE = (6, 16), (2, 4)
 class Search(Protocol):
     def screen(self) -> Screening: ...
 
-    def refit(self, weights: np.ndarray) -> Refit: ...
+    def refit(self, weights: np.ndarray) -> tuple[Average, np.ndarray]: ...
+
+    def reweighted(self, factors: np.ndarray) -> Average: ...
 
 
 class TunedClassifier(KernelClassifier):
@@ -64,11 +67,20 @@ class TunedClassifier(KernelClassifier):
     def _tune(self, search: Search, X: Matrix, labels: Labels, folds: Folds) -> Status:
         """Set every attribute that the CV classes share, and return the status to warn of."""
         screening = search.screen()
-        refit = search.refit(self._choose(screening, X, labels))
-        self.rank_, self.n_iter_ = refit.rank, refit.n_iter
-        self.oof_decision_ = refit.oof[:, 0] if labels.n_classes == 2 else refit.oof
-        self._calibrate(refit, labels, folds)
-        return worst_status([screening.status, refit.status])
+        average, oof = search.refit(self._choose(screening, X, labels))
+        self.rank_, self.n_iter_ = average.rank, average.n_iter
+        self.oof_decision_ = oof[:, 0] if labels.n_classes == 2 else oof
+        scores = _informative(oof, labels, folds)
+        flips = fit_flip_model(scores, labels.codes, labels.weights, labels.class_factors())
+        self._audit(flips, scores, labels)
+        status = worst_status([screening.status, average.status])
+        self._expansion, self._slope = average.expansion, flips.common.slope
+        if self.correct_flips:
+            factors = discounts(flips, scores, labels.codes, labels.weights * (labels.costs() > 0))
+            if factors is not None and status == "converged":
+                self._expansion, status = _discounted(search, average, factors, labels)
+            self._expansion, self._slope = self._expansion.rescaled(1.0, flips.shift), flips.slope
+        return status
 
     def _choose(self, screening: Screening, X: Matrix, labels: Labels) -> np.ndarray:
         """Score the settings, and return each one's weight in the model."""
@@ -98,18 +110,23 @@ class TunedClassifier(KernelClassifier):
         self.best_params_ = dict(screening.settings[best])
         return weights
 
-    def _calibrate(self, refit: Refit, labels: Labels, folds: Folds) -> None:
-        """Model the flips; then correct the decisions, scale the probabilities and audit."""
-        scores = _informative(refit.oof, labels, folds)
-        model = fit_flip_model(scores, labels.codes, labels.weights, labels.class_factors())
-        shift = model.shift if self.correct_flips else 0.0
-        self._expansion = replace(refit.expansion, intercept=refit.expansion.intercept + shift)
-        self._slope = model.slope if self.correct_flips else model.common.slope
-        audit = audit_labels(model, scores, labels.codes, labels.costs())
-        self.flip_rates_ = model.rates
+    def _audit(self, flips: FlipModel, scores: np.ndarray, labels: Labels) -> None:
+        audit = audit_labels(flips, scores, labels.codes, labels.costs())
+        self.flip_rates_ = flips.rates
         self.label_quality_ = audit.quality
         self.suspects_ = audit.suspects
         self.suggested_labels_ = self.classes_[audit.suggested]
+
+
+def _discounted(
+    search: Search, first: Average, factors: np.ndarray, labels: Labels
+) -> tuple[Expansion, Status]:
+    """Fit again with less weight on doubtful labels, on the scale of the first fit."""
+    second = search.reweighted(factors)
+    if second.status != "converged":
+        return first.expansion, second.status
+    scale, offsets = alignment(second.scores, first.scores, labels.costs())
+    return second.expansion.rescaled(scale, offsets), second.status
 
 
 def _informative(oof: np.ndarray, labels: Labels, folds: Folds) -> np.ndarray:

@@ -1,6 +1,6 @@
 """Decision functions as sums of kernels, evaluated a block of rows at a time."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -33,6 +33,10 @@ class Expansion:
             return X.map_blocks(self.__call__, chunks=chunks, meta=np.empty((0, 0)))
         width = max((len(term.coef) for term in self.terms), default=1)
         return namespace(X).concat(map_rows(self._block, X, width=width))
+
+    def rescaled(self, scale: float, offsets: np.ndarray) -> "Expansion":
+        terms = tuple(replace(term, coef=scale * term.coef) for term in self.terms)
+        return Expansion(terms, scale * self.intercept + offsets)
 
     def _block(self, X: Matrix) -> Array:
         scores = like(np.zeros((X.shape[0], 1)) + self.intercept, X)

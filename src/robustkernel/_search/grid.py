@@ -1,6 +1,9 @@
 """Out-of-fold scores for a grid of settings: one factor per kernel, one column per problem."""
 
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,11 +14,13 @@ from robustkernel._kernels.expansion import Expansion
 from robustkernel._kernels.functions import is_precomputed
 from robustkernel._search.defaults import Candidate, candidates
 from robustkernel._search.folds import Folds
-from robustkernel._solvers.dca import Start
+from robustkernel._search.results import Average, Screening
+from robustkernel._solvers.dca import Solution, Start
 from robustkernel._solvers.factors.base import Factor
 from robustkernel._solvers.factors.low_rank import LowRankFactor
 from robustkernel._solvers.fit import factorise, matched_to_rank
 from robustkernel._solvers.problems import Labels, Options, Problems, Status, worst_status
+from robustkernel.losses import _Loss
 
 SCREENED_ROWS = 10_000
 _RAREST_KEPT = 50
@@ -26,35 +31,27 @@ _SCREENING_TIME = 0.6
 
 
 @dataclass(frozen=True, eq=False)
-class Screening:
-    """`oof` is (settings, rows, outputs), and NaN for a row that no split holds out."""
-
-    settings: list[dict[str, Any]]
-    rows: np.ndarray
-    oof: np.ndarray
-    splits: list[tuple[np.ndarray, np.ndarray]]  # in positions among `rows`
-    status: Status
-    log_prior: np.ndarray | float = 0.0  # of each setting's weight in an average
-
-
-@dataclass(frozen=True, eq=False)
-class Refit:
-    """A weighted average of settings, and its (rows, outputs) out-of-fold scores on every row."""
-
-    expansion: Expansion
-    oof: np.ndarray
-    rank: int
-    n_iter: int
-    status: Status
-
-
-@dataclass(frozen=True, eq=False)
 class _Screened:
     candidate: Candidate
     oof: np.ndarray
     start: Start | None  # (settings, splits, outputs) low-rank solutions, if on all rows
+    rank: int | None  # if on all rows
     factor: Factor | None  # kept if the refit can go on from it
     status: Status
+
+
+@dataclass(eq=False)
+class _Chosen:
+    """One kernel's settings in the average."""
+
+    screened: _Screened
+    positions: np.ndarray
+    weights: np.ndarray
+    fitted: Start | None = None  # the solutions on all rows
+
+    @property
+    def settings(self) -> list[tuple[float, _Loss]]:
+        return [self.screened.candidate.settings[each] for each in self.positions]
 
 
 class KernelSearch:
@@ -68,6 +65,7 @@ class KernelSearch:
         self._X, self._labels, self._folds, self._options = X, labels, folds, options
         self._candidates = candidates(X, labels.weights, **grid)
         self._screened: list[_Screened] = []
+        self._chosen: list[_Chosen] = []
         # Each thread would hold a factor of its own, and a device is busy enough with one.
         self._serial = options.max_memory is not None or is_tensor(X) or is_dask(X)
 
@@ -101,23 +99,25 @@ class KernelSearch:
             status=worst_status(each.status if each else "max_time" for each in results),
         )
 
-    def refit(self, weights: np.ndarray) -> Refit:
-        """Fit the average of the screened settings under `weights` on all rows."""
+    def refit(self, weights: np.ndarray) -> tuple[Average, np.ndarray]:
+        """Fit the average of the settings under `weights`: the model, and out-of-fold scores."""
         sizes = [len(each.candidate.settings) for each in self._screened]
         shares = np.split(np.asarray(weights, dtype=float), np.cumsum(sizes)[:-1])
-        chosen = [pair for pair in zip(self._screened, shares, strict=True) if pair[1].any()]
-        serial = self._serial or any(each.factor is None for each, _ in chosen)
-        parts = parallel_map(lambda pair: self._refit(*pair), chosen, serial=serial)
-        terms = tuple(term for part in parts for term in part.expansion.terms)
-        return Refit(
-            expansion=Expansion(
-                terms, np.sum([part.expansion.intercept for part in parts], axis=0)
-            ),
-            oof=np.sum([part.oof for part in parts], axis=0),
-            rank=max(part.rank for part in parts),
-            n_iter=max(part.n_iter for part in parts),
-            status=worst_status(part.status for part in parts),
-        )
+        self._chosen = [
+            _Chosen(screened, np.flatnonzero(share), share[share > 0])
+            for screened, share in zip(self._screened, shares, strict=True)
+            if share.any()
+        ]
+        parts, oof = zip(*self._on_chosen(self._refit), strict=True)
+        return _summed(parts), np.sum(oof, axis=0)
+
+    def reweighted(self, factors: np.ndarray) -> Average:
+        """Fit the same average again, with each row's weight multiplied by its factor."""
+        return _summed(self._on_chosen(partial(self._reweighted, factors[None])))
+
+    def _on_chosen(self, fit: Callable[[_Chosen], Any]) -> list[Any]:
+        serial = self._serial or any(each.screened.factor is None for each in self._chosen)
+        return parallel_map(fit, self._chosen, serial=serial)
 
     def _screen(
         self, candidate: Candidate, X: Matrix, labels: Labels, folds: Folds, options: Options
@@ -128,41 +128,74 @@ class KernelSearch:
         solution = factor.solve(problems, options)
         coef = solution.coef.reshape(len(Cs), len(folds.splits), len(labels.targets), -1)
         oof = _held_out_scores(factor, coef, folds)
-        start = None
-        if X is self._X and isinstance(factor, LowRankFactor):
+        rank, start = factor.rank if X is self._X else None, None
+        if rank is not None and isinstance(factor, LowRankFactor):
             start = Start(coef, solution.rho.reshape(coef.shape[:3]))
-        if X is self._X and not self._serial and factor.rank <= 1024:
-            return _Screened(candidate, oof, start, factor, solution.status)
+        if rank is not None and not self._serial and rank <= 1024:
+            return _Screened(candidate, oof, start, rank, factor, solution.status)
         factor.close()
-        return _Screened(candidate, oof, start, None, solution.status)
+        return _Screened(candidate, oof, start, rank, None, solution.status)
 
-    def _refit(self, screened: _Screened, weights: np.ndarray) -> Refit:
-        candidate, chosen = screened.candidate, np.flatnonzero(weights)
-        settings, weights = [candidate.settings[each] for each in chosen], weights[chosen]
-        sets, factor = self._folds.training_sets(), screened.factor
-        if factor is None:
-            Cs = [C for C, _ in candidate.settings]
-            arguments = (self._X, self._labels, sets, Cs, self._options, _SCREENING_EFFORT)
-            factor = factorise(candidate.kernel, *arguments)
-        screened_rank = factor.rank
-        factor.refine([C for C, _ in settings])
-        scored = screened.factor is not None and factor.rank == screened_rank
-        folds = [len(sets) - 1] if scored else list(range(len(sets)))
-        problems = Problems.grid(settings, self._labels, sets, folds)
-        start = screened.start and _resumed(screened.start, chosen, folds)
-        solution = factor.solve(problems, self._options, start)
-        shape = (len(settings), len(folds), len(self._labels.targets), -1)
-        shares = like(weights[:, None, None, None], solution.coef)
-        coef = (solution.coef.reshape(shape) * shares).sum(axis=0)
-        support = abs(solution.dual_sums.reshape(shape)[:, -1]).sum(axis=0)
-        expansion, _ = factor.model(coef[-1], support)
-        if scored:
-            oof = np.tensordot(weights, screened.oof[chosen], axes=1)
-        else:
-            oof = _held_out_scores(factor, coef[None, :-1], self._folds)[0].astype(float)
-        if screened.factor is None:
-            factor.close()
-        return Refit(expansion, oof, factor.rank, int(solution.n_iter.max()), solution.status)
+    def _refit(self, chosen: _Chosen) -> tuple[Average, np.ndarray]:
+        screened, sets = chosen.screened, self._folds.training_sets()
+        with self._refined(chosen, sets) as factor:
+            scored = factor.rank == screened.rank
+            folds = [len(sets) - 1] if scored else list(range(len(sets)))
+            problems = Problems.grid(chosen.settings, self._labels, sets, folds)
+            start = screened.start and _resumed(screened.start, chosen.positions, folds)
+            solution = factor.solve(problems, self._options, start)
+            whole = np.flatnonzero(problems.fold == folds[-1])
+            chosen.fitted = Start(solution.coef[like(whole, solution.coef)], solution.rho[whole])
+            average, by_fold = _averaged(factor, solution, chosen.weights, len(folds))
+            if scored:
+                return average, np.tensordot(chosen.weights, screened.oof[chosen.positions], 1)
+            return average, _held_out_scores(factor, by_fold[None], self._folds)[0].astype(float)
+
+    def _reweighted(self, sets: np.ndarray, chosen: _Chosen) -> Average:
+        if (kept := chosen.screened.factor) is not None:
+            kept.train_on(sets)
+        with self._refined(chosen, sets) if kept is None else nullcontext(kept) as factor:
+            problems = Problems.grid(chosen.settings, self._labels, sets)
+            # Out of time, a new factor may have stopped at a lower rank.
+            start = None if self._options.out_of_time() else chosen.fitted
+            solution = factor.solve(problems, self._options, start)
+            return _averaged(factor, solution, chosen.weights, 1)[0]
+
+    @contextmanager
+    def _refined(self, chosen: _Chosen, sets: np.ndarray) -> Iterator[Factor]:
+        """Yield the screening's factor or else a new one, at the rank that prediction needs."""
+        candidate, factor = chosen.screened.candidate, chosen.screened.factor
+        with ExitStack() as stack:
+            if factor is None:
+                Cs = [C for C, _ in candidate.settings]
+                arguments = (self._X, self._labels, sets, Cs, self._options, _SCREENING_EFFORT)
+                factor = stack.enter_context(factorise(candidate.kernel, *arguments))
+            factor.refine([C for C, _ in chosen.settings])
+            yield factor
+
+
+def _averaged(
+    factor: Factor, solution: Solution, weights: np.ndarray, n_folds: int
+) -> tuple[Average, Array]:
+    """Return the last fold's average, and each fold's averaged (outputs, size) coefficients."""
+    shape = (len(weights), n_folds, len(solution.rho) // (len(weights) * n_folds), -1)
+    shares = like(weights[:, None, None, None], solution.coef)
+    coef = (solution.coef.reshape(shape) * shares).sum(axis=0)
+    support = abs(solution.dual_sums.reshape(shape)[:, -1]).sum(axis=0)
+    expansion, scores = factor.model(coef[-1], support)[0], factor.values(coef[-1]).T
+    n_iter = int(solution.n_iter.max())
+    return Average(expansion, scores, factor.rank, n_iter, solution.status), coef
+
+
+def _summed(parts: Sequence[Average]) -> Average:
+    terms = tuple(term for part in parts for term in part.expansion.terms)
+    return Average(
+        expansion=Expansion(terms, np.sum([part.expansion.intercept for part in parts], axis=0)),
+        scores=np.sum([part.scores for part in parts], axis=0),
+        rank=max(part.rank for part in parts),
+        n_iter=max(part.n_iter for part in parts),
+        status=worst_status(part.status for part in parts),
+    )
 
 
 def _resumed(screened: Start, settings: np.ndarray, folds: list[int]) -> Start:

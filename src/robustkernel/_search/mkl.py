@@ -10,9 +10,10 @@ from robustkernel._base.arrays import is_dask, is_tensor, like, take_rows
 from robustkernel._base.threads import parallel_map
 from robustkernel._search.defaults import LOSSES, as_list, default_Cs, positive_list
 from robustkernel._search.folds import Folds
-from robustkernel._search.grid import SCREENED_ROWS, Refit, Screening, screened_rows
-from robustkernel._search.mkl_models import Models, Part, Settings, merge
+from robustkernel._search.grid import SCREENED_ROWS, screened_rows
+from robustkernel._search.mkl_models import Models, Settings, merge
 from robustkernel._search.mkl_weights import LOW_RANK_CRITERIA, Kernels, Learner, Weights
+from robustkernel._search.results import Average, Screening
 from robustkernel._solvers.fit import matched_to_rank
 from robustkernel._solvers.problems import Labels, Options, Status, worst_status
 from robustkernel.criteria._base import Criterion
@@ -109,30 +110,42 @@ class MKLSearch:
         oof, status = np.concat(self._oof), worst_status(statuses)
         return Screening(settings, self._rows, oof, splits, status, prior)
 
-    def refit(self, weights: np.ndarray) -> Refit:
-        """Fit the average of the screened settings under `weights` on all rows."""
+    def refit(self, weights: np.ndarray) -> tuple[Average, np.ndarray]:
+        """Fit the average of the settings under `weights`: the model, and out-of-fold scores."""
         table = np.reshape(weights, (len(self._oof), -1))
         chosen = np.flatnonzero(table.any(axis=1))
         final = self._final_weights(chosen)
-        parts: list[Part] = []
+        self._chosen: list[tuple[Weights, Settings, np.ndarray]] = []
         oof, statuses = [], [each.status for each in final]
         for index, kernel_weights in zip(chosen, final, strict=True):
             used = np.flatnonzero(table[index])
             settings, shares = [self._settings[each] for each in used], table[index, used]
-            parts += self._models.fit(kernel_weights, settings, shares, self._options)
+            self._chosen.append((kernel_weights, settings, shares))
             scores = self._oof[index][used]
             if self._sampled:
                 by_split = self._weights[index]
-                scores, status = self._held_out(self._models, by_split, settings, self._options)
+                options = self._options.within(0.5)
+                scores, status = self._held_out(self._models, by_split, settings, options)
                 statuses.append(status)
             oof.append(np.tensordot(shares, scores, 1))
         self.blend = self._blend(table, chosen, final)
-        return Refit(
+        average = self.reweighted(np.ones(self._models.folds.n_rows, np.uint8))
+        status = worst_status([*statuses, average.status])
+        return replace(average, status=status), np.sum(oof, axis=0)
+
+    def reweighted(self, factors: np.ndarray) -> Average:
+        """Fit the chosen average on its kernels, with each row's weight times its factor."""
+        parts = [
+            part
+            for chosen in self._chosen
+            for part in self._models.fit(*chosen, factors, self._options)
+        ]
+        return Average(
             expansion=merge(self._models.source, parts),
-            oof=np.sum(oof, axis=0),
+            scores=np.sum([part.scores for part in parts], axis=0),
             rank=max(part.rank for part in parts),
             n_iter=max(part.n_iter for part in parts),
-            status=worst_status(statuses + [part.status for part in parts]),
+            status=worst_status(part.status for part in parts),
         )
 
     def _learn(self, options: Options) -> None:

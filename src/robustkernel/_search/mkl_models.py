@@ -28,6 +28,7 @@ class Part:
     support: np.ndarray
     duals: np.ndarray
     intercept: np.ndarray
+    scores: np.ndarray  # on the training rows, (rows, outputs)
     rank: int
     n_iter: int
     status: Status
@@ -64,10 +65,15 @@ class Models:
         return totals, worst_status(statuses)
 
     def fit(
-        self, weights: Weights, settings: Settings, shares: np.ndarray, options: Options
+        self,
+        weights: Weights,
+        settings: Settings,
+        shares: np.ndarray,
+        factors: np.ndarray,
+        options: Options,
     ) -> list[Part]:
-        """Fit `settings` on all rows, and sum them by `shares`."""
-        sets, parts = np.ones((1, self.folds.n_rows), np.uint8), []
+        """Fit `settings` on all rows, weighted by `factors`, and sum them by `shares`."""
+        sets, parts = factors[None], []
         for coefficients, outputs in self._groups(weights):
             with self._factorise(coefficients, sets, settings, options) as factor:
                 solution = self._solve(factor, sets, outputs, settings, options)
@@ -75,9 +81,16 @@ class Models:
                 coef = solution.coef.reshape(shape) * like(shares[:, None, None], solution.coef)
                 used = abs(solution.dual_sums.reshape(shape)).sum(axis=0)
                 expansion, support = factor.model(coef.sum(axis=0), used)
+                scores = factor.values(coef.sum(axis=0)).T
             place = np.eye(len(self.labels.targets))[outputs]
             duals = expansion.terms[0].coef if expansion.terms else np.empty((0, len(place)))
-            model = (coefficients, support, duals @ place, expansion.intercept @ place)
+            model = (
+                coefficients,
+                support,
+                duals @ place,
+                expansion.intercept @ place,
+                scores @ place,
+            )
             parts.append(Part(*model, factor.rank, int(solution.n_iter.max()), solution.status))
         return parts
 

@@ -6,7 +6,7 @@
 For two classes that is a logistic curve whose floor and ceiling are the flip rates.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.optimize import minimize
@@ -49,14 +49,18 @@ class FlipModel:
         return self._mix(self.common.rates, self.separate.rates)
 
     @property
-    def slope(self) -> float:
-        """What turns shifted scores into logits of the true class.
+    def cautious(self) -> "FlipModel":
+        """The same fits, with less belief in separate rates the more classes there are.
 
-        With many classes, separate rates also soak up the overlap of similar classes, and their
-        slope is overconfident. It counts for less there.
+        With many classes they also soak up the overlap of similar classes, and are overconfident.
         """
-        trust = self.evidence / (len(self.common.rates) - 1)
-        return (1 - trust) * self.common.slope + trust * self.separate.slope
+        return replace(self, evidence=self.evidence / (len(self.common.rates) - 1))
+
+    @property
+    def slope(self) -> float:
+        """What turns shifted scores into logits of the true class."""
+        share = self.cautious.evidence
+        return (1 - share) * self.common.slope + share * self.separate.slope
 
     @property
     def shift(self) -> np.ndarray:

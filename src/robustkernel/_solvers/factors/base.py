@@ -30,6 +30,10 @@ class Factor:
     def refine(self, Cs: Sequence[float], effort: float = 1.0) -> None:
         """Under ``rank="auto"``, raise the rank for as long as it pays at one of these `Cs`."""
 
+    def train_on(self, sets: np.ndarray) -> None:
+        """Replace the training sets. The factorisation does not depend on them."""
+        raise NotImplementedError
+
     def solve(self, problems: Problems, options: Options, start: Start | None = None) -> Solution:
         """Solve the problems, as many at a time as memory allows."""
         spans = row_spans(len(problems), self._batch_size())

@@ -55,14 +55,17 @@ class ExactFactor(Factor):
         labels = labels.take(self._kept)
         self._weights = labels.weights
         self._ridge: KernelRidge = KernelRidge(self._kernel_rows(self._kept), labels.weights)
-        block = KernelBlock(
+        self._block = KernelBlock(
             labels.codes, labels.weights, sets[:, self._kept], self._ridge.distances
         )
-        self._rows = KernelRows(block)
+        self._rows = KernelRows(self._block)
 
     @property
     def rank(self) -> int:
         return len(self._kept)
+
+    def train_on(self, sets: np.ndarray) -> None:
+        self._block.sets = sets[:, self._kept]
 
     def values(self, coef: Array) -> np.ndarray:
         values = np.empty((coef.shape[0], self._X.shape[0]), self._dtype)

@@ -64,6 +64,10 @@ class LowRankFactor(Factor):
                 return
             self._grow(rank, negligible if self.rank else 0.0)
 
+    def train_on(self, sets: np.ndarray) -> None:
+        self._sets = sets
+        self._rows.each(FeatureBlock.train_on, sets)
+
     def head_start(self, problems: Problems, options: Options) -> Start | None:
         """On many rows, solve on a few of them first, each weighted to stand for the rest."""
         X, labels, thinned = self._X, self._labels, slice(None, None, _THINNING)

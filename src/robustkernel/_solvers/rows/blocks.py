@@ -34,7 +34,7 @@ class FeatureMap(Protocol):
 class Block:
     """The ADMM state of some rows. A subclass says how coefficients and rows meet.
 
-    `sets` is (training sets, rows): how often each set holds each row.
+    `sets` is (training sets, rows): how often each set holds each row, or what share of it.
     """
 
     def __init__(self, codes: np.ndarray, weights: np.ndarray, sets: np.ndarray) -> None:
@@ -137,6 +137,10 @@ class FeatureBlock(Block):
             self._held = spill_to / f"{self._span.start}.npy"
             np.save(self._held, features)
         return features
+
+    def train_on(self, sets: np.ndarray) -> None:
+        """Take this block's columns of `sets`, which covers the rows of `X`."""
+        self.sets = sets[:, self._span]
 
     def gram(self, start: int, stop: int | None = None) -> Array:
         """Return the rows from `start` on of the first `stop` features' weighted Gram matrix."""

@@ -74,7 +74,10 @@ class Split:
     ) -> None:
         self.plan, self._dtype, problems = plan, dtype_name(f), plan.problems
         xp, self._weights = namespace(f), like(weights, f, self._dtype)
-        codes, counts = like(codes.astype(np.int64), f), like(sets, f)[like(problems.fold, f)]
+        codes, counts = (
+            like(codes.astype(np.int64), f),
+            like(sets, f, self._dtype)[like(problems.fold, f)],
+        )
         factors = like(problems.C[:, None] * problems.class_factors, f, self._dtype)
         self._costs = xp.take(factors, codes, axis=1) * counts
         # A held-out row counts as positive, so that its label cannot reach even the round-off.

@@ -1,0 +1,32 @@
+"""What a search returns."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from robustkernel._kernels.expansion import Expansion
+from robustkernel._solvers.problems import Status
+
+
+@dataclass(frozen=True, eq=False)
+class Screening:
+    """`oof` is (settings, rows, outputs), and NaN for a row that no split holds out."""
+
+    settings: list[dict[str, Any]]
+    rows: np.ndarray
+    oof: np.ndarray
+    splits: list[tuple[np.ndarray, np.ndarray]]  # in positions among `rows`
+    status: Status
+    log_prior: np.ndarray | float = 0.0  # of each setting's weight in an average
+
+
+@dataclass(frozen=True, eq=False)
+class Average:
+    """A weighted average of settings fitted on all rows, and its (rows, outputs) scores there."""
+
+    expansion: Expansion
+    scores: np.ndarray
+    rank: int
+    n_iter: int
+    status: Status
