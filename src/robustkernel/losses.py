@@ -103,11 +103,10 @@ class _Correntropy(_Loss):
     def _value(self, r: Array) -> Array:
         if self.sigma == math.inf:
             return r * (self.mix * r + (1 - self.mix)) if self.mix else r
-        xp = namespace(r)
         gaussian, laplacian = self._heights()
-        value = xp.expm1(_exponent(r * r, 0.5 / self.sigma**2)) * -gaussian if gaussian else 0.0
+        value = _rise(_exponent(r * r, 0.5 / self.sigma**2), gaussian) if gaussian else 0.0
         if laplacian:
-            value += xp.expm1(_exponent(r, 1 / self.sigma)) * -laplacian
+            value += _rise(_exponent(r, 1 / self.sigma), laplacian)
         return value
 
     def _weights(self, r: Array) -> tuple[Array, Array]:
@@ -242,7 +241,20 @@ def _as_floats(u: Any) -> Array:
 
 def _exponent(x: Array, rate: float) -> Array:
     """Return ``-rate * x``, clipped where `exp` would turn denormal, which is many times slower."""
-    return clip_(x * -rate, low=-40.0 if x.dtype.itemsize == 4 else -300.0)
+    return clip_(x * -rate, -40.0 if x.dtype.itemsize == 4 else -300.0, 0.0)
+
+
+def _rise(exponent: Array, height: float) -> Array:
+    """Return ``height * (1 - exp(exponent))``, overwriting `exponent`."""
+    xp = namespace(exponent)
+    if xp is np and exponent.dtype.itemsize == 4 and height < 30:
+        # NumPy's float32 expm1 is six times slower, and at this height gains little precision.
+        xp.exp(exponent, out=exponent)
+        exponent -= 1
+    else:
+        xp.expm1(exponent, out=exponent)
+    exponent *= -height
+    return exponent
 
 
 def _check_number(value: Any, name: str, **limits: Any) -> None:

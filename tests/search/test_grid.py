@@ -51,8 +51,8 @@ def test_a_refit_is_the_average_of_its_settings(blobs):
     alone = [
         RobustSVC(**each, tol=1e-8).fit(X, y).decision_function(X) for each in screening.settings
     ]
-    assert len(refit.expansion.terms) == 2
-    np.testing.assert_allclose(refit.expansion(X)[:, 0], weights @ alone, atol=1e-4)
+    assert len(refit.model().terms) == 2
+    np.testing.assert_allclose(refit.model()(X)[:, 0], weights @ alone, atol=1e-4)
     np.testing.assert_allclose(oof[:, 0], weights @ screening.oof[..., 0], atol=1e-4)
 
 
@@ -66,7 +66,7 @@ def test_reweighting_equals_a_fit_with_sample_weights(blobs, rank, max_memory):
     searching.refit(np.ones(1))
     second = searching.reweighted(factors)
     expected = RobustSVC(**settings, tol=1e-8).fit(X, y, factors).decision_function(X)
-    np.testing.assert_allclose(second.expansion(X), expected, atol=1e-3)
+    np.testing.assert_allclose(second.model()(X), expected, atol=1e-3)
     np.testing.assert_allclose(second.scores, expected, atol=1e-3)
 
 
@@ -80,7 +80,7 @@ def test_a_refit_at_a_higher_rank_resumes_the_screening():
     direct = RobustSVC(2.0, gamma=8.0, rank=refit.rank).fit(X, y)
     assert refit.rank > rank
     assert ((oof[:, 0] > 0) == y).mean() >= ((screened > 0) == y).mean() - 0.005
-    assert ((refit.expansion(X)[:, 0] > 0) == direct.predict(X)).mean() > 0.99
+    assert ((refit.model()(X)[:, 0] > 0) == direct.predict(X)).mean() > 0.99
 
 
 def test_large_data_is_screened_on_a_sample_that_keeps_rare_classes(blobs, monkeypatch):

@@ -18,6 +18,8 @@ Result = TypeVar("Result")
 is_tensor: Callable[[Any], bool] = array_api_compat.is_torch_array
 is_dask: Callable[[Any], bool] = array_api_compat.is_dask_array
 
+_FEW = 4
+_SMALL = 2**13
 _CACHE_ENTRIES = 2**18
 _DEVICE_ENTRIES = 2**27
 
@@ -62,16 +64,23 @@ def clip_(x: Array, low: float | None = None, high: float | None = None) -> Arra
     """Clip `x` in place, which the array API cannot express."""
     if not isinstance(x, np.ndarray):
         return x.clamp_(low, high)
-    if high is None:
-        return np.maximum(x, x.dtype.type(low), out=x)
-    if low is None:
-        return np.minimum(x, x.dtype.type(high), out=x)
-    return x.clip(low, high, out=x)
+    if x.size < _SMALL and (low is None or high is None):
+        one_sided, limit = (np.maximum, low) if high is None else (np.minimum, high)
+        return one_sided(x, x.dtype.type(limit), out=x)
+    # Two limits are slower to call, but twice as fast per entry.
+    return x.clip(-np.inf if low is None else low, np.inf if high is None else high, out=x)
 
 
 def product(a: Array, b: Array) -> Array:
     """Return ``a @ b``. NumPy's operator would keep the GIL whenever the result is small."""
-    return np.dot(a, b) if isinstance(a, np.ndarray) else a @ b
+    if not isinstance(a, np.ndarray):
+        return a @ b
+    # A matrix product first repacks its large operand, which costs as much as four passes over it.
+    if 1 < a.shape[0] <= _FEW:
+        return np.stack([np.dot(row, b) for row in a])
+    if 1 < b.shape[1] <= _FEW:
+        return np.stack([np.dot(a, column) for column in b.T]).T
+    return np.dot(a, b)
 
 
 def take_rows(X: Matrix, positions: np.ndarray) -> Matrix:

@@ -10,7 +10,6 @@ from sklearn.utils import check_scalar
 
 from robustkernel._base.arrays import Array, Matrix, is_dask, like, namespace, take_rows
 from robustkernel._estimators.base import KernelClassifier
-from robustkernel._kernels.expansion import Expansion
 from robustkernel._search.folds import Folds
 from robustkernel._search.results import Average, Screening
 from robustkernel._selection.audit import audit_labels
@@ -74,12 +73,17 @@ class TunedClassifier(KernelClassifier):
         flips = fit_flip_model(scores, labels.codes, labels.weights, labels.class_factors())
         self._audit(flips, scores, labels)
         status = worst_status([screening.status, average.status])
-        self._expansion, self._slope = average.expansion, flips.common.slope
-        if self.correct_flips:
+        self._slope = flips.slope if self.correct_flips else flips.common.slope
+        factors = None
+        if self.correct_flips and status == "converged":
             factors = discounts(flips, scores, labels.codes, labels.weights * (labels.costs() > 0))
-            if factors is not None and status == "converged":
-                self._expansion, status = _discounted(search, average, factors, labels)
-            self._expansion, self._slope = self._expansion.rescaled(1.0, flips.shift), flips.slope
+        scale, offsets = 1.0, flips.shift * self.correct_flips
+        if factors is not None:
+            second = search.reweighted(factors)
+            if (status := second.status) == "converged":
+                scale, moved = alignment(second.scores, average.scores, labels.costs())
+                average, offsets = second, offsets + moved
+        self._expansion = average.model().rescaled(scale, offsets)
         return status
 
     def _choose(self, screening: Screening, X: Matrix, labels: Labels) -> np.ndarray:
@@ -116,17 +120,6 @@ class TunedClassifier(KernelClassifier):
         self.label_quality_ = audit.quality
         self.suspects_ = audit.suspects
         self.suggested_labels_ = self.classes_[audit.suggested]
-
-
-def _discounted(
-    search: Search, first: Average, factors: np.ndarray, labels: Labels
-) -> tuple[Expansion, Status]:
-    """Fit again with less weight on doubtful labels, on the scale of the first fit."""
-    second = search.reweighted(factors)
-    if second.status != "converged":
-        return first.expansion, second.status
-    scale, offsets = alignment(second.scores, first.scores, labels.costs())
-    return second.expansion.rescaled(scale, offsets), second.status
 
 
 def _informative(oof: np.ndarray, labels: Labels, folds: Folds) -> np.ndarray:

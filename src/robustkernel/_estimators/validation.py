@@ -115,7 +115,8 @@ def _label_array(y: Any) -> np.ndarray:
         y = np.asarray(y, dtype=object)  # or pandas' nullable integers would turn into floats
     if isinstance(y, list | tuple) and np.asarray(y).dtype.kind == "U":
         _untangled(np.asarray(y, dtype=object).ravel())  # or NumPy would make a class of "nan"
-    y = column_or_1d(y, warn=True)
+    if type(y) is not np.ndarray or y.ndim != 1 or y.dtype.kind not in "biuU":
+        y = column_or_1d(y, warn=True)
     if y.dtype == object:
         y = _untangled(y)
     if y.dtype.kind == "f" and not np.isfinite(y).all():

@@ -1,21 +1,39 @@
 """Decision functions as sums of kernels, evaluated a block of rows at a time."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from robustkernel._base.arrays import Array, Matrix, is_dask, like, map_rows, namespace
+from robustkernel._base.arrays import (
+    Array,
+    Matrix,
+    dtype_name,
+    is_dask,
+    like,
+    map_rows,
+    namespace,
+    product,
+    row_spans,
+)
 from robustkernel._kernels.functions import FittedKernel
+
+_TILE = 512
 
 
 @dataclass(frozen=True, eq=False)
 class Term:
-    """``kernel(X, centres) @ coef``, with `coef` of shape (centres, outputs)."""
+    """``kernel(X, centres) @ coef``, in the precision of `coef`, which is (centres, outputs)."""
 
     kernel: FittedKernel
     centres: Any
     coef: np.ndarray
+
+    def pieces(self, most: int) -> list["Term"]:
+        """Return terms of at most so many centres, which sum to this one."""
+        spans = row_spans(len(self.coef), most)
+        return [Term(self.kernel, _rows(self.centres, s), self.coef[s]) for s in spans]
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,15 +49,23 @@ class Expansion:
             X = X.rechunk({1: -1})
             chunks = (X.chunks[0], (len(self.intercept),))
             return X.map_blocks(self.__call__, chunks=chunks, meta=np.empty((0, 0)))
-        width = max((len(term.coef) for term in self.terms), default=1)
-        return namespace(X).concat(map_rows(self._block, X, width=width))
+        # Square tiles stay in cache, and spend little on preparing their rows and centres.
+        pieces = [piece for term in self.terms for piece in term.pieces(_TILE)]
+        width = max((len(piece.coef) for piece in pieces), default=1)
+        return namespace(X).concat(map_rows(partial(self._block, pieces), X, width=width))
 
     def rescaled(self, scale: float, offsets: np.ndarray) -> "Expansion":
         terms = tuple(replace(term, coef=scale * term.coef) for term in self.terms)
         return Expansion(terms, scale * self.intercept + offsets)
 
-    def _block(self, X: Matrix) -> Array:
+    def _block(self, terms: list[Term], X: Matrix) -> Array:
         scores = like(np.zeros((X.shape[0], 1)) + self.intercept, X)
-        for term in self.terms if X.shape[0] else ():
-            scores += term.kernel(X, term.centres) @ like(term.coef, X)
+        for term in terms if X.shape[0] else ():
+            values = term.kernel(X, term.centres, dtype_name(term.coef))
+            scores += product(values, like(term.coef, X))
         return scores
+
+
+def _rows(centres: Any, span: slice) -> Any:
+    """A kernel on several views keeps a tuple of centres."""
+    return tuple(each[span] for each in centres) if isinstance(centres, tuple) else centres[span]

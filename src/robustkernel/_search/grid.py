@@ -16,7 +16,7 @@ from robustkernel._search.defaults import Candidate, candidates
 from robustkernel._search.folds import Folds
 from robustkernel._search.results import Average, Screening
 from robustkernel._solvers.dca import Solution, Start
-from robustkernel._solvers.factors.base import Factor
+from robustkernel._solvers.factors.base import Factor, averaged
 from robustkernel._solvers.factors.low_rank import LowRankFactor
 from robustkernel._solvers.fit import factorise, matched_to_rank
 from robustkernel._solvers.problems import Labels, Options, Problems, Status, worst_status
@@ -89,7 +89,9 @@ class KernelSearch:
             return screened
 
         serial = self._serial or (self._options.rank != "auto" and X.shape[0] > 3000)
-        results = parallel_map(screen, self._candidates, serial=serial)
+        # Narrow kernels come last and take longest; starting with them keeps every core busy.
+        order = 1 if options.deadline else -1
+        results = parallel_map(screen, self._candidates[::order], serial=serial)[::order]
         self._screened = [each for each in results if each is not None]
         return Screening(
             settings=[params for each in self._screened for params in each.candidate.params],
@@ -109,11 +111,11 @@ class KernelSearch:
             if share.any()
         ]
         parts, oof = zip(*self._on_chosen(self._refit), strict=True)
-        return _summed(parts), np.sum(oof, axis=0)
+        return _summed(parts, self._serial), np.sum(oof, axis=0)
 
     def reweighted(self, factors: np.ndarray) -> Average:
         """Fit the same average again, with each row's weight multiplied by its factor."""
-        return _summed(self._on_chosen(partial(self._reweighted, factors[None])))
+        return _summed(self._on_chosen(partial(self._reweighted, factors[None])), self._serial)
 
     def _on_chosen(self, fit: Callable[[_Chosen], Any]) -> list[Any]:
         serial = self._serial or any(each.screened.factor is None for each in self._chosen)
@@ -145,21 +147,22 @@ class KernelSearch:
             start = screened.start and _resumed(screened.start, chosen.positions, folds)
             solution = factor.solve(problems, self._options, start)
             whole = np.flatnonzero(problems.fold == folds[-1])
-            chosen.fitted = Start(solution.coef[like(whole, solution.coef)], solution.rho[whole])
-            average, by_fold = _averaged(factor, solution, chosen.weights, len(folds))
+            last = solution.take(whole)
+            chosen.fitted = Start(last.coef, last.rho)
+            average = _average(factor, problems.take(whole), last, chosen)
             if scored:
                 return average, np.tensordot(chosen.weights, screened.oof[chosen.positions], 1)
-            return average, _held_out_scores(factor, by_fold[None], self._folds)[0].astype(float)
+            shape = (1, len(folds), len(self._labels.targets), -1)
+            coef = averaged(solution.coef, chosen.weights).reshape(shape)
+            return average, _held_out_scores(factor, coef, self._folds)[0].astype(float)
 
     def _reweighted(self, sets: np.ndarray, chosen: _Chosen) -> Average:
         if (kept := chosen.screened.factor) is not None:
             kept.train_on(sets)
         with self._refined(chosen, sets) if kept is None else nullcontext(kept) as factor:
             problems = Problems.grid(chosen.settings, self._labels, sets)
-            # Out of time, a new factor may have stopped at a lower rank.
-            start = None if self._options.out_of_time() else chosen.fitted
-            solution = factor.solve(problems, self._options, start)
-            return _averaged(factor, solution, chosen.weights, 1)[0]
+            solution = factor.solve(problems, self._options, chosen.fitted)
+            return _average(factor, problems, solution, chosen)
 
     @contextmanager
     def _refined(self, chosen: _Chosen, sets: np.ndarray) -> Iterator[Factor]:
@@ -174,23 +177,24 @@ class KernelSearch:
             yield factor
 
 
-def _averaged(
-    factor: Factor, solution: Solution, weights: np.ndarray, n_folds: int
-) -> tuple[Average, Array]:
-    """Return the last fold's average, and each fold's averaged (outputs, size) coefficients."""
-    shape = (len(weights), n_folds, len(solution.rho) // (len(weights) * n_folds), -1)
-    shares = like(weights[:, None, None, None], solution.coef)
-    coef = (solution.coef.reshape(shape) * shares).sum(axis=0)
-    support = abs(solution.dual_sums.reshape(shape)[:, -1]).sum(axis=0)
-    expansion, scores = factor.model(coef[-1], support)[0], factor.values(coef[-1]).T
-    n_iter = int(solution.n_iter.max())
-    return Average(expansion, scores, factor.rank, n_iter, solution.status), coef
+def _average(factor: Factor, problems: Problems, solution: Solution, chosen: _Chosen) -> Average:
+    scores = factor.values(averaged(solution.coef, chosen.weights)).T
+    finish = factor.finished(problems, solution, chosen.weights)
+    rest = (scores, factor.rank, int(solution.n_iter.max()), solution.status)
+    if factor is chosen.screened.factor:
+        return Average(lambda: finish()[0], *rest)
+    expansion, _ = finish()  # now, since this factor is about to close
+    return Average(lambda: expansion, *rest)
 
 
-def _summed(parts: Sequence[Average]) -> Average:
-    terms = tuple(term for part in parts for term in part.expansion.terms)
+def _summed(parts: Sequence[Average], serial: bool) -> Average:
+    def model() -> Expansion:
+        expansions = parallel_map(lambda part: part.model(), parts, serial=serial)
+        terms = tuple(term for each in expansions for term in each.terms)
+        return Expansion(terms, np.sum([each.intercept for each in expansions], axis=0))
+
     return Average(
-        expansion=Expansion(terms, np.sum([part.expansion.intercept for part in parts], axis=0)),
+        model=model,
         scores=np.sum([part.scores for part in parts], axis=0),
         rank=max(part.rank for part in parts),
         n_iter=max(part.n_iter for part in parts),

@@ -2,6 +2,7 @@
 
 import numbers
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -141,7 +142,7 @@ class MKLSearch:
             for part in self._models.fit(*chosen, factors, self._options)
         ]
         return Average(
-            expansion=merge(self._models.source, parts),
+            model=partial(merge, self._models.source, parts),
             scores=np.sum([part.scores for part in parts], axis=0),
             rank=max(part.rank for part in parts),
             n_iter=max(part.n_iter for part in parts),

@@ -1,5 +1,6 @@
 """What a search returns."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -25,7 +26,7 @@ class Screening:
 class Average:
     """A weighted average of settings fitted on all rows, and its (rows, outputs) scores there."""
 
-    expansion: Expansion
+    model: Callable[[], Expansion]  # made on demand, since a discounted fit may replace it
     scores: np.ndarray
     rank: int
     n_iter: int

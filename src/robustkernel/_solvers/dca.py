@@ -15,6 +15,7 @@ from robustkernel._solvers.rows.local import Rows
 from robustkernel._solvers.rows.split import Plan
 
 _START_TOL = 1.0  # solving the convex start any further led DCA to the same place
+_START_ROUND = 3
 _SHORTEST_ROUND = 5
 _LONGEST_ROUND = 50
 # At a large C the convex start would already have fitted the wrong labels, and a far row would have
@@ -47,9 +48,14 @@ class Solution:
             worst_status(part.status for part in parts),
         )
 
+    def take(self, which: np.ndarray) -> "Solution":
+        rows, paths = like(which, self.coef), [self.paths[each] for each in which]
+        per_problem = (self.coef[rows], self.dual_sums[rows], paths, self.n_iter[which])
+        return Solution(*per_problem, self.rho[which], self.status)
+
 
 class Start(NamedTuple):
-    """Where to resume each problem, such as its solution at a lower rank."""
+    """Where to resume each problem, such as its solution at another rank."""
 
     coef: Array
     rho: np.ndarray
@@ -64,20 +70,23 @@ def minimise(
     an iterate that lowers the true objective becomes the next DCA step; any other is iterated
     further. A problem is finished, and leaves the batch, when its subproblem's duality gap plus the
     last descent is at most `tol` times the objective and the residual is small: it is stationary.
+    It is also finished by a step that gains less than `options.stall`.
     """
     coef, live = ridge.zeros(len(problems)), np.arange(len(problems))
     admm, record = ADMM(rows, ridge, options), _Record(problems, coef)
     plan = _convex_start(rows, ridge, problems)
     if start is not None:
-        coef[:, : start.coef.shape[1]] = start.coef
+        coef[:, : start.coef.shape[1]] = start.coef[:, : coef.shape[1]]
         plan = replace(plan, serial=(plan.serial[0], 1), rho=start.rho, convex=0 * plan.convex)
     status: Status = "converged"
     while True:
         length = min(max(admm.n_iter // 5, _SHORTEST_ROUND), _LONGEST_ROUND)
+        if admm.n_iter == 0 and start is None:
+            length = _START_ROUND
         coef, progress, dual_sums = admm.run(
             plan, coef, min(length, options.max_iter - admm.n_iter)
         )
-        moved, finished = record.judge(live, plan.convex > 0, progress, options.tol)
+        moved, finished = record.judge(live, plan.convex > 0, progress, options)
         record.keep(live, coef, dual_sums, admm.n_iter, plan.rho)
         if finished.all():
             break
@@ -126,13 +135,17 @@ class _Record:
         self._better = np.zeros(0, int)
 
     def judge(
-        self, live: np.ndarray, starting: np.ndarray, progress: Progress, tol: float
+        self, live: np.ndarray, starting: np.ndarray, progress: Progress, options: Options
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return which problems take a DCA step now, and which are finished."""
+        tol = options.tol
         descent, bounded = self._objective[live] - progress.objective, self._bounded[live]
         started = starting & progress.within(np.where(bounded, max(tol, _START_TOL), tol))
         moved = np.where(starting, started & bounded, descent > 0)
         stationary = progress.within(tol, pending=np.maximum(descent, 0))
+        if options.stall:
+            slow = (descent > 0) & (descent < options.stall * progress.objective)
+            stationary |= slow & progress.within(_START_TOL)
         finished = np.where(starting, started & ~bounded, stationary)
         self._better = np.flatnonzero(started | (descent > 0))
         self._objective[live[self._better]] = progress.objective[self._better]

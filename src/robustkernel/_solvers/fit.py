@@ -24,6 +24,8 @@ _EXACT_ROWS_FOR_MANY = 1000
 _FLOAT32_ROWS = 400
 _FLOAT32_TOL = 1e-4
 _FLOAT32_STIFFNESS = 500.0
+# At a large C the duality gap overstates the error tenfold, so slow descent also ends a loose fit.
+_AUTO_RANK_STALL = 0.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +78,7 @@ def matched_to_rank(
     """Loosen an ordinary `tol` to the size of the error that an automatic rank leaves anyway."""
     if options.rank != "auto" or _is_small(n_rows, several_Cs) or options.tol < Options.tol:
         return options
-    return replace(options, tol=max(options.tol, loosest))
+    return replace(options, tol=max(options.tol, loosest), stall=_AUTO_RANK_STALL)
 
 
 def own_threads(X: Matrix, options: Options) -> AbstractContextManager[object]:
@@ -99,7 +101,7 @@ def fit_robust(
     with own_threads(X, options), factorise(kernel, X, labels, everything, [C], options) as factor:
         problems = Problems.grid([(C, loss)], labels, everything)
         solution = factor.solve(problems, options, factor.head_start(problems, options))
-        expansion, support = factor.model(solution.coef, solution.dual_sums)
+        expansion, support = factor.finished(problems, solution, np.ones(1))()
         row_weights = np.ones(X.shape[0])
         if loss.bound < np.inf:
             row_weights = _row_weights(loss, factor.values(solution.coef), labels.codes)

@@ -28,6 +28,7 @@ class Options:
     max_memory: int | None = None
     seed: int = 0
     progress: Callable[[str, float], None] | None = None
+    stall: float = 0.0  # a DCA step that gains less than this share of the objective is the last
 
     def out_of_time(self) -> bool:
         return self.deadline is not None and time.monotonic() >= self.deadline

@@ -84,11 +84,12 @@ class KernelRidge:
         self.dtype, self.total_weight = dtype_name(K), float(weights.sum())
         self._weights, self._roots = like(weights, K, self.dtype), like(weights**0.5, K, self.dtype)
         self._mean = K @ (self._weights / self.total_weight)
-        halves = self._mean - (self._mean @ self._weights) / (2 * self.total_weight)
-        K -= halves
-        K -= halves[:, None]
+        self._halves = self._mean - (self._mean @ self._weights) / (2 * self.total_weight)
+        K -= self._halves
+        K -= self._halves[:, None]
         self.distances = to_numpy(K.diagonal()).clip(0)  # squared, from the mean in kernel space
-        if weights.min() != 1 or weights.max() != 1:
+        self._weighted = weights.min() != 1 or weights.max() != 1
+        if self._weighted:
             K *= self._roots
             K *= self._roots[:, None]
         self._centred, self._inverse = K, ShiftedInverse(K)
@@ -99,12 +100,10 @@ class KernelRidge:
     def step(self, rho: np.ndarray) -> Step:
         solve, xp = self._inverse.solver(1 / rho), namespace(self._centred)
         to_residuals = like(1 / rho[:, None], self._centred, self.dtype) / self._roots
+        to_mean = like(np.full((self._n, 1), 1 / self.total_weight), self._centred, self.dtype)
 
         def step(sums: Array) -> Array:
-            mean, targets = (
-                sums.sum(axis=1, keepdims=True) / self.total_weight,
-                sums / self._weights,
-            )
+            mean, targets = sums @ to_mean, sums / self._weights
             scaled = solve((targets - mean) * self._roots)
             return xp.concat([targets - scaled * to_residuals, scaled * self._roots, mean], axis=1)
 
@@ -115,6 +114,16 @@ class KernelRidge:
         apart = (duals - dual_sums) / self._roots
         norms = cast(duals * values, "float64").sum(axis=1)
         return norms, ((apart @ self._centred) * apart).sum(axis=1)
+
+    def kernel_rows(self, positions: Array) -> Array:
+        """Return rows of the kernel as it was given, which is cheaper than evaluating it again."""
+        rows = self._centred[positions]
+        if self._weighted:
+            rows /= self._roots
+            rows /= self._roots[positions, None]
+        rows += self._halves
+        rows += self._halves[positions, None]
+        return rows
 
     def duals(self, coef: Array) -> tuple[Array, Array]:
         """Return the duals, (problems, rows), and the intercepts that go with the raw kernel."""

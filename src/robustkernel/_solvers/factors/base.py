@@ -1,12 +1,13 @@
 """A kernel on the training rows, factorised once for every problem that is solved on it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Self
 
 import numpy as np
 
-from robustkernel._base.arrays import Array, row_spans
+from robustkernel._base.arrays import Array, dtype_name, like, row_spans
 from robustkernel._kernels.expansion import Expansion
 from robustkernel._solvers.dca import Solution, Start, minimise
 from robustkernel._solvers.problems import Options, Problems
@@ -15,6 +16,12 @@ from robustkernel._solvers.rows.local import Rows
 
 STATE_ARRAYS = 12  # per problem and row, that a block keeps between iterations
 STATE_BYTES = 2**30  # the most that a batch takes unless max_memory says otherwise
+
+
+def averaged(rows: Array, shares: np.ndarray) -> Array:
+    """Average over the settings, where `rows` has a run of problems for each."""
+    by_setting = rows.reshape(len(shares), rows.shape[0] // len(shares), -1)
+    return (by_setting * like(shares[:, None, None], rows, dtype_name(rows))).sum(axis=0)
 
 
 class Factor:
@@ -55,6 +62,17 @@ class Factor:
     def model(self, coef: Array, dual_sums: Array) -> tuple[Expansion, np.ndarray]:
         """Return the decision functions, and the positions of the rows that they need."""
         raise NotImplementedError
+
+    def finished(
+        self, problems: Problems, solution: Solution, shares: np.ndarray
+    ) -> Callable[[], tuple[Expansion, np.ndarray]]:
+        """Return a call that gives the best `model` of the average of settings under `shares`.
+
+        The problems are each setting's outputs on one training set. The call may cost as much as
+        a fit. It needs the factor open, and leaves it on other training sets.
+        """
+        support = averaged(abs(solution.dual_sums), shares)
+        return partial(self.model, averaged(solution.coef, shares), support)
 
     def close(self) -> None:
         """Free what is held outside this process's memory."""

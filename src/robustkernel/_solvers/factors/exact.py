@@ -107,7 +107,7 @@ class ExactFactor(Factor):
         value; projecting keeps those on the support.
         """
         dtype, columns = self._dtype, like(support, duals)
-        rows = self._kernel_rows(self._kept[support])
+        rows = self._ridge.kernel_rows(columns)
         strays = cast(duals, dtype) + 0.0
         strays[:, columns] = 0
         roots = like(self._weights[support] ** 0.5, duals, dtype)

@@ -1,19 +1,34 @@
 """The low-rank factor: features on landmarks, held by row blocks."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from robustkernel._base.arrays import Array, Matrix, is_dask, namespace, on_accelerator, to_numpy
+from robustkernel._base.arrays import (
+    Array,
+    Matrix,
+    is_dask,
+    namespace,
+    on_accelerator,
+    stored_width,
+    to_numpy,
+)
 from robustkernel._base.memory import free_memory, require_memory
 from robustkernel._kernels.expansion import Expansion
-from robustkernel._kernels.functions import FittedKernel
+from robustkernel._kernels.functions import FittedKernel, mean_diagonal
 from robustkernel._kernels.landmarks import Landmarks
-from robustkernel._solvers.dca import Start, minimise
+from robustkernel._solvers.dca import Solution, Start, minimise
 from robustkernel._solvers.factors.base import STATE_ARRAYS, STATE_BYTES, Factor
-from robustkernel._solvers.factors.rank import explained_shares, worthwhile_gain
+from robustkernel._solvers.factors.rank import (
+    explained_shares,
+    gain_beyond_steps,
+    most_rows_for_steps,
+    worthwhile_gain,
+)
+from robustkernel._solvers.factors.remainder import Remainder
 from robustkernel._solvers.problems import Labels, Options, Problems
 from robustkernel._solvers.ridge import FeatureRidge
 from robustkernel._solvers.rows.blocks import FeatureBlock
@@ -22,6 +37,7 @@ from robustkernel._solvers.rows.placement import open_rows
 
 _AUTO_RANKS = (128, 256, 512, 1024, 2048)
 _AUTO_FEATURE_BYTES = 2**32
+_MODEL_BYTES = 2**28
 # The rank stops growing once the rest of the kernel could fit only this many degrees of freedom.
 _NEGLIGIBLE_FREEDOM = 1.0
 _HEAD_START_ROWS, _THINNING = 200_000, 11
@@ -91,8 +107,24 @@ class LowRankFactor(Factor):
         basis = self._landmarks.basis
         return basis.expansion(to_numpy(coef)), basis.positions
 
+    def finished(
+        self, problems: Problems, solution: Solution, shares: np.ndarray
+    ) -> Callable[[], tuple[Expansion, np.ndarray]]:
+        if not self._can_step() or len(problems) > self._batch_size():
+            return super().finished(problems, solution, shares)
+        basis, members = self._landmarks.basis, self._sets[problems.fold[0]]
+        parts = (basis, self._X, self._labels, members, self._rows, self._ridge, problems)
+        return partial(Remainder(*parts).model, solution, shares, self._options)
+
     def close(self) -> None:
         self._blocks.close()
+
+    def _can_step(self) -> bool:
+        """Whether steps on the kernel's remainder are allowed, and cheaper than doubling."""
+        n_rows, options = int(np.count_nonzero(self._labels.weights)), self._options
+        centres = 8 * n_rows * stored_width(self._X)
+        fits = options.rank == "auto" and centres <= min(_MODEL_BYTES, self._spare_bytes() / 4)
+        return fits and not is_dask(self._X) and n_rows <= most_rows_for_steps(self.rank)
 
     def _pays(self, Cs: Sequence[float], negligible: float, effort: float) -> bool:
         if self._landmarks.residual <= negligible or self._options.out_of_time():
@@ -104,7 +136,11 @@ class LowRankFactor(Factor):
         half, whole = explained_shares(to_numpy(self._gram), sums, n_rows, ranks, sorted(tried))
         # Comparing kernels, one that explains little is not worth rank however fast it improves.
         floor = 0.05 if effort >= 1 else 0.5
-        return bool(whole - half > worthwhile_gain(n_rows, self.rank) / effort * max(whole, floor))
+        needed = worthwhile_gain(n_rows, self.rank)
+        if self._can_step():
+            scale = mean_diagonal(self._landmarks.basis.kernel, self._X)
+            needed = max(needed, gain_beyond_steps(max(Cs) * scale * self._labels.weights.mean()))
+        return bool(whole - half > needed / effort * max(whole, floor))
 
     def _grow(self, rank: int, negligible: float) -> None:
         known = 0 if self._gram is None else self._gram.shape[0]

@@ -6,12 +6,28 @@ import numpy as np
 from scipy import linalg
 
 
+def most_rows_for_steps(rank: int) -> int:
+    """Return the rows up to which a step, at rows squared, costs less than doubling this rank.
+
+    A step makes the model as large as an exact one, which limits the rows at any rank.
+    """
+    return min(rank**2 // 16, 2**15)
+
+
 def worthwhile_gain(n_rows: int, rank: int) -> float:
     """Return how much the last doubling of the rank must have explained to earn another.
 
     It is a share of all the explained variance, and rises with the cost of a factor that size.
     """
     return min(0.02 * (min(n_rows, 16_000) * rank**2 / 1e8) ** 0.3, 0.06)
+
+
+def gain_beyond_steps(stiffness: float) -> float:
+    """Return the gain at which doubling the rank beats steps on the kernel's remainder.
+
+    `stiffness` is C times a row's weight and the kernel's diagonal. It shortens the steps.
+    """
+    return 0.125 / max(stiffness, 1.0) ** 0.5
 
 
 def explained_shares(

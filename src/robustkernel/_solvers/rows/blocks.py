@@ -39,6 +39,7 @@ class Block:
 
     def __init__(self, codes: np.ndarray, weights: np.ndarray, sets: np.ndarray) -> None:
         self.codes, self.weights, self.sets = codes, weights, sets
+        self.offsets: np.ndarray | None = None  # (problems, rows), added to the decision values
         self._split: Split | None = None
         self._turn = -1
 
@@ -77,7 +78,9 @@ class Block:
         return split if current and turn == last + 1 else None
 
     def _rebuild(self, plan: Plan, values: Array) -> Split:
-        self._split = Split(plan, values, self.codes, self.weights, self.sets, self._distances())
+        self._split = Split(
+            plan, values, self.codes, self.weights, self.sets, self._distances(), self.offsets
+        )
         return self._split
 
     def _design(self) -> Array:
@@ -138,9 +141,10 @@ class FeatureBlock(Block):
             np.save(self._held, features)
         return features
 
-    def train_on(self, sets: np.ndarray) -> None:
-        """Take this block's columns of `sets`, which covers the rows of `X`."""
+    def train_on(self, sets: np.ndarray, offsets: np.ndarray | None = None) -> None:
+        """Take this block's columns of `sets` and `offsets`, which cover the rows of `X`."""
         self.sets = sets[:, self._span]
+        self.offsets = None if offsets is None else offsets[:, self._span]
 
     def gram(self, start: int, stop: int | None = None) -> Array:
         """Return the rows from `start` on of the first `stop` features' weighted Gram matrix."""
@@ -174,7 +178,7 @@ class FeatureBlock(Block):
         return self._squared_distances
 
     def _values(self, coef: Array, design: Array) -> Array:
-        return cast(coef, dtype_name(design)) @ design
+        return product(cast(coef, dtype_name(design)), design)
 
     def _sums(self, values: Array, design: Array) -> Array:
         # With few problems, BLAS is twice as fast this way round.

@@ -14,6 +14,16 @@ from robustkernel._base.arrays import Array, cast, clip_, dtype_name, like, name
 from robustkernel._solvers.problems import Problems
 
 _RELAXATION = 1.7
+_PER_PROBLEM = (
+    "_s",
+    "_u",
+    "_anchor",
+    "_costs",
+    "_margins",
+    "_signs",
+    "_weighted_signs",
+    "_trained_weights",
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +81,7 @@ class Split:
         weights: np.ndarray,
         sets: np.ndarray,
         distances: np.ndarray,
+        offsets: np.ndarray | None = None,
     ) -> None:
         self.plan, self._dtype, problems = plan, dtype_name(f), plan.problems
         xp, self._weights = namespace(f), like(weights, f, self._dtype)
@@ -84,8 +95,12 @@ class Split:
         negative = (codes != like(problems.target[:, None], f)) & (counts > 0)
         self._signs = 1 - 2 * cast(negative, self._dtype)
         self._weighted_signs = self._signs * self._weights
+        self._trained_weights = (self._costs > 0) * self._weights
         self._nearness = like((plan.far / np.maximum(distances, plan.far)) ** 2, f, self._dtype)
-        self._z = self._s = self._u = 1 - self._signs * f
+        self._margins = self._column(np.ones(len(problems)))
+        if offsets is not None:
+            self._margins = 1 - self._signs * like(offsets, f, self._dtype)
+        self._z = self._s = self._u = self._margins - self._signs * f
         self._anchor = self._residual(self._u)
         self._linearise()
         if plan.serial[1] > 0:  # guess the duals from the slope of the loss
@@ -96,7 +111,7 @@ class Split:
     def observe(self, f: Array) -> None:
         """Take in the f-step's decision values, overwriting them."""
         f *= self._signs
-        self._u = 1 - f
+        self._u = self._margins - f
 
     def advance(self, plan: Plan) -> None:
         """Move the state by what was observed, then switch to `plan` if it is a new one."""
@@ -111,7 +126,7 @@ class Split:
         self._z = self._z_step(self._s)
         targets = self._s - self._z
         targets -= self._z
-        targets += 1
+        targets += self._margins
         targets *= self._weighted_signs
         return targets
 
@@ -120,18 +135,27 @@ class Split:
         xp, weights, rho = namespace(self._u), self._weights, self._column(self.plan.rho)
         r, r_z = self._residual(self._u), self._residual(self._z)
         apart, duals = self._u - self._z, self._s - self._z
-        slack = (self._z_step.a + self._z_step.q * (r + r_z)) * (r - r_z) - duals * apart
         losses = _stack([loss._value(r[run]) for loss, run in self.plan.problems.runs()])
+        losses = losses * self._costs
+        losses *= weights
+        # The convex loss at u less its tangent at z, summed without cancellation.
+        slack = r + r_z
+        slack *= self._z_step.q
+        slack += self._z_step.a
+        slack *= r - r_z
+        slack -= duals * apart
         duals *= rho
+        weighted = duals * weights
         totals = Totals(
-            loss=xp.sum(losses * self._costs * weights, axis=1, dtype=xp.float64),
+            loss=xp.sum(losses, axis=1, dtype=xp.float64),
             slack=slack @ weights * rho[:, 0],
-            residual=(apart * apart) @ weights,
-            dual_size=(duals * duals) @ weights,
-            primal_size=(self._z * self._z * (self._costs > 0)) @ weights,
-            work=(duals * self._z) @ weights,
+            residual=xp.vecdot(apart * weights, apart),
+            dual_size=xp.vecdot(weighted, duals),
+            primal_size=xp.vecdot(self._z * self._trained_weights, self._z),
+            work=xp.vecdot(weighted, self._z),
         )
-        return totals, duals * self._weighted_signs
+        weighted *= self._signs
+        return totals, weighted
 
     def _switch(self, plan: Plan) -> None:
         old = self.plan
@@ -147,7 +171,7 @@ class Split:
         self.plan = plan
         if plan.kept is not None:
             rows = like(plan.kept, self._s)
-            for name in ("_s", "_u", "_anchor", "_costs", "_signs", "_weighted_signs"):
+            for name in _PER_PROBLEM:
                 setattr(self, name, getattr(self, name)[rows])
         if plan.moved.all():
             self._anchor = self._residual(self._u)
@@ -173,7 +197,7 @@ class Split:
 
     def _residual(self, u: Array) -> Array:
         tau = self._tau()
-        return namespace(u).maximum(u, self._column(np.zeros(1)) if tau is None else -tau * u)
+        return clip_(u + 0.0, low=0.0) if tau is None else namespace(u).maximum(u, -tau * u)
 
     def _tau(self) -> Array | None:
         two_sided = any(loss.tau for loss in self.plan.problems.losses)

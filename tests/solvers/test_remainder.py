@@ -1,0 +1,80 @@
+import numpy as np
+import pytest
+from scipy import sparse
+from sklearn.metrics.pairwise import rbf_kernel
+
+from robustkernel import RobustSVC, RobustSVCCV, datasets, load, losses, save
+from robustkernel._solvers.factors import remainder
+
+GAMMA = 0.01
+
+
+def wide(n_classes=2):
+    """A hundred independent columns, whose kernel has no good low-rank form."""
+    data = datasets.make_gaussians(2100, n_features=100, n_classes=n_classes, separation=3)
+    return data.X, np.where(data.X[:, 50] * data.X[:, 51] > 1, (data.y + 1) % n_classes, data.y)
+
+
+def exact_objective(model, X, y, weights):
+    duals, signs = model.dual_coef_.astype(float), 2.0 * (y == model.classes_[:, None]) - 1
+    K = rbf_kernel(X[model.support_], X, gamma=GAMMA)
+    values = duals @ K + model.intercept_[:, None]
+    loss = losses._resolve(model.loss)(1 - signs[-len(duals) :] * values)
+    return np.sum(duals @ K[:, model.support_] * duals) / 2 + model.C * np.sum(loss @ weights)
+
+
+@pytest.mark.parametrize(("n_classes", "loss"), [(2, "rch"), (3, "squared_hinge"), (2, "hinge")])
+def test_steps_close_most_of_the_way_to_the_exact_objective(n_classes, loss, monkeypatch):
+    X, y = wide(n_classes)
+    weights = np.arange(len(y)) % 3
+
+    def fit(rank):
+        return RobustSVC(gamma=GAMMA, loss=loss, rank=rank).fit(X, y, weights)
+
+    stepped, exact = fit("auto"), fit(None)
+    monkeypatch.setattr(remainder, "_MOST_STEPS", 0)
+    low = fit("auto")
+    assert len(low.support_) == low.rank_ == stepped.rank_ < len(stepped.support_)
+    assert weights[stepped.support_].all()
+    start, reached, best = (exact_objective(each, X, y, weights) for each in (low, stepped, exact))
+    assert best < reached < best + 0.5 * (start - best)
+
+
+def test_a_given_rank_bounds_the_support():
+    assert len(RobustSVC(gamma=GAMMA, rank=256).fit(*wide()).support_) == 256
+
+
+def test_the_attributes_and_a_saved_file_reproduce_the_model(tmp_path):
+    X, y = wide()
+    model = RobustSVC(gamma=GAMMA).fit(X, y)
+    scores = model.decision_function(X)
+    K = rbf_kernel(X, X[model.support_], gamma=GAMMA)
+    assert len(model.support_) > model.rank_
+    np.testing.assert_allclose(scores, K @ model.dual_coef_[0] + model.intercept_, atol=1e-4)
+    save(model, tmp_path / "model.rk")
+    np.testing.assert_array_equal(load(tmp_path / "model.rk").decision_function(X), scores)
+
+
+@pytest.mark.parametrize("form", ["sparse", "precomputed", "tensor"])
+def test_every_form_of_input_takes_the_same_steps(form, request):
+    X, y = wide()
+    expected = RobustSVC(gamma=GAMMA).fit(X, y).decision_function(X)
+    rows = {
+        "sparse": lambda: sparse.csr_array(X),
+        "precomputed": lambda: rbf_kernel(X, gamma=GAMMA),
+        "tensor": lambda: request.getfixturevalue("torch").asarray(X),
+    }[form]()
+    model = RobustSVC(kernel=form if form == "precomputed" else "rbf", gamma=GAMMA).fit(rows, y)
+    np.testing.assert_allclose(np.asarray(model.decision_function(rows)), expected, atol=0.02)
+
+
+def test_a_tuned_model_comes_closer_to_the_exact_one(monkeypatch):
+    X, y = wide()
+    grid = {"Cs": [1], "gammas": [GAMMA], "cv": 2, "correct_flips": False}
+    exact = RobustSVC(gamma=GAMMA, rank=None).fit(X, y).decision_function(-X)
+    stepped = RobustSVCCV(**grid).fit(X, y)
+    monkeypatch.setattr(remainder, "_MOST_STEPS", 0)
+    low = RobustSVCCV(**grid).fit(X, y)
+    near, far = (np.std(each.decision_function(-X) - exact) for each in (stepped, low))
+    assert near < 0.75 * far
+    np.testing.assert_array_equal(stepped.oof_decision_, low.oof_decision_)
