@@ -20,9 +20,13 @@ OURS = "RobustSVCCV"
 PEERS = ["SVC", "cleanlab"]
 GROUPS = {"design": DESIGN, "held aside": HELD_ASIDE, "all": DESIGN + HELD_ASIDE}
 # The parts, and how to switch each off. The last two need searches of their own, on fewer splits.
-SAME_SEARCH = {"averaging": {"average": False}, "correction": {"correct_flips": False}}
+SAME_SEARCH = {
+    "discounted fit": {"discount": False},
+    "whole correction": {"correct_flips": False},
+    "averaging": {"average": False},
+}
 OWN_SEARCH = {"bounded loss": {"losses": ["hinge"]}, "laplacian": {"kernel": "rbf"}}
-SEEDS, OWN_SEARCH_SEEDS = range(5), range(2)
+SEEDS, OWN_SEARCH_SEEDS, CROWD_SEEDS = range(20), range(4), range(5)
 
 
 class Retunable(RobustSVCCV):
@@ -30,13 +34,21 @@ class Retunable(RobustSVCCV):
 
     def _tune(self, search, *data):
         refit = cache(lambda weights: search.refit(np.array(weights)))
-        kept = SimpleNamespace(screen=cache(search.screen), refit=lambda w: refit(tuple(w)))
-        self._kept = (kept, *data)
-        return super()._tune(*self._kept)
+        self._data, self._search = (
+            data,
+            {
+                "screen": cache(search.screen),
+                "refit": lambda weights: refit(tuple(weights)),
+                "reweighted": search.reweighted,
+            },
+        )
+        return super()._tune(SimpleNamespace(**self._search), *data)
 
-    def retuned(self, **params):
-        other = copy(self).set_params(**params)
-        RobustSVCCV._tune(other, *self._kept)
+    def retuned(self, discount=True, **params):
+        other, search = copy(self).set_params(**params), SimpleNamespace(**self._search)
+        if not discount:
+            search.reweighted = lambda _: search.refit(self.cv_results_["weight"])[0]
+        RobustSVCCV._tune(other, search, *self._data)
         return other
 
 
@@ -144,14 +156,14 @@ def draw(table):
     plt.savefig(FIGURES / "noise.png", dpi=90, bbox_inches="tight")
 
 
-def with_peers(names):
-    ours = results("noise_ours", run_ours, names, SEEDS)
-    return pd.concat([ours, results("noise_peers", run_peers, names, SEEDS)])
+def with_peers(names, seeds):
+    ours = results("noise_ours", run_ours, names, seeds)
+    return pd.concat([ours, results("noise_peers", run_peers, names, seeds)])
 
 
 def main():
-    print_crowd(with_peers([CROWD]))
-    table = with_peers(GROUPS["all"])
+    print_crowd(with_peers([CROWD], CROWD_SEEDS))
+    table = with_peers(GROUPS["all"], SEEDS)
     print_comparison(table)
     draw(table)
     others = results("noise_ablation", run_own_searches, GROUPS["all"], OWN_SEARCH_SEEDS)

@@ -1,7 +1,7 @@
 """Out-of-fold scores for a grid of settings: one factor per kernel, one column per problem."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, nullcontext
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -157,9 +157,7 @@ class KernelSearch:
             return average, _held_out_scores(factor, coef, self._folds)[0].astype(float)
 
     def _reweighted(self, sets: np.ndarray, chosen: _Chosen) -> Average:
-        if (kept := chosen.screened.factor) is not None:
-            kept.train_on(sets)
-        with self._refined(chosen, sets) if kept is None else nullcontext(kept) as factor:
+        with self._refined(chosen, sets) as factor:
             problems = Problems.grid(chosen.settings, self._labels, sets)
             solution = factor.solve(problems, self._options, chosen.fitted)
             return _average(factor, problems, solution, chosen)
@@ -167,13 +165,18 @@ class KernelSearch:
     @contextmanager
     def _refined(self, chosen: _Chosen, sets: np.ndarray) -> Iterator[Factor]:
         """Yield the screening's factor or else a new one, at the rank that prediction needs."""
-        candidate, factor = chosen.screened.candidate, chosen.screened.factor
-        with ExitStack() as stack:
-            if factor is None:
-                Cs = [C for C, _ in candidate.settings]
-                arguments = (self._X, self._labels, sets, Cs, self._options, _SCREENING_EFFORT)
-                factor = stack.enter_context(factorise(candidate.kernel, *arguments))
-            factor.refine([C for C, _ in chosen.settings])
+        candidate, kept = chosen.screened.candidate, chosen.screened.factor
+        Cs = [C for C, _ in chosen.settings]
+        if kept is not None:
+            kept.train_on(sets)
+            if chosen.fitted is None:
+                kept.refine(Cs)
+            yield kept
+            return
+        screened_Cs = [C for C, _ in candidate.settings]
+        arguments = (self._X, self._labels, sets, screened_Cs, self._options, _SCREENING_EFFORT)
+        with factorise(candidate.kernel, *arguments) as factor:
+            factor.refine(Cs)
             yield factor
 
 
