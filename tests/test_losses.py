@@ -115,3 +115,9 @@ def test_losses_are_found_by_name_and_cloned():
 def test_a_bad_loss_is_named(loss, cause):
     with pytest.raises(ValueError, match=cause):
         losses._resolve(loss)
+
+
+@pytest.mark.parametrize("sigma", [0.1, 1, 3, 1e3])
+def test_the_solvers_float32_values_agree_with_float64(sigma):
+    loss, r = losses.RCH(sigma), np.geomspace(1e-4, 50, 200)
+    np.testing.assert_allclose(loss._value(r.astype(np.float32)), loss(r), rtol=1e-5, atol=3e-6)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from robustkernel import RobustSVC, RobustSVCCV
+from robustkernel import RobustSVC, RobustSVCCV, datasets
 from robustkernel._solvers.factors import low_rank
 from robustkernel._solvers.factors.rank import explained_shares
 
@@ -108,3 +108,11 @@ def test_too_large_a_fit_is_refused_before_it_allocates(options):
             RobustSVC(**options).fit(X, y)
 
     assert peak_bytes(refuse)[1] < 1e8
+
+
+def test_a_loose_fit_at_a_large_C_stops_within_a_few_percent_of_a_tight_one():
+    data = datasets.make_moons(3000)
+    y = datasets.flip_labels(data.y, 0.1)[0]
+    loose, tight = (RobustSVC(100, tol=tol).fit(data.X, y) for tol in (1e-3, 9e-4))
+    assert loose.n_iter_ < tight.n_iter_ / 2
+    assert loose.objective_path_[-1] < 1.03 * tight.objective_path_[-1]

@@ -3,7 +3,16 @@ import pytest
 from scipy import sparse
 from sklearn.metrics.pairwise import rbf_kernel
 
-from robustkernel import RobustSVC, RobustSVCCV, datasets, load, losses, save
+from robustkernel import (
+    Kernel,
+    MKLClassifierCV,
+    RobustSVC,
+    RobustSVCCV,
+    datasets,
+    load,
+    losses,
+    save,
+)
 from robustkernel._solvers.factors import remainder
 
 GAMMA = 0.01
@@ -66,6 +75,15 @@ def test_every_form_of_input_takes_the_same_steps(form, request):
     }[form]()
     model = RobustSVC(kernel=form if form == "precomputed" else "rbf", gamma=GAMMA).fit(rows, y)
     np.testing.assert_allclose(np.asarray(model.decision_function(rows)), expected, atol=0.02)
+
+
+def test_a_search_over_kernel_weights_takes_the_steps_too():
+    X, y = wide()
+    grid = {"Cs": [1], "cv": 2, "correct_flips": False, "standardize": False}
+    model = MKLClassifierCV([Kernel("rbf", gamma=GAMMA)], **grid).fit(X, y)
+    exact = RobustSVC(kernel="precomputed", rank=None).fit(model.combined_kernel(X), y)
+    assert len(model._expansion.terms[0].coef) > 1000
+    assert np.mean(model.predict(-X) == exact.predict(model.combined_kernel(-X, X))) > 0.93
 
 
 def test_a_tuned_model_comes_closer_to_the_exact_one(monkeypatch):

@@ -36,7 +36,7 @@ class RobustSVC(KernelClassifier):
         A name or an object from `robustkernel.losses`.
     rank : "auto", None or int
         None is exact, and an integer is the most landmarks to use. "auto" is exact on small data,
-        and otherwise adds landmarks while they improve an estimate of the error.
+        and otherwise adds landmarks, then support rows, while they improve the fit.
     class_weight : dict, "balanced" or None
         Multiplies the weight of each class's rows.
     tol : float
@@ -56,7 +56,8 @@ class RobustSVC(KernelClassifier):
     ----------
     classes_ : ndarray of shape (n_classes,)
     support_ : ndarray of shape (n_support,)
-        The training rows that prediction needs: those with a non-zero dual, or the landmarks.
+        The training rows that prediction needs: those with a non-zero dual. In a low-rank fit they
+        are the landmarks, to which "auto" may add support rows.
     dual_coef_ : ndarray of shape (1, n_support) or (n_classes, n_support)
     intercept_ : ndarray of shape (1,) or (n_classes,)
     objective_path_ : ndarray

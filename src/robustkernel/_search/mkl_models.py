@@ -5,14 +5,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from robustkernel._base.arrays import like
 from robustkernel._kernels.expansion import Expansion, Term
 from robustkernel._kernels.functions import PrecomputedKernel
 from robustkernel._kernels.stack import Stack
 from robustkernel._search.folds import Folds
 from robustkernel._search.mkl_weights import Kernels, Weights, output_groups
-from robustkernel._solvers.dca import Solution
-from robustkernel._solvers.factors.base import Factor
+from robustkernel._solvers.factors.base import Factor, averaged
 from robustkernel._solvers.fit import factorise
 from robustkernel._solvers.problems import Labels, Options, Problems, Status, worst_status
 from robustkernel.losses import _Loss
@@ -53,7 +51,7 @@ class Models:
         statuses = []
         for coefficients, outputs in self._groups(weights):
             with self._factorise(coefficients, sets, settings, options) as factor:
-                solution = self._solve(factor, sets, outputs, settings, options)
+                solution = factor.solve(self._problems(sets, outputs, settings), options)
                 size = solution.coef.shape[1]
                 coef = solution.coef.reshape(len(settings), len(splits), -1, size)
                 for index, split in enumerate(splits):
@@ -76,12 +74,10 @@ class Models:
         sets, parts = factors[None], []
         for coefficients, outputs in self._groups(weights):
             with self._factorise(coefficients, sets, settings, options) as factor:
-                solution = self._solve(factor, sets, outputs, settings, options)
-                shape = (len(settings), outputs.stop - outputs.start, -1)
-                coef = solution.coef.reshape(shape) * like(shares[:, None, None], solution.coef)
-                used = abs(solution.dual_sums.reshape(shape)).sum(axis=0)
-                expansion, support = factor.model(coef.sum(axis=0), used)
-                scores = factor.values(coef.sum(axis=0)).T
+                problems = self._problems(sets, outputs, settings)
+                solution = factor.solve(problems, options)
+                scores = factor.values(averaged(solution.coef, shares)).T
+                expansion, support = factor.finished(problems, solution, shares)()
             place = np.eye(len(self.labels.targets))[outputs]
             duals = expansion.terms[0].coef if expansion.terms else np.empty((0, len(place)))
             model = (
@@ -108,12 +104,9 @@ class Models:
             return factorise(self.source.combined(coefficients), self.source.X, *arguments)
         return factorise(PrecomputedKernel(), self.stack.combine(coefficients), *arguments)
 
-    def _solve(
-        self, factor: Factor, sets: np.ndarray, outputs: slice, settings: Settings, options: Options
-    ) -> Solution:
+    def _problems(self, sets: np.ndarray, outputs: slice, settings: Settings) -> Problems:
         problems = Problems.grid(settings, self.labels, sets)
-        wanted = np.isin(problems.target, self.labels.targets[outputs])
-        return factor.solve(problems.take(wanted), options)
+        return problems.take(np.isin(problems.target, self.labels.targets[outputs]))
 
 
 def merge(source: Kernels, parts: list[Part]) -> Expansion:

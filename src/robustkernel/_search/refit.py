@@ -1,0 +1,137 @@
+"""From the screening of some kernels to the average of their chosen settings, on all rows."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import numpy as np
+
+from robustkernel._base.arrays import Array, like
+from robustkernel._base.threads import parallel_map
+from robustkernel._kernels.expansion import Expansion
+from robustkernel._search.defaults import Candidate
+from robustkernel._search.folds import Folds
+from robustkernel._search.results import Average
+from robustkernel._solvers.dca import Solution, Start
+from robustkernel._solvers.factors.base import Factor, averaged
+from robustkernel._solvers.problems import Labels, Options, Problems, Status, worst_status
+
+
+@dataclass(frozen=True, eq=False)
+class Screened:
+    """What the screening of one kernel leaves for its refit."""
+
+    candidate: Candidate
+    oof: np.ndarray
+    start: Start | None  # (settings, splits, outputs) low-rank solutions, if on all rows
+    rank: int | None  # if on all rows
+    factor: Factor | None  # kept if the refit can go on from it
+    status: Status
+
+
+class Chosen:
+    """One kernel's settings of positive weight. `factorise` makes a factor for training sets."""
+
+    def __init__(
+        self,
+        screened: Screened,
+        weights: np.ndarray,
+        factorise: Callable[[np.ndarray], Factor],
+        labels: Labels,
+        options: Options,
+    ) -> None:
+        self._screened, self._factorise = screened, factorise
+        self._labels, self._options = labels, options
+        self._positions = np.flatnonzero(weights)
+        self._weights = weights[self._positions]
+        self._settings = [screened.candidate.settings[each] for each in self._positions]
+        self._fitted: Start | None = None  # the solutions on all rows
+
+    @property
+    def holds_factor(self) -> bool:
+        return self._screened.factor is not None
+
+    def refit(self, folds: Folds) -> tuple[Average, np.ndarray]:
+        """Return this kernel's part of the model, and of the out-of-fold scores."""
+        screened, sets = self._screened, folds.training_sets()
+        with self._refined(sets) as factor:
+            scored = factor.rank == screened.rank
+            needed = [len(sets) - 1] if scored else list(range(len(sets)))
+            problems = Problems.grid(self._settings, self._labels, sets, needed)
+            start = screened.start and _resumed(screened.start, self._positions, needed)
+            solution = factor.solve(problems, self._options, start)
+            on_all_rows = np.flatnonzero(problems.fold == needed[-1])
+            whole = solution.take(on_all_rows)
+            self._fitted = Start(whole.coef, whole.rho)
+            average = self._average(factor, problems.take(on_all_rows), whole)
+            if scored:
+                return average, np.tensordot(self._weights, screened.oof[self._positions], 1)
+            shape = (1, len(needed), len(self._labels.targets), -1)
+            coef = averaged(solution.coef, self._weights).reshape(shape)
+            return average, held_out_scores(factor, coef, folds)[0].astype(float)
+
+    def reweighted(self, factors: np.ndarray) -> Average:
+        """Go on from `refit`, with each row's weight multiplied by its factor."""
+        with self._refined(factors[None]) as factor:
+            problems = Problems.grid(self._settings, self._labels, factors[None])
+            solution = factor.solve(problems, self._options, self._fitted)
+            return self._average(factor, problems, solution)
+
+    @contextmanager
+    def _refined(self, sets: np.ndarray) -> Iterator[Factor]:
+        """Yield the screening's factor or else a new one, at the rank that prediction needs."""
+        kept, Cs = self._screened.factor, [C for C, _ in self._settings]
+        if kept is None:
+            with self._factorise(sets) as factor:
+                factor.refine(Cs)
+                yield factor
+            return
+        kept.train_on(sets)
+        if self._fitted is None:
+            kept.refine(Cs)
+        yield kept
+
+    def _average(self, factor: Factor, problems: Problems, solution: Solution) -> Average:
+        scores = factor.values(averaged(solution.coef, self._weights)).T
+        finish = factor.finished(problems, solution, self._weights)
+        rest = (scores, factor.rank, int(solution.n_iter.max()), solution.status)
+        if self.holds_factor:
+            return Average(lambda: finish()[0], *rest)
+        expansion, _ = finish()  # now, since this factor is about to close
+        return Average(lambda: expansion, *rest)
+
+
+def summed(parts: Sequence[Average], serial: bool) -> Average:
+    def model() -> Expansion:
+        expansions = parallel_map(lambda part: part.model(), parts, serial=serial)
+        terms = tuple(term for each in expansions for term in each.terms)
+        return Expansion(terms, np.sum([each.intercept for each in expansions], axis=0))
+
+    return Average(
+        model=model,
+        scores=np.sum([part.scores for part in parts], axis=0),
+        rank=max(part.rank for part in parts),
+        n_iter=max(part.n_iter for part in parts),
+        status=worst_status(part.status for part in parts),
+    )
+
+
+def held_out_scores(factor: Factor, coef: Array, folds: Folds) -> np.ndarray:
+    """Score each row by the splits that hold it out; `coef` is (settings, splits, outputs, _)."""
+    n_settings, _, n_outputs, size = coef.shape
+    totals, counts = 0.0, np.zeros(folds.n_rows, np.float32)
+    for split, (_, test) in enumerate(folds.splits):
+        held_out = np.zeros_like(counts)
+        held_out[test] = 1
+        totals += factor.values(coef[:, split].reshape(-1, size)) * held_out
+        counts += held_out
+    scores = totals / np.where(counts > 0, counts, np.nan)
+    return scores.reshape(n_settings, n_outputs, -1).transpose(0, 2, 1)
+
+
+def _resumed(screened: Start, settings: np.ndarray, folds: list[int]) -> Start:
+    """Resume each split from its own solution, and the fit on all rows from the first split's."""
+    splits = np.array(folds) % screened.rho.shape[1]
+    coef = screened.coef[like(settings[:, None], screened.coef), like(splits, screened.coef)]
+    rho = screened.rho[settings[:, None], splits].ravel()
+    return Start(coef.reshape(len(rho), -1), rho)
