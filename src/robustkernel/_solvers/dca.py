@@ -15,7 +15,7 @@ from robustkernel._solvers.rows.local import Rows
 from robustkernel._solvers.rows.split import Plan
 
 _START_TOL = 1.0  # solving the convex start any further led DCA to the same place
-_START_ROUND = 3
+_START_ROUND = 3  # a bounded loss needs only a rough start
 _SHORTEST_ROUND = 5
 _LONGEST_ROUND = 50
 # At a large C the convex start would already have fitted the wrong labels, and a far row would have
@@ -78,15 +78,19 @@ def minimise(
     if start is not None:
         coef[:, : start.coef.shape[1]] = start.coef[:, : coef.shape[1]]
         plan = replace(plan, serial=(plan.serial[0], 1), rho=start.rho, convex=0 * plan.convex)
+    bounded = problems.bounded()
     status: Status = "converged"
     while True:
         length = min(max(admm.n_iter // 5, _SHORTEST_ROUND), _LONGEST_ROUND)
-        if admm.n_iter == 0 and start is None:
-            length = _START_ROUND
+        if opening := admm.n_iter == 0 and start is None:
+            length = _START_ROUND if bounded.any() else _START_ROUND + length
         coef, progress, dual_sums = admm.run(
             plan, coef, min(length, options.max_iter - admm.n_iter)
         )
         moved, finished = record.judge(live, plan.convex > 0, progress, options)
+        # Convex problems sit out a check that they would not have had alone.
+        idle = ~bounded[live] & (opening and bounded.any())
+        finished &= ~idle
         record.keep(live, coef, dual_sums, admm.n_iter, plan.rho)
         if finished.all():
             break
@@ -95,7 +99,7 @@ def minimise(
             break
         options.report("Fitting", 1 - (~finished).sum() / len(problems))
         going = np.flatnonzero(~finished)
-        plan = _next_round(plan, progress, moved, going)
+        plan = _next_round(plan, progress, moved, idle, going)
         coef, live = coef[like(going, coef)], live[going]
     rows.each(Block.release)
     return record.solution(status)
@@ -108,8 +112,10 @@ def _convex_start(rows: Rows, ridge: Ridge, problems: Problems) -> Plan:
     return Plan(serial, problems, _FAR * spread, rho, convex, None, np.zeros(len(problems), bool))
 
 
-def _next_round(plan: Plan, progress: Progress, moved: np.ndarray, going: np.ndarray) -> Plan:
-    rho = adapted_rho(plan.rho, progress, plan.problems.C)
+def _next_round(
+    plan: Plan, progress: Progress, moved: np.ndarray, idle: np.ndarray, going: np.ndarray
+) -> Plan:
+    rho = np.where(idle, plan.rho, adapted_rho(plan.rho, progress, plan.problems.C))
     rho /= np.where(moved & (plan.convex > 0), plan.convex, 1)  # C rises to its true value
     return Plan(
         serial=(plan.serial[0], plan.serial[1] + 1),
