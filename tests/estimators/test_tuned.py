@@ -136,3 +136,15 @@ def test_discounting_doubtful_labels_helps_where_the_columns_could_fit_them():
         return model.fit(data.X[:600], noisy).score(data.X[600:], data.y[600:])
 
     assert np.mean([score(seed, True) - score(seed, False) for seed in range(3)]) > 0.01
+
+
+@pytest.mark.parametrize(("rank", "discounted"), [(5, False), (50, True)])
+def test_only_a_flexible_model_is_fitted_twice(rank, discounted):
+    data = datasets.make_gaussians(1500, separation=4)
+    noisy = datasets.flip_labels(data.y, 0.2)[0]
+    corrected, plain = (
+        RobustSVCCV(**QUICK, rank=rank, correct_flips=correct).fit(data.X, noisy)
+        for correct in (True, False)
+    )
+    moved = corrected.decision_function(data.X) - plain.decision_function(data.X)
+    assert (np.ptp(moved) > 1e-9) == discounted

@@ -22,6 +22,8 @@ from robustkernel._solvers.problems import Labels, Status, worst_status
 # The most (kernels, settings) to average. Few rows tell settings apart badly and refit cheaply.
 _SMALL_ROWS = 1000
 _SMALL_AVERAGE, _LARGE_AVERAGE = (6, 16), (2, 4)
+# With more rows than this, a model cannot fit wrong labels, and discounting them gains nothing.
+_ROWS_PER_RANK = 200
 
 
 class Search(Protocol):
@@ -75,7 +77,8 @@ class TunedClassifier(KernelClassifier):
         status = worst_status([screening.status, average.status])
         self._slope = flips.slope if self.correct_flips else flips.common.slope
         factors = None
-        if self.correct_flips and status == "converged":
+        flexible = np.count_nonzero(labels.weights) < _ROWS_PER_RANK * average.rank
+        if self.correct_flips and flexible and status == "converged":
             factors = discounts(flips, scores, labels.codes, labels.weights * (labels.costs() > 0))
         scale, offsets = 1.0, flips.shift * self.correct_flips
         if factors is not None:
