@@ -241,7 +241,7 @@ def _as_floats(u: Any) -> Array:
 
 def _exponent(x: Array, rate: float) -> Array:
     """Return ``-rate * x``, clipped where `exp` would turn denormal, which is many times slower."""
-    return clip_(x * -rate, -40.0 if x.dtype.itemsize == 4 else -300.0, 0.0)
+    return clip_(x * -rate, low=-40.0 if x.dtype.itemsize == 4 else -300.0)
 
 
 def _rise(exponent: Array, height: float) -> Array:

@@ -141,13 +141,7 @@ class MKLSearch:
             for chosen in self._chosen
             for part in self._models.fit(*chosen, factors, self._options)
         ]
-        return Average(
-            model=partial(merge, self._models.source, parts),
-            scores=np.sum([part.scores for part in parts], axis=0),
-            rank=max(part.rank for part in parts),
-            n_iter=max(part.n_iter for part in parts),
-            status=worst_status(part.status for part in parts),
-        )
+        return Average.of(partial(merge, self._models.source, parts), parts)
 
     def _learn(self, options: Options) -> None:
         """Learn each `p`'s weights in each split and, unless they are a sample, on all rows."""

@@ -14,7 +14,7 @@ from robustkernel._search.folds import Folds
 from robustkernel._search.results import Average
 from robustkernel._solvers.dca import Solution, Start
 from robustkernel._solvers.factors.base import Factor, averaged
-from robustkernel._solvers.problems import Labels, Options, Problems, Status, worst_status
+from robustkernel._solvers.problems import Labels, Options, Problems, Status
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,13 +107,7 @@ def summed(parts: Sequence[Average], serial: bool) -> Average:
         terms = tuple(term for each in expansions for term in each.terms)
         return Expansion(terms, np.sum([each.intercept for each in expansions], axis=0))
 
-    return Average(
-        model=model,
-        scores=np.sum([part.scores for part in parts], axis=0),
-        rank=max(part.rank for part in parts),
-        n_iter=max(part.n_iter for part in parts),
-        status=worst_status(part.status for part in parts),
-    )
+    return Average.of(model, parts)
 
 
 def held_out_scores(factor: Factor, coef: Array, folds: Folds) -> np.ndarray:

@@ -1,13 +1,13 @@
 """What a search returns."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from robustkernel._kernels.expansion import Expansion
-from robustkernel._solvers.problems import Status
+from robustkernel._solvers.problems import Status, worst_status
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,3 +31,14 @@ class Average:
     rank: int
     n_iter: int
     status: Status
+
+    @classmethod
+    def of(cls, model: Callable[[], Expansion], parts: Sequence[Any]) -> Self:
+        """Return the sum of `parts`, which each have every field but the model."""
+        return cls(
+            model=model,
+            scores=np.sum([part.scores for part in parts], axis=0),
+            rank=max(part.rank for part in parts),
+            n_iter=max(part.n_iter for part in parts),
+            status=worst_status(part.status for part in parts),
+        )

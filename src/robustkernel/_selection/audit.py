@@ -28,8 +28,7 @@ def audit_labels(
     list's expected F1. A row with NaN scores gets the mean quality, and is no suspect.
     """
     scored = np.isfinite(scores[:, 0])
-    quality, rival, disputed = _judge(model, np.nan_to_num(scores), codes)
-    quality[~scored] = quality[scored].mean()
+    quality, rival, disputed = judge(model, scores, codes)
     eligible = scored & (weights > 0)
     eligible &= np.bincount(codes, weights > 0)[codes] >= _MIN_CLASS_ROWS
     doubt = np.where(eligible, 1 - quality, 0)
@@ -45,10 +44,11 @@ def audit_labels(
     return Audit(quality, np.where(flagged, rival, codes), worst_first)
 
 
-def _judge(
+def judge(
     model: FlipModel, scores: np.ndarray, codes: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return each label's probability, its likeliest rival, and whether the scores disagree."""
+    scored, scores = np.isfinite(scores[:, 0]), np.nan_to_num(scores)
     quality, rival = np.empty(len(codes)), np.empty_like(codes)
     disputed = np.empty(len(codes), dtype=bool)
     for batch in gen_batches(len(codes), 8192):
@@ -58,6 +58,7 @@ def _judge(
         disputed[batch] = before.argmax(axis=1) != codes[batch]
         after[own] = -1
         rival[batch] = after.argmax(axis=1)
+    quality[~scored] = quality[scored].mean()
     return quality, rival, disputed
 
 

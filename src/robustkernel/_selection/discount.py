@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from robustkernel._selection.audit import audit_labels
+from robustkernel._selection.audit import judge
 from robustkernel._selection.flips import FlipModel
 from robustkernel._selection.scores import as_counts
 
@@ -17,10 +17,7 @@ def discounts(
 
     Every class keeps its total weight, so a rare one is not discounted away.
     """
-    quality, counts = (
-        audit_labels(model.cautious, scores, codes, weights).quality,
-        as_counts(weights),
-    )
+    quality, counts = judge(model.cautious, scores, codes)[0], as_counts(weights)
     if 1 - np.average(quality, weights=counts) < _LEAST_DOUBT:
         return None
     sizes, totals = (np.bincount(codes, each)[codes] for each in (counts, counts * quality))

@@ -32,7 +32,7 @@ from robustkernel._solvers.factors.remainder import Remainder
 from robustkernel._solvers.problems import Labels, Options, Problems
 from robustkernel._solvers.ridge import FeatureRidge
 from robustkernel._solvers.rows.blocks import FeatureBlock
-from robustkernel._solvers.rows.local import BLOCK_ROWS
+from robustkernel._solvers.rows.local import BLOCK_ROWS, decision_values
 from robustkernel._solvers.rows.placement import open_rows
 
 _AUTO_RANKS = (128, 256, 512, 1024, 2048)
@@ -100,8 +100,7 @@ class LowRankFactor(Factor):
         return Start(solution.coef, solution.rho)
 
     def values(self, coef: Array) -> np.ndarray:
-        parts = self._rows.each(FeatureBlock.values, coef)
-        return np.concat([to_numpy(part) for part in parts], axis=1)
+        return decision_values(self._rows, coef)
 
     def model(self, coef: Array, dual_sums: Array) -> tuple[Expansion, np.ndarray]:
         basis = self._landmarks.basis

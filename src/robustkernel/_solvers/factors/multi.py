@@ -28,7 +28,7 @@ from robustkernel._solvers.factors.base import STATE_ARRAYS
 from robustkernel._solvers.problems import Labels, Options, Problems
 from robustkernel._solvers.ridge import FeatureRidge, Step
 from robustkernel._solvers.rows.blocks import FeatureBlock
-from robustkernel._solvers.rows.local import BLOCK_ROWS
+from robustkernel._solvers.rows.local import BLOCK_ROWS, decision_values
 from robustkernel._solvers.rows.placement import open_rows
 
 # Under "auto" the kernels share this many features, so that more kernels cost little more.
@@ -88,8 +88,7 @@ class MultiFactor:
 
     def margins(self, problems: Problems, coef: Array) -> np.ndarray:
         """Return ``y f``, (problems, rows), and infinity where a problem does not train."""
-        parts = self.rows.each(FeatureBlock.values, coef)
-        margins = np.concat([to_numpy(part) for part in parts], axis=1)
+        margins = decision_values(self.rows, coef)
         margins[self._labels.codes != problems.target[:, None]] *= -1
         margins[(self._sets[problems.fold] == 0) | (self._labels.weights == 0)] = np.inf
         return margins

@@ -19,7 +19,7 @@ from robustkernel._solvers.factors.base import averaged
 from robustkernel._solvers.problems import Labels, Options, Problems
 from robustkernel._solvers.ridge import Ridge
 from robustkernel._solvers.rows.blocks import FeatureBlock
-from robustkernel._solvers.rows.local import Rows
+from robustkernel._solvers.rows.local import Rows, decision_values
 
 _MOST_STEPS = 3
 _SAMPLE = 1024  # the rows on which a step's length is chosen
@@ -67,7 +67,7 @@ class Remainder:
         objective = sum(path[-1] for path in solution.paths) * len(sample) / len(used)
         taken, duals, offsets = np.zeros((3, *signs.shape))
         for step in range(_MOST_STEPS):
-            u = 1 - signs * (self._values(solution.coef) + offsets)
+            u = 1 - signs * (decision_values(self.rows, solution.coef) + offsets)
             slopes = np.concat([loss.derivative(u[run]) for loss, run in problems.runs()])
             wanted = _pruned(costs * signs * slopes - taken)
             if options.out_of_time() or not wanted.any():
@@ -93,9 +93,6 @@ class Remainder:
         kernel, support = self.basis.kernel, np.flatnonzero(duals.any(axis=0))
         coef = duals[:, support].T.astype(self.basis.dtype, order="C")
         return Expansion((Term(kernel, kernel.centres(self.X, support), coef),), intercept), support
-
-    def _values(self, coef: Array) -> np.ndarray:
-        return np.hstack([to_numpy(part) for part in self.rows.each(FeatureBlock.values, coef)])
 
     def _outside_span(self, duals: np.ndarray) -> np.ndarray:
         """Return the duals of a function less its projection on the landmarks."""

@@ -9,7 +9,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from robustkernel._base.arrays import Array, Matrix, is_tensor, on_accelerator, row_spans
+from robustkernel._base.arrays import Array, Matrix, is_tensor, on_accelerator, row_spans, to_numpy
 from robustkernel._base.threads import checkpoint, parallel_map
 from robustkernel._solvers.rows.blocks import FeatureBlock, FeatureMap, KernelBlock
 
@@ -27,6 +27,11 @@ class Rows(Protocol):
 
     def each(self, method: Callable[..., Any], *args: Any) -> list[Any]:
         """Return the blocks' results in row order."""
+
+
+def decision_values(rows: Rows, coef: Array) -> np.ndarray:
+    """Return the values of a low-rank factor's blocks, (problems, rows), in this process."""
+    return np.concat([to_numpy(part) for part in rows.each(FeatureBlock.values, coef)], axis=1)
 
 
 class KernelRows:
