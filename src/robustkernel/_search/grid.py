@@ -24,7 +24,8 @@ SCREENED_ROWS = 10_000
 _RAREST_KEPT = 50
 # Ranking settings needs less rank than predicting with one.
 _SCREENING_EFFORT = 0.25
-_AUTO_RANK_TOL = 0.05  # closer solutions changed neither the choice nor the accuracy
+# Closer solutions changed neither the choice nor the accuracy.
+_AUTO_RANK_TOL, _AUTO_RANK_STALL = 0.2, 0.05
 _SCREENING_TIME = 0.6
 
 
@@ -35,7 +36,7 @@ class KernelSearch:
         self, X: Matrix, labels: Labels, folds: Folds, options: Options, **grid: Any
     ) -> None:
         # The refit stops where the screening did, or DCA could go on to a model never scored.
-        options = matched_to_rank(options, X.shape[0], several_Cs=True, loosest=_AUTO_RANK_TOL)
+        options = matched_to_rank(options, X.shape[0], True, _AUTO_RANK_TOL, _AUTO_RANK_STALL)
         self._X, self._labels, self._folds, self._options = X, labels, folds, options
         self._candidates = candidates(X, labels.weights, **grid)
         self._screened: list[Screened] = []

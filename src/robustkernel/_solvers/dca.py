@@ -17,6 +17,7 @@ from robustkernel._solvers.rows.split import Plan
 _START_TOL = 1.0  # solving the convex start any further led DCA to the same place
 _START_ROUND = 3  # a bounded loss needs only a rough start
 _SHORTEST_ROUND = 5
+_ROUGH_START_ROUND, _ROUGH_SHORTEST_ROUND = 2, 3  # where `stall` ends a fit after a few rounds
 _LONGEST_ROUND = 50
 # At a large C the convex start would already have fitted the wrong labels, and a far row would have
 # turned the boundary towards itself. So the start has at most this C, on a kernel of unit spread,
@@ -80,10 +81,13 @@ def minimise(
         plan = replace(plan, serial=(plan.serial[0], 1), rho=start.rho, convex=0 * plan.convex)
     bounded = problems.bounded()
     status: Status = "converged"
+    first, shortest = _START_ROUND, _SHORTEST_ROUND
+    if options.stall:
+        first, shortest = _ROUGH_START_ROUND, _ROUGH_SHORTEST_ROUND
     while True:
-        length = min(max(admm.n_iter // 5, _SHORTEST_ROUND), _LONGEST_ROUND)
+        length = min(max(admm.n_iter // 5, shortest), _LONGEST_ROUND)
         if opening := admm.n_iter == 0 and start is None:
-            length = _START_ROUND if bounded.any() else _START_ROUND + length
+            length = first if bounded.any() else first + length
         coef, progress, dual_sums = admm.run(
             plan, coef, min(length, options.max_iter - admm.n_iter)
         )

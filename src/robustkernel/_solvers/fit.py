@@ -24,8 +24,6 @@ _EXACT_ROWS_FOR_MANY = 1000
 _FLOAT32_ROWS = 400
 _FLOAT32_TOL = 1e-4
 _FLOAT32_STIFFNESS = 500.0
-# At a large C the duality gap overstates the error tenfold, so slow descent also ends a loose fit.
-_AUTO_RANK_STALL = 0.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,12 +71,16 @@ def _is_small(n_rows: int, several_Cs: bool) -> bool:
 
 
 def matched_to_rank(
-    options: Options, n_rows: int, several_Cs: bool, loosest: float = 0.01
+    options: Options, n_rows: int, several_Cs: bool, loosest: float = 0.01, stall: float = 0.01
 ) -> Options:
-    """Loosen an ordinary `tol` to the size of the error that an automatic rank leaves anyway."""
+    """Loosen an ordinary `tol` to the size of the error that an automatic rank leaves anyway.
+
+    At a large C the duality gap overstates the error tenfold, so a step that gains less than
+    `stall` also ends such a fit.
+    """
     if options.rank != "auto" or _is_small(n_rows, several_Cs) or options.tol < Options.tol:
         return options
-    return replace(options, tol=max(options.tol, loosest), stall=_AUTO_RANK_STALL)
+    return replace(options, tol=max(options.tol, loosest), stall=stall)
 
 
 def own_threads(X: Matrix, options: Options) -> AbstractContextManager[object]:
