@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import KFold, ShuffleSplit
 
 from robustkernel import RobustSVC
@@ -73,14 +74,31 @@ def test_reweighting_equals_a_fit_with_sample_weights(blobs, rank, max_memory):
 def test_a_refit_at_a_higher_rank_resumes_the_screening():
     X = np.random.default_rng(0).uniform(0, 6, (2500, 2))
     y = np.floor(X).sum(axis=1).astype(int) % 2
-    searching = search(X, y, 3, Options(), gammas=[8.0])
+    searching = search(X, y, 3, Options(), gammas=[6.0])
     screened = searching.screen().oof[0, :, 0]
     rank = searching._screened[0].factor.rank
     refit, oof = searching.refit(np.ones(1))
-    direct = RobustSVC(2.0, gamma=8.0, rank=refit.rank).fit(X, y)
+    direct = RobustSVC(2.0, gamma=6.0, rank=refit.rank).fit(X, y)
     assert refit.rank > rank
     assert ((oof[:, 0] > 0) == y).mean() >= ((screened > 0) == y).mean() - 0.005
     assert ((refit.model()(X)[:, 0] > 0) == direct.predict(X)).mean() > 0.99
+
+
+def test_a_kernel_is_credited_with_the_share_that_its_landmarks_miss(blobs):
+    X, y = blobs(2100, features=20)
+    gammas = [1e-3, 0.02, 0.04]
+    searching = search(X, y, 3, Options(), gammas=gammas)
+    credits = searching.screen().log_prior
+
+    def missed(gamma, positions):
+        cross = rbf_kernel(X, X[positions], gamma=gamma)
+        return 1 - (cross * np.linalg.solve(cross[positions], cross.T).T).sum(axis=1).mean()
+
+    for gamma, credit, screened in zip(gammas, credits, searching._screened, strict=True):
+        positions = screened.factor._landmarks.basis.positions
+        least, most = (missed(gamma, positions[: len(positions) // part]) for part in (1, 2))
+        assert 0.9 * least < credit / 7 < 1.1 * most  # it is measured before the last landmarks
+    assert not search(X, y, 3, Options(rank=128), gammas=gammas).screen().log_prior.any()
 
 
 def test_large_data_is_screened_on_a_sample_that_keeps_rare_classes(blobs, monkeypatch):

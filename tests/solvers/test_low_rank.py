@@ -26,8 +26,8 @@ def test_nearly_full_rank_is_nearly_exact(blobs):
 def test_auto_spends_rank_where_the_labels_need_it():
     X = np.random.default_rng(0).uniform(0, 10, (6000, 2))
     easy, hard = X[:, 0] > 5, np.floor(X).sum(axis=1) % 2
-    simple, fine = (RobustSVC(10, gamma=2.0).fit(X, y) for y in (easy, hard))
-    coarse = RobustSVC(10, gamma=2.0, rank=128).fit(X, hard)
+    simple, fine = (RobustSVC(10, gamma=3.0).fit(X, y) for y in (easy, hard))
+    coarse = RobustSVC(10, gamma=3.0, rank=128).fit(X, hard)
     assert simple.rank_ < fine.rank_
     assert fine.score(X, hard) > coarse.score(X, hard) + 0.05
     assert RobustSVC(gamma=1e-3).fit(X, easy).rank_ < 30

@@ -87,6 +87,7 @@ class Landmarks:
         self._pool = self._rng.choice(len(weights), size, replace=False, p=shares)
         self._drawn = 0
         self.residual = np.inf  # the mean diagonal that the basis missed, before its last panel
+        self.scale = 1.0  # the mean of the whole diagonal
         self._rows: Matrix = None  # the landmarks themselves, so that each is fetched once
         self._feature_means = none = np.empty(0)
         self.basis = Basis(kernel, dtype, none.astype(int), None, (), np.empty((0, 0)), none, ())
@@ -113,7 +114,8 @@ class Landmarks:
         diagonal = self._diagonal(rows, candidates)
         known = self._project(rows)
         residuals = diagonal - np.einsum("ij,ij->j", known, known)
-        floor = _SMALLEST_PIVOT[basis.dtype] * diagonal.mean()
+        self.scale = float(diagonal.mean()) or 1.0
+        floor = _SMALLEST_PIVOT[basis.dtype] * self.scale
         useful = np.flatnonzero(residuals > floor)
         self.residual = float(residuals[useful].sum()) / count
         if self.residual <= negligible:

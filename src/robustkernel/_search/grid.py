@@ -22,8 +22,9 @@ from robustkernel._solvers.problems import Labels, Options, Problems, worst_stat
 
 SCREENED_ROWS = 10_000
 _RAREST_KEPT = 50
-# Ranking settings needs less rank than predicting with one.
-_SCREENING_EFFORT = 0.25
+# A low rank understates a narrow kernel, since the refit reaches more of it. So a setting's log
+# weight is credited with this much per row, up to so many rows, times the share that was unseen.
+_CREDIT_PER_ROW, _CREDITED_ROWS = 1 / 300, 3000
 # Closer solutions changed neither the choice nor the accuracy.
 _AUTO_RANK_TOL, _AUTO_RANK_STALL = 0.2, 0.05
 _SCREENING_TIME = 0.6
@@ -68,12 +69,14 @@ class KernelSearch:
         order = 1 if options.deadline else -1
         results = parallel_map(screen, self._candidates[::order], serial=serial)[::order]
         self._screened = [each for each in results if each is not None]
+        unseen = [each.unseen_share for each in self._screened for _ in each.candidate.settings]
         return Screening(
             settings=[params for each in self._screened for params in each.candidate.params],
             rows=rows,
             oof=np.concat([each.oof for each in self._screened]),
             splits=folds.splits,
             status=worst_status(each.status if each else "max_time" for each in results),
+            log_prior=_CREDIT_PER_ROW * min(len(rows), _CREDITED_ROWS) * np.array(unseen),
         )
 
     def refit(self, weights: np.ndarray) -> tuple[Average, np.ndarray]:
@@ -113,17 +116,17 @@ class KernelSearch:
         rank, start = factor.rank if X is self._X else None, None
         if rank is not None and isinstance(factor, LowRankFactor):
             start = Start(coef, solution.rho.reshape(coef.shape[:3]))
-        if rank is not None and not self._serial and rank <= 1024:
-            return Screened(candidate, oof, start, rank, factor, solution.status)
-        factor.close()
-        return Screened(candidate, oof, start, rank, None, solution.status)
+        kept = factor if rank is not None and not self._serial and rank <= 1024 else None
+        if kept is None:
+            factor.close()
+        return Screened(candidate, oof, start, rank, kept, solution.status, factor.unseen_share())
 
 
 def _factor(
     candidate: Candidate, X: Matrix, labels: Labels, options: Options, sets: np.ndarray
 ) -> Factor:
     Cs = [C for C, _ in candidate.settings]
-    return factorise(candidate.kernel, X, labels, sets, Cs, options, _SCREENING_EFFORT)
+    return factorise(candidate.kernel, X, labels, sets, Cs, options, screening=True)
 
 
 def screened_rows(labels: Labels, seed: int) -> np.ndarray:

@@ -26,8 +26,6 @@ PS = (1.0, np.inf)
 # On noisy labels it often ties by chance, and would then report junk views as useful.
 _DOUBT = 4.0
 _SCREENING_TIME = 0.7
-# Ranking settings on a sample of the rows needs less rank than predicting with one.
-_SAMPLE_EFFORT = 0.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,9 +77,7 @@ class MKLSearch:
         if self._sampled:
             self._rows = rows = screened_rows(labels, options.seed)
             sample = source.on(X[like(rows, X)] if is_tensor(X) else take_rows(X, rows))
-            self._screened = Models(
-                sample, labels.take(rows), folds.take(rows), None, _SAMPLE_EFFORT
-            )
+            self._screened = Models(sample, labels.take(rows), folds.take(rows), screening=True)
 
     def screen(self) -> Screening:
         """Score every setting. Under `max_time`, any `p` that is not reached is left out."""

@@ -40,7 +40,7 @@ class Models:
     labels: Labels
     folds: Folds
     stack: Stack | None = None
-    effort: float = 1.0
+    screening: bool = False  # ranking settings needs less rank than predicting with one
 
     def held_out(
         self, weights: Weights, splits: list[int], settings: Settings, options: Options
@@ -99,7 +99,7 @@ class Models:
     ) -> Factor:
         # Rows that no set trains on are only scored, which halves the cost of one fold's factor.
         labels = replace(self.labels, weights=self.labels.weights * sets.any(axis=0))
-        arguments = (labels, sets, [C for C, _ in settings], options, self.effort)
+        arguments = (labels, sets, [C for C, _ in settings], options, self.screening)
         if self.stack is None:
             return factorise(self.source.combined(coefficients), self.source.X, *arguments)
         return factorise(PrecomputedKernel(), self.stack.combine(coefficients), *arguments)

@@ -27,6 +27,7 @@ class Screened:
     rank: int | None  # if on all rows
     factor: Factor | None  # kept if the refit can go on from it
     status: Status
+    unseen_share: float
 
 
 class Chosen:

@@ -44,7 +44,7 @@ def factorise(
     sets: np.ndarray,
     Cs: Sequence[float],
     options: Options,
-    effort: float = 1.0,
+    screening: bool = False,
 ) -> Factor:
     """Return the factor that `options.rank` asks for, fit to serve these `Cs` and training sets."""
     n_rows = X.shape[0]
@@ -62,7 +62,7 @@ def factorise(
         require_memory(exact_bytes(n_rows, dtype), options.max_memory, what)
         X = to_numpy(X)
     factor = (ExactFactor if exact else LowRankFactor)(kernel, X, labels, sets, dtype, options)
-    factor.refine(Cs, effort)
+    factor.refine(Cs, screening)
     return factor
 
 

@@ -34,8 +34,12 @@ class Factor:
     def rank(self) -> int:
         raise NotImplementedError
 
-    def refine(self, Cs: Sequence[float], effort: float = 1.0) -> None:
+    def refine(self, Cs: Sequence[float], screening: bool = False) -> None:
         """Under ``rank="auto"``, raise the rank for as long as it pays at one of these `Cs`."""
+
+    def unseen_share(self) -> float:
+        """Return the share of the kernel's trace that is left out, but that a refit could reach."""
+        return 0.0
 
     def train_on(self, sets: np.ndarray) -> None:
         """Replace the training sets. The factorisation does not depend on them."""

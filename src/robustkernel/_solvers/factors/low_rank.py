@@ -18,13 +18,12 @@ from robustkernel._base.arrays import (
 )
 from robustkernel._base.memory import free_memory, require_memory
 from robustkernel._kernels.expansion import Expansion
-from robustkernel._kernels.functions import FittedKernel, mean_diagonal
+from robustkernel._kernels.functions import FittedKernel
 from robustkernel._kernels.landmarks import Landmarks
 from robustkernel._solvers.dca import Solution, Start, minimise
 from robustkernel._solvers.factors.base import STATE_ARRAYS, STATE_BYTES, Factor
 from robustkernel._solvers.factors.rank import (
     explained_shares,
-    gain_beyond_steps,
     most_rows_for_steps,
     worthwhile_gain,
 )
@@ -71,14 +70,18 @@ class LowRankFactor(Factor):
     def rank(self) -> int:
         return self._landmarks.basis.rank
 
-    def refine(self, Cs: Sequence[float], effort: float = 1.0) -> None:
-        negligible = _NEGLIGIBLE_FREEDOM / (2 * max(Cs) * self._labels.weights.sum())
+    def refine(self, Cs: Sequence[float], screening: bool = False) -> None:
+        negligible = self._negligible(max(Cs))
         for rank in self._ranks if self._options.rank == "auto" else ():
             if rank <= self.rank:
                 continue
-            if self._gram is not None and not self._pays(Cs, negligible, effort):
+            if self._gram is not None and not self._pays(Cs, screening):
                 return
             self._grow(rank, negligible if self.rank else 0.0)
+
+    def unseen_share(self) -> float:
+        landmarks = self._landmarks
+        return landmarks.residual / landmarks.scale if self._options.rank == "auto" else 0.0
 
     def train_on(self, sets: np.ndarray) -> None:
         self._sets = sets
@@ -109,7 +112,8 @@ class LowRankFactor(Factor):
     def finished(
         self, problems: Problems, solution: Solution, shares: np.ndarray
     ) -> Callable[[], tuple[Expansion, np.ndarray]]:
-        if not self._can_step() or len(problems) > self._batch_size():
+        complete = self._landmarks.residual <= self._negligible(problems.C.max())
+        if complete or not self._can_step() or len(problems) > self._batch_size():
             return super().finished(problems, solution, shares)
         basis, members = self._landmarks.basis, self._sets[problems.fold[0]]
         parts = (basis, self._X, self._labels, members, self._rows, self._ridge, problems)
@@ -121,25 +125,26 @@ class LowRankFactor(Factor):
     def _can_step(self) -> bool:
         """Whether steps on the kernel's remainder are allowed, and cheaper than doubling."""
         n_rows, options = int(np.count_nonzero(self._labels.weights)), self._options
-        centres = 8 * n_rows * stored_width(self._X)
-        fits = options.rank == "auto" and centres <= min(_MODEL_BYTES, self._spare_bytes() / 4)
-        return fits and not is_dask(self._X) and n_rows <= most_rows_for_steps(self.rank)
+        width = stored_width(self._X)
+        fits = 8 * n_rows * width <= min(_MODEL_BYTES, self._spare_bytes() / 4)
+        allowed = options.rank == "auto" and not is_dask(self._X)
+        return allowed and fits and n_rows <= most_rows_for_steps(self.rank, self._X.shape[1])
 
-    def _pays(self, Cs: Sequence[float], negligible: float, effort: float) -> bool:
-        if self._landmarks.residual <= negligible or self._options.out_of_time():
+    def _negligible(self, C: float) -> float:
+        return _NEGLIGIBLE_FREEDOM / (2 * C * self._labels.weights.sum())
+
+    def _pays(self, Cs: Sequence[float], screening: bool) -> bool:
+        if self._landmarks.residual <= self._negligible(max(Cs)) or self._options.out_of_time():
             return False
         sums = to_numpy(self._rows.total(FeatureBlock.class_sums, self._labels.n_classes))
         ranks = [(self.rank + 1) // 2, self.rank]
         n_rows = int(np.count_nonzero(self._labels.weights))
         tried = {min(Cs), float(np.median(Cs)), max(Cs)}
         half, whole = explained_shares(to_numpy(self._gram), sums, n_rows, ranks, sorted(tried))
-        # Comparing kernels, one that explains little is not worth rank however fast it improves.
-        floor = 0.05 if effort >= 1 else 0.5
-        needed = worthwhile_gain(n_rows, self.rank)
+        stiffness = None
         if self._can_step():
-            scale = mean_diagonal(self._landmarks.basis.kernel, self._X)
-            needed = max(needed, gain_beyond_steps(max(Cs) * scale * self._labels.weights.mean()))
-        return bool(whole - half > needed / effort * max(whole, floor))
+            stiffness = max(Cs) * self._landmarks.scale * self._labels.weights.mean()
+        return bool(whole - half > worthwhile_gain(whole, n_rows, self.rank, stiffness, screening))
 
     def _grow(self, rank: int, negligible: float) -> None:
         known = 0 if self._gram is None else self._gram.shape[0]

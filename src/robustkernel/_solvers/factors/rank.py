@@ -6,28 +6,31 @@ import numpy as np
 from scipy import linalg
 
 
-def most_rows_for_steps(rank: int) -> int:
+def most_rows_for_steps(rank: int, n_features: int) -> int:
     """Return the rows up to which a step, at rows squared, costs less than doubling this rank.
 
-    A step makes the model as large as an exact one, which limits the rows at any rank.
+    On a few thousand rows doubling's fixed costs outweigh a step, provided that the landmarks
+    already span the linear functions, along which a step overshoots. A step makes the model as
+    large as an exact one, which limits the rows at any rank.
     """
-    return min(rank**2 // 16, 2**15)
+    return int(np.clip(rank**2 // 16, 2**12 if rank >= 2 * n_features else 0, 2**15))
 
 
-def worthwhile_gain(n_rows: int, rank: int) -> float:
-    """Return how much the last doubling of the rank must have explained to earn another.
+def worthwhile_gain(
+    explained: float, n_rows: int, rank: int, stiffness: float | None, screening: bool
+) -> float:
+    """Return how much of the variance the last doubling must have explained to earn another.
 
-    It is a share of all the explained variance, and rises with the cost of a factor that size.
+    It is a share of all that is `explained`, and rises with the cost of a factor that size. Where
+    steps can follow, doubling must beat them too: `stiffness` is then C times a row's weight and
+    the kernel's diagonal, which shortens the steps.
     """
-    return min(0.02 * (min(n_rows, 16_000) * rank**2 / 1e8) ** 0.3, 0.06)
-
-
-def gain_beyond_steps(stiffness: float) -> float:
-    """Return the gain at which doubling the rank beats steps on the kernel's remainder.
-
-    `stiffness` is C times a row's weight and the kernel's diagonal. It shortens the steps.
-    """
-    return 0.125 / max(stiffness, 1.0) ** 0.5
+    for_cost = min(0.02 * (min(n_rows, 16_000) * rank**2 / 1e8) ** 0.3, 0.06)
+    for_steps = 0.0 if stiffness is None else 0.15 / max(stiffness, 1.0) ** 0.1
+    if not screening:
+        return max(for_cost, for_steps) * max(explained, 0.05)
+    # Ranking kernels needs less rank, and one that explains little is not worth any.
+    return max(4 * for_cost * max(explained, 0.5), 1.4 * for_steps * max(explained, 0.3))
 
 
 def explained_shares(
