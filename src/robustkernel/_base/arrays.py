@@ -71,6 +71,13 @@ def clip_(x: Array, low: float | None = None, high: float | None = None) -> Arra
     return x.clip(-np.inf if low is None else low, np.inf if high is None else high, out=x)
 
 
+def positive_part(x: Array) -> Array:
+    """Return ``max(x, 0)`` in a new array."""
+    if not isinstance(x, np.ndarray):
+        return x.clamp(0)
+    return np.maximum(x, 0) if x.size < _SMALL else x.clip(0, np.inf)
+
+
 def product(a: Array, b: Array) -> Array:
     """Return ``a @ b``. NumPy's operator would keep the GIL whenever the result is small."""
     if not isinstance(a, np.ndarray):

@@ -160,7 +160,7 @@ class _Posterior:
         """Return minus the log posterior, its gradient, and the log likelihood."""
         slope, offsets, rates = self._unpack(x)
         before = softmax(slope * self.scores + (offsets - self.log_class_weight)[:, None], axis=0)
-        joint = before * rates[:, self.codes]
+        joint = before * rates.take(self.codes, axis=1)
         given = joint.sum(axis=0)
         after = joint * (self.counts / given)
         surprise = before * self.counts - after
@@ -169,11 +169,10 @@ class _Posterior:
         pairs[:, self.codes[self.starts]] += np.add.reduceat(after, self.starts, axis=1)
         by_odds = (pairs.sum(axis=1, keepdims=True) * rates - pairs) * self.off_diagonal
         stretch = (x[0] - _LOG_SLOPE_MEAN) / _LOG_SLOPE_SPREAD
-        gradient = np.r_[
-            slope * np.vdot(surprise, self.scores) + stretch / _LOG_SLOPE_SPREAD,
-            surprise.sum(axis=1) + offsets / _OFFSET_SPREAD**2,
-            by_odds.sum() if len(x) == len(offsets) + 2 else by_odds.ravel(),
-        ]
+        gradient, k = np.empty_like(x), len(offsets)
+        gradient[0] = slope * np.vdot(surprise, self.scores) + stretch / _LOG_SLOPE_SPREAD
+        gradient[1 : k + 1] = surprise.sum(axis=1) + offsets / _OFFSET_SPREAD**2
+        gradient[k + 1 :] = by_odds.sum() if len(x) == k + 2 else by_odds.ravel()
         likelihood = self.counts @ np.log(given)
         prior = np.vdot(self.imagined, np.log(rates))
         prior -= (stretch**2 + offsets @ offsets / _OFFSET_SPREAD**2) / 2
@@ -181,8 +180,8 @@ class _Posterior:
 
     def _unpack(self, x: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
         k = len(self.imagined)
-        log_odds = np.resize(x[k + 1 :], (k, k)) * self.off_diagonal
-        return float(np.exp(x[0])), x[1 : k + 1], softmax(log_odds, axis=1)
+        odds = np.exp(x[k + 1 :] * self.off_diagonal.ravel()).reshape(k, k)
+        return float(np.exp(x[0])), x[1 : k + 1], odds / odds.sum(axis=1, keepdims=True)
 
 
 def _separation(scores: np.ndarray, counts: np.ndarray) -> float:

@@ -19,6 +19,7 @@ _START_ROUND = 3  # a bounded loss needs only a rough start
 _SHORTEST_ROUND = 5
 _ROUGH_START_ROUND, _ROUGH_SHORTEST_ROUND = 2, 3  # where `stall` ends a fit after a few rounds
 _LONGEST_ROUND = 50
+_STALLED_GAP = 20  # times tol: the widest relative gap, if over 1, at which a fit may stall
 # At a large C the convex start would already have fitted the wrong labels, and a far row would have
 # turned the boundary towards itself. So the start has at most this C, on a kernel of unit spread,
 # and discounts rows whose squared distance from the mean is over this many times the average.
@@ -155,7 +156,7 @@ class _Record:
         stationary = progress.within(tol, pending=np.maximum(descent, 0))
         if options.stall:
             slow = (descent > 0) & (descent < options.stall * progress.objective)
-            stationary |= slow & progress.within(_START_TOL)
+            stationary |= slow & progress.within(max(1, _STALLED_GAP * tol))
         finished = np.where(starting, started & ~bounded, stationary)
         self._better = np.flatnonzero(started | (descent > 0))
         self._objective[live[self._better]] = progress.objective[self._better]

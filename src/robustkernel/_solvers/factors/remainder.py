@@ -24,10 +24,10 @@ from robustkernel._solvers.rows.local import Rows, decision_values
 _MOST_STEPS = 3
 _SAMPLE = 1024  # the rows on which a step's length is chosen
 _LENGTHS = np.r_[0, 2.0 ** np.arange(-9, 0.1, 0.5)]
-_PRUNED = 0.03  # the share of the squared duals that a direction goes without
-_SETTLED = 0.25  # a row this far beyond the margin is taken to stay beyond it
 # As shares of the objective: the descent that is worth a larger model, and then another step.
-_WORTH_KEEPING, _WORTH_REPEATING = 0.01, 0.05
+_WORTH_KEEPING, _WORTH_REPEATING = 0.01, 0.06
+_PRUNED = 0.03  # the share of the squared duals that a direction goes without
+_COSTLY_ROWS = 15_000  # on fewer rows a step is cheaper, and these three shares fall in proportion
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,25 +64,27 @@ class Remainder:
         costs = problems.C[:, None] * problems.class_factors[:, codes] * weights
         used = np.flatnonzero(weights)
         sample = np.sort(np.random.default_rng(options.seed).permutation(used)[:_SAMPLE])
-        objective = sum(path[-1] for path in solution.paths) * len(sample) / len(used)
+        thrift = min(1.0, len(used) / _COSTLY_ROWS)
+        stake = thrift * sum(path[-1] for path in solution.paths) * len(sample) / len(used)
         taken, duals, offsets = np.zeros((3, *signs.shape))
         for step in range(_MOST_STEPS):
             u = 1 - signs * (decision_values(self.rows, solution.coef) + offsets)
             slopes = np.concat([loss.derivative(u[run]) for loss, run in problems.runs()])
-            wanted = _pruned(costs * signs * slopes - taken)
+            wanted = _pruned(costs * signs * slopes - taken, thrift * _PRUNED)
             if options.out_of_time() or not wanted.any():
                 break
             direction = self._outside_span(wanted)
             change = self._evaluate(direction, sample)
             on_sample = (each[:, sample] for each in (u, signs, costs, wanted, taken))
             lengths, descent = self._line_search(change, *on_sample)
-            if descent < _WORTH_KEEPING * objective:
+            if descent < _WORTH_KEEPING * stake:
                 break
             taken += lengths * wanted
             duals += lengths * direction
-            if descent < _WORTH_REPEATING * objective or step + 1 == _MOST_STEPS:
+            if descent < _WORTH_REPEATING * stake or step + 1 == _MOST_STEPS:
                 break
-            near = np.setdiff1d(used[(u[:, used] > -_SETTLED).any(axis=0)], sample)
+            # Rows that have no slope, beyond the margin, are taken to stay there.
+            near = np.setdiff1d(used[slopes[:, used].any(axis=0)], sample, assume_unique=True)
             offsets[:, sample] += lengths * change
             offsets[:, near] += lengths * self._evaluate(direction, near)
             solution = self._solve_beside(offsets, solution, options)
@@ -131,9 +133,9 @@ class Remainder:
         return minimise(self.rows, self.ridge, problems, options, Start(last.coef, last.rho))
 
 
-def _pruned(duals: np.ndarray) -> np.ndarray:
+def _pruned(duals: np.ndarray, share: float) -> np.ndarray:
     """Drop the rows that add least. Any direction will do, and a short one makes a small model."""
     sizes = (duals**2).sum(axis=0)
     order = np.argsort(sizes)
-    duals[:, order[np.cumsum(sizes[order]) < _PRUNED * sizes.sum()]] = 0
+    duals[:, order[np.cumsum(sizes[order]) < share * sizes.sum()]] = 0
     return duals

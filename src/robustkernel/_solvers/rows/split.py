@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from robustkernel._base.arrays import Array, cast, clip_, dtype_name, like, namespace
+from robustkernel._base.arrays import Array, cast, clip_, dtype_name, like, namespace, positive_part
 from robustkernel._solvers.problems import Problems
 
 _RELAXATION = 1.7
@@ -19,7 +19,6 @@ _PER_PROBLEM = (
     "_u",
     "_anchor",
     "_costs",
-    "_margins",
     "_signs",
     "_weighted_signs",
     "_trained_weights",
@@ -84,20 +83,23 @@ class Split:
         offsets: np.ndarray | None = None,
     ) -> None:
         self.plan, self._dtype, problems = plan, dtype_name(f), plan.problems
-        xp, self._weights = namespace(f), like(weights, f, self._dtype)
+        xp, uniform = namespace(f), weights.min() == weights.max()
+        # NumPy applies a number twice as fast as a row or a column.
+        self._weights = float(weights[0]) if uniform else like(weights, f, self._dtype)
         codes, counts = (
             like(codes.astype(np.int64), f),
             like(sets, f, self._dtype)[like(problems.fold, f)],
         )
         factors = like(problems.C[:, None] * problems.class_factors, f, self._dtype)
-        self._costs = xp.take(factors, codes, axis=1) * counts
+        self._costs = xp.take(factors, codes, axis=1)
+        self._costs *= counts
         # A held-out row counts as positive, so that its label cannot reach even the round-off.
         negative = (codes != like(problems.target[:, None], f)) & (counts > 0)
         self._signs = 1 - 2 * cast(negative, self._dtype)
         self._weighted_signs = self._signs * self._weights
-        self._trained_weights = (self._costs > 0) * self._weights
+        self._trained_weights = cast(self._costs > 0, self._dtype) * self._weights
         self._nearness = like((plan.far / np.maximum(distances, plan.far)) ** 2, f, self._dtype)
-        self._margins = self._column(np.ones(len(problems)))
+        self._margins: Array = 1.0
         if offsets is not None:
             self._margins = 1 - self._signs * like(offsets, f, self._dtype)
         self._z = self._s = self._u = self._margins - self._signs * f
@@ -134,27 +136,25 @@ class Split:
         """Return sums that judge the observed values against the z-step, and its signed duals."""
         xp, weights, rho = namespace(self._u), self._weights, self._column(self.plan.rho)
         r, r_z = self._residual(self._u), self._residual(self._z)
-        apart, duals = self._u - self._z, self._s - self._z
         losses = _stack([loss._value(r[run]) for loss, run in self.plan.problems.runs()])
-        losses = losses * self._costs
-        losses *= weights
-        # The convex loss at u less its tangent at z, summed without cancellation.
-        slack = r + r_z
-        slack *= self._z_step.q
-        slack += self._z_step.a
-        slack *= r - r_z
-        slack -= duals * apart
-        duals *= rho
+        apart, duals = self._u - self._z, self._s - self._z
         weighted = duals * weights
+        # The convex loss at u less that at z, summed without cancellation.
+        slopes = r + r_z
+        slopes *= self._z_step.q
+        slopes += self._z_step.a
+        r_z -= r
+        r_z *= weights
         totals = Totals(
-            loss=xp.sum(losses, axis=1, dtype=xp.float64),
-            slack=slack @ weights * rho[:, 0],
+            loss=xp.vecdot(losses, self._costs * weights),
+            slack=(xp.vecdot(slopes, r_z) + xp.vecdot(weighted, apart)) * -rho[:, 0],
             residual=xp.vecdot(apart * weights, apart),
-            dual_size=xp.vecdot(weighted, duals),
+            dual_size=xp.vecdot(weighted, duals) * rho[:, 0] ** 2,
             primal_size=xp.vecdot(self._z * self._trained_weights, self._z),
-            work=xp.vecdot(weighted, self._z),
+            work=xp.vecdot(weighted, self._z) * rho[:, 0],
         )
         weighted *= self._signs
+        weighted *= rho
         return totals, weighted
 
     def _switch(self, plan: Plan) -> None:
@@ -167,37 +167,51 @@ class Split:
         if (rescale != 1).any():  # keep z and the duals
             z, factors = self._z_step(self._s), np.ones(len(old.rho))
             factors[kept], changed = rescale, True
-            self._s += (self._s - z) * self._column(factors - 1)
+            z -= self._s
+            z *= self._column(1 - factors)
+            self._s += z
         self.plan = plan
         if plan.kept is not None:
             rows = like(plan.kept, self._s)
             for name in _PER_PROBLEM:
                 setattr(self, name, getattr(self, name)[rows])
+            if not isinstance(self._margins, float):
+                self._margins = self._margins[rows]
         if plan.moved.all():
             self._anchor = self._residual(self._u)
         elif plan.moved.any():
-            moved = like(plan.moved[:, None], self._u)
-            self._anchor = namespace(moved).where(moved, self._residual(self._u), self._anchor)
+            moved = like(np.flatnonzero(plan.moved), self._u)
+            self._anchor[moved] = self._residual(self._u)[moved]
         if changed:
             self._linearise()
 
     def _linearise(self) -> None:
         """Replace the loss by the convex one that touches it at the anchor."""
-        plan, scale = self.plan, self._costs / self._column(self.plan.rho)
-        runs = [(loss._weights(self._anchor[run]), run) for loss, run in plan.problems.runs()]
-        a, q = (_stack([pair[i] * scale[run] for pair, run in runs]) for i in (0, 1))
-        if plan.convex.any():
-            starting = np.flatnonzero(plan.convex)
-            rows, mix = like(starting, a), plan.problems.per_loss(lambda loss: loss.mix)
-            bounded = plan.problems.bounded()
-            scale = scale[rows] * (1 + (self._nearness - 1) * self._column(bounded[starting]))
-            a[rows] = scale * self._column((plan.convex * (1 - mix))[starting])
-            q[rows] = scale * self._column((plan.convex * mix)[starting])
+        plan, scale = self.plan, self._costs * self._column(1 / self.plan.rho)
+        if plan.convex.all():
+            a, q = self._convex_weights(scale, slice(None))
+        else:
+            runs = [(loss._weights(self._anchor[run]), run) for loss, run in plan.problems.runs()]
+            a, q = (_stack([pair[i] * scale[run] for pair, run in runs]) for i in (0, 1))
+            if plan.convex.any():
+                starting = np.flatnonzero(plan.convex)
+                rows = like(starting, a)
+                a[rows], q[rows] = self._convex_weights(scale[rows], starting)
         self._z_step = ZStep(a, q, self._tau())
+
+    def _convex_weights(self, scale: Array, which: np.ndarray | slice) -> tuple[Array, Array]:
+        """Return `a` and `q` of the convex start, given these problems' costs over rho."""
+        problems, factor = self.plan.problems, self.plan.convex[which]
+        mix, bounded = problems.per_loss(lambda loss: loss.mix)[which], problems.bounded()[which]
+        if bounded.all():
+            scale *= self._nearness
+        elif bounded.any():
+            scale[like(np.flatnonzero(bounded), scale)] *= self._nearness
+        return scale * self._column(factor * (1 - mix)), scale * self._column(factor * mix)
 
     def _residual(self, u: Array) -> Array:
         tau = self._tau()
-        return clip_(u + 0.0, low=0.0) if tau is None else namespace(u).maximum(u, -tau * u)
+        return positive_part(u) if tau is None else namespace(u).maximum(u, -tau * u)
 
     def _tau(self) -> Array | None:
         two_sided = any(loss.tau for loss in self.plan.problems.losses)
@@ -207,7 +221,7 @@ class Split:
         return self.plan.problems.per_loss(lambda loss: loss.tau)
 
     def _column(self, values: np.ndarray) -> Array:
-        return like(values[:, None], self._weights, self._dtype)
+        return like(values[:, None], self._costs, self._dtype)
 
 
 def _stack(parts: list[Array]) -> Array:
