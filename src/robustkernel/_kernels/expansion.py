@@ -1,5 +1,6 @@
 """Decision functions as sums of kernels, evaluated a block of rows at a time."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -17,7 +18,8 @@ from robustkernel._base.arrays import (
     product,
     row_spans,
 )
-from robustkernel._kernels.functions import FittedKernel
+from robustkernel._kernels.functions import FittedKernel, KernelFunction
+from robustkernel._kernels.gaussian_sum import GaussianSum
 
 _TILE = 512
 
@@ -30,10 +32,18 @@ class Term:
     centres: Any
     coef: np.ndarray
 
-    def pieces(self, most: int) -> list["Term"]:
-        """Return terms of at most so many centres, which sum to this one."""
-        spans = row_spans(len(self.coef), most)
-        return [Term(self.kernel, _rows(self.centres, s), self.coef[s]) for s in spans]
+    def pieces(self, X: Matrix) -> list[Callable[[Matrix], Array]]:
+        """Return functions of some rows of `X` that sum to this term, and each stay in cache."""
+        kernel, dense = self.kernel, all(isinstance(x, np.ndarray) for x in (X, self.centres))
+        if dense and isinstance(kernel, KernelFunction) and kernel.kind == "rbf":
+            whole = GaussianSum(kernel, self.centres, self.coef)
+            if whole.precise:
+                return [whole]
+        return [partial(self._piece, span) for span in row_spans(len(self.coef), _TILE)]
+
+    def _piece(self, span: slice, X: Matrix) -> Array:
+        values = self.kernel(X, _rows(self.centres, span), dtype_name(self.coef))
+        return product(values, like(self.coef[span], X))
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,19 +60,18 @@ class Expansion:
             chunks = (X.chunks[0], (len(self.intercept),))
             return X.map_blocks(self.__call__, chunks=chunks, meta=np.empty((0, 0)))
         # Square tiles stay in cache, and spend little on preparing their rows and centres.
-        pieces = [piece for term in self.terms for piece in term.pieces(_TILE)]
-        width = max((len(piece.coef) for piece in pieces), default=1)
+        pieces = [piece for term in self.terms for piece in term.pieces(X)]
+        width = min(max((len(term.coef) for term in self.terms), default=1), _TILE)
         return namespace(X).concat(map_rows(partial(self._block, pieces), X, width=width))
 
     def rescaled(self, scale: float, offsets: np.ndarray) -> "Expansion":
         terms = tuple(replace(term, coef=scale * term.coef) for term in self.terms)
         return Expansion(terms, scale * self.intercept + offsets)
 
-    def _block(self, terms: list[Term], X: Matrix) -> Array:
+    def _block(self, pieces: list[Callable[[Matrix], Array]], X: Matrix) -> Array:
         scores = like(np.zeros((X.shape[0], 1)) + self.intercept, X)
-        for term in terms if X.shape[0] else ():
-            values = term.kernel(X, term.centres, dtype_name(term.coef))
-            scores += product(values, like(term.coef, X))
+        for piece in pieces if X.shape[0] else ():
+            scores += piece(X)
         return scores
 
 

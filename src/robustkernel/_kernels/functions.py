@@ -68,11 +68,11 @@ class KernelFunction:
             return like(_call(self.kind, to_numpy(X), centres), X, dtype)
         if is_tensor(X) and sparse.issparse(centres):
             raise TypeError("This model was fitted on sparse rows; it cannot predict tensors.")
-        X, centres = self._shifted(X), self._shifted(centres)
+        X, centres = self.shifted(X), self.shifted(centres)
         if self.kind == "rbf":
-            return _exp(pairwise.gaussian_exponent(X, centres, self.gamma, dtype))
+            return clipped_exp(pairwise.gaussian_exponent(X, centres, self.gamma, dtype))
         if self.kind in _DISTANCES:
-            return _exp(cast(_DISTANCES[self.kind](X, centres) * -self.gamma, dtype))
+            return clipped_exp(cast(_DISTANCES[self.kind](X, centres) * -self.gamma, dtype))
         if self.kind == "cosine":
             products = pairwise.inner_products(X, centres) / _lengths(X)[:, None]
             return cast(products / like(_lengths(centres), X), dtype)
@@ -84,7 +84,7 @@ class KernelFunction:
             return like(np.concat([_call(self.kind, rows, rows).diagonal() for rows in blocks]), X)
         if self.kind == "rbf" or self.kind in _DISTANCES:
             return like(np.ones(X.shape[0]), X)
-        norms = pairwise.squared_norms(self._shifted(X))
+        norms = pairwise.squared_norms(self.shifted(X))
         return cast(norms > 0, "float64") if self.kind == "cosine" else self._of_products(norms)
 
     def _of_products(self, products: Array) -> Array:
@@ -92,7 +92,8 @@ class KernelFunction:
             return products
         return (self.gamma * products + self.coef0) ** self.degree
 
-    def _shifted(self, X: Matrix) -> Matrix:
+    def shifted(self, X: Matrix) -> Matrix:
+        """Return the rows as measured from the origin."""
         if self.origin is None:
             return X
         if not sparse.issparse(X):
@@ -180,8 +181,8 @@ def _origin(kind: str, mean: np.ndarray, variance: np.ndarray) -> np.ndarray | N
     return np.where(offset, mean, 0.0) if offset.any() else None
 
 
-def _exp(exponent: Array) -> Array:
-    # Values this small count for nothing, and their products would be denormal, which is slow.
+def clipped_exp(exponent: Array) -> Array:
+    """Exponentiate in place. Smaller values count for nothing, and denormal products are slow."""
     clip_(exponent, -25.0 if exponent.dtype.itemsize == 4 else -100.0, 0.0)
     return namespace(exponent).exp(exponent, out=exponent)
 

@@ -8,7 +8,7 @@ from sklearn.metrics.pairwise import additive_chi2_kernel, manhattan_distances
 from robustkernel._base.arrays import Array, Matrix, cast, is_tensor, like, namespace, row_spans
 
 # Above this, float32 would lose the fourth digit of an exponent to cancellation.
-_FLOAT32_NORMS = 200.0
+FLOAT32_NORMS = 200.0
 
 
 def inner_products(X: Matrix, Y: Matrix, dtype: str = "float64") -> Array:
@@ -32,18 +32,17 @@ def gaussian_exponent(X: Matrix, Y: Matrix, gamma: float, dtype: str) -> Array:
         exponent = inner_products(X, Y) * (2 * gamma)
         return cast(exponent + row_terms[:, None] + column_terms, dtype)
     # Only a pair of rows that are both far from the origin can be close and still cancel.
-    far = dtype == "float32" and all(t.min() < -_FLOAT32_NORMS for t in (column_terms, row_terms))
-    scale = (2 * gamma) ** 0.5
-    # Two more columns let one matrix product add the norms as well.
-    left = _padded(X, scale, row_terms, 1.0, "float64" if far else dtype)
-    right = _padded(Y, scale, 1.0, column_terms, "float64" if far else dtype)
+    far = dtype == "float32" and all(t.min() < -FLOAT32_NORMS for t in (column_terms, row_terms))
+    left = gaussian_side(X, gamma, row_terms, 1.0, "float64" if far else dtype)
+    right = gaussian_side(Y, gamma, 1.0, column_terms, "float64" if far else dtype)
     return cast(left @ like(right, X).T, dtype)
 
 
-def _padded(X: Array, scale: float, first: Array, second: Array, dtype: str) -> Array:
+def gaussian_side(X: Array, gamma: float, first: Array, second: Array, dtype: str) -> Array:
+    """Return scaled rows with two more columns, which let one product add the norms as well."""
     xp = namespace(X)
     padded = xp.empty((X.shape[0], X.shape[1] + 2), dtype=getattr(xp, dtype), device=X.device)
-    padded[:, :-2] = cast(X, "float64") * scale
+    padded[:, :-2] = cast(X, "float64") * (2 * gamma) ** 0.5
     padded[:, -2] = first
     padded[:, -1] = second
     return padded

@@ -1,0 +1,21 @@
+import numpy as np
+import pytest
+from scipy import sparse
+from sklearn.metrics.pairwise import rbf_kernel
+
+from robustkernel._kernels.expansion import Expansion, Term
+from robustkernel._kernels.functions import fit_kernel
+
+
+@pytest.mark.parametrize(("dtype", "error"), [("float32", 2e-3), ("float64", 1e-8)])
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("outputs", [1, 7])
+@pytest.mark.parametrize("far", [0, 8, 300], ids=["near", "exp underflows", "float32 cancels"])
+def test_an_rbf_sum_equals_the_matrix_product(dtype, error, form, outputs, far):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1300, 5)) + [50, 0, 0, 0, 0]
+    X[::100, 1] += far
+    centres, coef = X[:600], rng.normal(size=(600, outputs)).astype(dtype)
+    term = Term(fit_kernel("rbf", X, np.ones(len(X)), gamma=0.3), form(centres), coef)
+    scores = Expansion((term,), np.full(outputs, 2.0))(form(X))
+    np.testing.assert_allclose(scores, rbf_kernel(X, centres, gamma=0.3) @ coef + 2, atol=error)
