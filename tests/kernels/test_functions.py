@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from robustkernel._kernels.functions import fit_kernel
+from robustkernel._kernels.functions import KernelFunction, fit_kernel
 from robustkernel._kernels.moments import column_moments
 
 FORMULAS = {
@@ -44,6 +44,26 @@ def test_rbf_survives_cancellation(form, offset, gamma):
     X = form(small + offset)
     kernel = fit_kernel("rbf", X, np.ones(30), gamma)
     np.testing.assert_allclose(kernel(X, X, "float32"), expected, atol=1e-5)
+
+
+@pytest.fixture
+def few_far_rows():
+    """Rows of which some lie close together and far from the rest, with their rbf matrix."""
+    X = np.random.default_rng(0).normal(size=(60, 3))
+    X[::12, 0] += 300
+    return X, np.exp(-0.3 * ((X[:, None] - X) ** 2).sum(axis=2))
+
+
+def test_rbf_is_precise_between_a_few_far_rows(few_far_rows):
+    X, expected = few_far_rows
+    values = KernelFunction("rbf", 0.3)(X, X, "float32")
+    np.testing.assert_allclose(values, expected, atol=1e-5)
+
+
+def test_rbf_is_precise_between_a_few_far_rows_of_a_tensor(few_far_rows, torch, device):
+    X, expected = few_far_rows
+    values = KernelFunction("rbf", 0.3)(torch.asarray(X, device=device), X, "float32")
+    np.testing.assert_allclose(values.cpu(), expected, atol=1e-5)
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])

@@ -31,11 +31,14 @@ def gaussian_exponent(X: Matrix, Y: Matrix, gamma: float, dtype: str) -> Array:
     if sparse.issparse(X) or sparse.issparse(Y):
         exponent = inner_products(X, Y) * (2 * gamma)
         return cast(exponent + row_terms[:, None] + column_terms, dtype)
+    left = gaussian_side(X, gamma, row_terms, 1.0, dtype)
+    right = gaussian_side(Y, gamma, 1.0, column_terms, dtype)
+    exponent = left @ like(right, X).T
     # Only a pair of rows that are both far from the origin can be close and still cancel.
-    far = dtype == "float32" and all(t.min() < -FLOAT32_NORMS for t in (column_terms, row_terms))
-    left = gaussian_side(X, gamma, row_terms, 1.0, "float64" if far else dtype)
-    right = gaussian_side(Y, gamma, 1.0, column_terms, "float64" if far else dtype)
-    return cast(left @ like(right, X).T, dtype)
+    if dtype == "float32" and all(t.min() < -FLOAT32_NORMS for t in (column_terms, row_terms)):
+        far = row_terms < -FLOAT32_NORMS
+        exponent[far] = cast(gaussian_exponent(X[far], Y, gamma, "float64"), dtype)
+    return exponent
 
 
 def gaussian_side(X: Array, gamma: float, first: Array, second: Array, dtype: str) -> Array:
