@@ -11,7 +11,7 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.utils import check_scalar
 
-from robustkernel._base.arrays import Array, clip_, is_tensor, namespace
+from robustkernel._base.arrays import Array, clip, clip_, is_tensor, namespace
 from robustkernel._base.params import Parameterised
 
 __all__ = [
@@ -226,7 +226,7 @@ class Ramp(_Loss):
         return 1.0
 
     def _value(self, r: Array) -> Array:
-        return clip_(r + 0.0, high=self.cap)
+        return clip(r, high=self.cap)
 
     def _weights(self, r: Array) -> tuple[Array, Array]:
         return namespace(r).astype(r < self.cap, r.dtype), 0.0

@@ -60,22 +60,23 @@ def dtype_name(x: Array) -> str:
     return "float32" if x.dtype.itemsize == 4 else "float64"
 
 
-def clip_(x: Array, low: float | None = None, high: float | None = None) -> Array:
-    """Clip `x` in place, which the array API cannot express."""
+def clip(
+    x: Array, low: float | None = None, high: float | None = None, in_place: bool = False
+) -> Array:
+    """Clip `x` into a new array, or in place, which the array API cannot express."""
     if not isinstance(x, np.ndarray):
-        return x.clamp_(low, high)
+        return x.clamp_(low, high) if in_place else x.clamp(low, high)
+    out = x if in_place else None
     if x.size < _SMALL and (low is None or high is None):
         one_sided, limit = (np.maximum, low) if high is None else (np.minimum, high)
-        return one_sided(x, x.dtype.type(limit), out=x)
+        return one_sided(x, x.dtype.type(limit), out=out)
     # Two limits are slower to call, but twice as fast per entry.
-    return x.clip(-np.inf if low is None else low, np.inf if high is None else high, out=x)
+    return x.clip(-np.inf if low is None else low, np.inf if high is None else high, out=out)
 
 
-def positive_part(x: Array) -> Array:
-    """Return ``max(x, 0)`` in a new array."""
-    if not isinstance(x, np.ndarray):
-        return x.clamp(0)
-    return np.maximum(x, 0) if x.size < _SMALL else x.clip(0, np.inf)
+def clip_(x: Array, low: float | None = None, high: float | None = None) -> Array:
+    """Clip `x` in place."""
+    return clip(x, low, high, in_place=True)
 
 
 def product(a: Array, b: Array) -> Array:

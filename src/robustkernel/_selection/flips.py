@@ -180,8 +180,8 @@ class _Posterior:
 
     def _unpack(self, x: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
         k = len(self.imagined)
-        odds = np.exp(x[k + 1 :] * self.off_diagonal.ravel()).reshape(k, k)
-        return float(np.exp(x[0])), x[1 : k + 1], odds / odds.sum(axis=1, keepdims=True)
+        log_odds = (x[k + 1 :] * self.off_diagonal.ravel()).reshape(k, k)
+        return float(np.exp(x[0])), x[1 : k + 1], softmax(log_odds, axis=1)
 
 
 def _separation(scores: np.ndarray, counts: np.ndarray) -> float:

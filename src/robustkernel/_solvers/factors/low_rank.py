@@ -112,7 +112,7 @@ class LowRankFactor(Factor):
     def finished(
         self, problems: Problems, solution: Solution, shares: np.ndarray
     ) -> Callable[[], tuple[Expansion, np.ndarray]]:
-        complete = self._landmarks.residual <= self._negligible(problems.C.max())
+        complete = self._is_complete(problems.C.max())
         if complete or not self._can_step() or len(problems) > self._batch_size():
             return super().finished(problems, solution, shares)
         basis, members = self._landmarks.basis, self._sets[problems.fold[0]]
@@ -133,8 +133,11 @@ class LowRankFactor(Factor):
     def _negligible(self, C: float) -> float:
         return _NEGLIGIBLE_FREEDOM / (2 * C * self._labels.weights.sum())
 
+    def _is_complete(self, C: float) -> bool:
+        return self._landmarks.residual <= self._negligible(C)
+
     def _pays(self, Cs: Sequence[float], screening: bool) -> bool:
-        if self._landmarks.residual <= self._negligible(max(Cs)) or self._options.out_of_time():
+        if self._is_complete(max(Cs)) or self._options.out_of_time():
             return False
         sums = to_numpy(self._rows.total(FeatureBlock.class_sums, self._labels.n_classes))
         ranks = [(self.rank + 1) // 2, self.rank]

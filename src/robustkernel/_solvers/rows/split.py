@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from robustkernel._base.arrays import Array, cast, clip_, dtype_name, like, namespace, positive_part
+from robustkernel._base.arrays import Array, cast, clip, clip_, dtype_name, like, namespace
 from robustkernel._solvers.problems import Problems
 
 _RELAXATION = 1.7
@@ -19,6 +19,7 @@ _PER_PROBLEM = (
     "_u",
     "_anchor",
     "_costs",
+    "_margins",
     "_signs",
     "_weighted_signs",
     "_trained_weights",
@@ -174,9 +175,8 @@ class Split:
         if plan.kept is not None:
             rows = like(plan.kept, self._s)
             for name in _PER_PROBLEM:
-                setattr(self, name, getattr(self, name)[rows])
-            if not isinstance(self._margins, float):
-                self._margins = self._margins[rows]
+                if not isinstance(values := getattr(self, name), float):  # a number serves all
+                    setattr(self, name, values[rows])
         if plan.moved.all():
             self._anchor = self._residual(self._u)
         elif plan.moved.any():
@@ -211,7 +211,7 @@ class Split:
 
     def _residual(self, u: Array) -> Array:
         tau = self._tau()
-        return positive_part(u) if tau is None else namespace(u).maximum(u, -tau * u)
+        return clip(u, low=0.0) if tau is None else namespace(u).maximum(u, -tau * u)
 
     def _tau(self) -> Array | None:
         two_sided = any(loss.tau for loss in self.plan.problems.losses)
