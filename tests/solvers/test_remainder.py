@@ -41,7 +41,7 @@ def test_steps_close_most_of_the_way_to_the_exact_objective(n_classes, loss, mon
         return RobustSVC(gamma=GAMMA, loss=loss, rank=rank).fit(X, y, weights)
 
     stepped, exact = fit("auto"), fit(None)
-    monkeypatch.setattr(remainder, "_MOST_STEPS", 0)
+    monkeypatch.setattr(remainder, "_MOST_SWEEPS", 0)
     low = fit("auto")
     assert len(low.support_) == low.rank_ == stepped.rank_ < len(stepped.support_)
     assert weights[stepped.support_].all()
@@ -91,7 +91,7 @@ def test_a_tuned_model_comes_closer_to_the_exact_one(monkeypatch):
     grid = {"Cs": [1], "gammas": [GAMMA], "cv": 2, "correct_flips": False}
     exact = RobustSVC(gamma=GAMMA, rank=None).fit(X, y).decision_function(-X)
     stepped = RobustSVCCV(**grid).fit(X, y)
-    monkeypatch.setattr(remainder, "_MOST_STEPS", 0)
+    monkeypatch.setattr(remainder, "_MOST_SWEEPS", 0)
     low = RobustSVCCV(**grid).fit(X, y)
     near, far = (np.std(each.decision_function(-X) - exact) for each in (stepped, low))
     assert near < 0.75 * far

@@ -6,7 +6,7 @@ from robustkernel._base.arrays import dtype_name, product, row_spans
 from robustkernel._kernels.functions import KernelFunction, clipped_exp
 from robustkernel._kernels.pairwise import FLOAT32_NORMS, gaussian_side, squared_norms
 
-_TILE = 256
+_TILE = 512
 _MILD_EXPONENT = 60.0  # within this, no value or product of one is denormal
 
 

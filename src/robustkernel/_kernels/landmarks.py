@@ -19,6 +19,7 @@ _PANEL = 128
 _CANDIDATES_PER_LANDMARK = 2
 # A draw whose panel leaves it less than this share of the mean residual is dropped.
 _REDUNDANT = 0.03
+_SPARES = 8  # replace the dropped draws of a full panel, for less than another panel would cost
 # Pivots below this share of the kernel's diagonal would only magnify round-off.
 _SMALLEST_PIVOT = {"float32": 2e-5, "float64": 1e-11}
 
@@ -62,6 +63,12 @@ class Basis:
             panel += like(old, X) @ features[:first]
             values = values[size:]
         return features
+
+    def projection(self, values: np.ndarray) -> np.ndarray:
+        """Return the coefficients that take these (rank, outputs) values on the landmarks."""
+        right = np.column_stack([self.mean, values])
+        solved = linalg.solve_triangular(self.cholesky, right, lower=True, check_finite=False).T
+        return np.column_stack([solved[1:] @ solved[0], solved[1:]])
 
     def expansion(self, coef: np.ndarray) -> Expansion:
         """Turn coefficients on the features, (outputs, 1 + rank), into ones on the landmarks."""
@@ -121,12 +128,13 @@ class Landmarks:
         if self.residual <= negligible:
             return
         race = self._rng.exponential(size=len(useful)) / residuals[useful]
-        picked = useful[np.argsort(race)[:size]]
+        picked = useful[np.argsort(race)[: size + _SPARES * (size == _PANEL)]]
         values = kernel(rows, self._centres(rows[picked], candidates[picked]))
         schur = values[picked] - known[:, picked].T @ known[:, picked]
         factor, pivots, kept, _ = linalg.lapack.dpstrf(
             schur, tol=max(floor, _REDUNDANT * self.residual), lower=True
         )
+        kept = min(kept, size)
         order = pivots[:kept] - 1
         if kept == 0:
             self.residual = 0.0

@@ -24,7 +24,7 @@ from robustkernel._solvers.dca import Solution, Start, minimise
 from robustkernel._solvers.factors.base import STATE_ARRAYS, STATE_BYTES, Factor
 from robustkernel._solvers.factors.rank import (
     explained_shares,
-    most_rows_for_steps,
+    most_rows_for_sweeps,
     worthwhile_gain,
 )
 from robustkernel._solvers.factors.remainder import Remainder
@@ -63,6 +63,7 @@ class LowRankFactor(Factor):
         self._landmarks = Landmarks(kernel, X, labels.weights, self._ranks[-1], dtype, options.seed)
         self._rows = self._blocks = open_rows(X, labels.codes, labels.weights, sets)
         self._gram: Array = None
+        self._promising = False  # whether the last doubling was worth its cost
         if options.rank != "auto":
             self._grow(self._ranks[0], 0.0)
 
@@ -113,7 +114,7 @@ class LowRankFactor(Factor):
         self, problems: Problems, solution: Solution, shares: np.ndarray
     ) -> Callable[[], tuple[Expansion, np.ndarray]]:
         complete = self._is_complete(problems.C.max())
-        if complete or not self._can_step() or len(problems) > self._batch_size():
+        if complete or not self._can_sweep() or len(problems) > self._batch_size():
             return super().finished(problems, solution, shares)
         basis, members = self._landmarks.basis, self._sets[problems.fold[0]]
         parts = (basis, self._X, self._labels, members, self._rows, self._ridge, problems)
@@ -122,13 +123,14 @@ class LowRankFactor(Factor):
     def close(self) -> None:
         self._blocks.close()
 
-    def _can_step(self) -> bool:
-        """Whether steps on the kernel's remainder are allowed, and cheaper than doubling."""
+    def _can_sweep(self) -> bool:
+        """Whether sweeps of the kernel's remainder are allowed, and cheaper than doubling."""
         n_rows, options = int(np.count_nonzero(self._labels.weights)), self._options
         width = stored_width(self._X)
         fits = 8 * n_rows * width <= min(_MODEL_BYTES, self._spare_bytes() / 4)
         allowed = options.rank == "auto" and not is_dask(self._X)
-        return allowed and fits and n_rows <= most_rows_for_steps(self.rank, self._X.shape[1])
+        most_rows = most_rows_for_sweeps(self.rank, self._X.shape[1], self._promising)
+        return allowed and fits and n_rows <= most_rows
 
     def _negligible(self, C: float) -> float:
         return _NEGLIGIBLE_FREEDOM / (2 * C * self._labels.weights.sum())
@@ -144,10 +146,12 @@ class LowRankFactor(Factor):
         n_rows = int(np.count_nonzero(self._labels.weights))
         tried = {min(Cs), float(np.median(Cs)), max(Cs)}
         half, whole = explained_shares(to_numpy(self._gram), sums, n_rows, ranks, sorted(tried))
-        stiffness = None
-        if self._can_step():
-            stiffness = max(Cs) * self._landmarks.scale * self._labels.weights.mean()
-        return bool(whole - half > worthwhile_gain(whole, n_rows, self.rank, stiffness, screening))
+        needed = partial(worthwhile_gain, whole, n_rows, self.rank, screening=screening)
+        self._promising = bool(whole - half > needed(stiffness=None))
+        if not self._can_sweep():
+            return self._promising
+        stiffness = max(Cs) * self._landmarks.scale * self._labels.weights.mean()
+        return bool(whole - half > needed(stiffness=stiffness))
 
     def _grow(self, rank: int, negligible: float) -> None:
         known = 0 if self._gram is None else self._gram.shape[0]

@@ -6,14 +6,18 @@ import numpy as np
 from scipy import linalg
 
 
-def most_rows_for_steps(rank: int, n_features: int) -> int:
-    """Return the rows up to which a step, at rows squared, costs less than doubling this rank.
+def most_rows_for_sweeps(rank: int, n_features: int, promising: bool) -> int:
+    """Return the rows up to which to sweep the remainder, at a cost of rows squared.
 
-    On a few thousand rows doubling's fixed costs outweigh a step, provided that the landmarks
-    already span the linear functions, along which a step overshoots. A step makes the model as
+    A sweep may cost as much as doubling this rank if the last doubling was `promising`, and
+    otherwise a quarter of that, or doubling's fixed costs. Both allowances need landmarks that
+    already span the linear functions, along which a step overshoots. A sweep makes the model as
     large as an exact one, which limits the rows at any rank.
     """
-    return int(np.clip(rank**2 // 16, 2**12 if rank >= 2 * n_features else 0, 2**15))
+    most = rank**2 // 16
+    if rank >= 2 * n_features:
+        most = max(4 * most if promising else most, 2**12)
+    return min(most, 2**15)
 
 
 def worthwhile_gain(
@@ -22,15 +26,16 @@ def worthwhile_gain(
     """Return how much of the variance the last doubling must have explained to earn another.
 
     It is a share of all that is `explained`, and rises with the cost of a factor that size. Where
-    steps can follow, doubling must beat them too: `stiffness` is then C times a row's weight and
-    the kernel's diagonal, which shortens the steps.
+    sweeps can follow, doubling must beat them too: `stiffness` is then C times a row's weight and
+    the kernel's diagonal, which shortens their steps.
     """
     for_cost = min(0.02 * (min(n_rows, 16_000) * rank**2 / 1e8) ** 0.3, 0.06)
-    for_steps = 0.0 if stiffness is None else 0.15 / max(stiffness, 1.0) ** 0.1
+    ease = 0.0 if stiffness is None else 1 / max(stiffness, 1.0)
     if not screening:
-        return max(for_cost, for_steps) * max(explained, 0.05)
+        for_sweeps = 0.1 * (1 + ease) if ease else 0.0
+        return max(for_cost, for_sweeps) * max(explained, 0.05)
     # Ranking kernels needs less rank, and one that explains little is not worth any.
-    return max(4 * for_cost * max(explained, 0.5), 1.4 * for_steps * max(explained, 0.3))
+    return max(4 * for_cost * max(explained, 0.5), 0.21 * ease**0.1 * max(explained, 0.3))
 
 
 def explained_shares(

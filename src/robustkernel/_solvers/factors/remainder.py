@@ -3,31 +3,30 @@
 With `R` the kernel less its projection on the landmarks, and `a` the slopes of the rows' losses,
 the exact objective falls fastest along ``sum_i a_i R(x_i, .)``. That function is orthogonal to the
 low-rank model, so its norm is ``a' R a``, and a step needs kernel values but no factorisation.
-Steps alternate with solving the low-rank part again.
+Sweeps of such steps alternate with solving the low-rank part again.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import linalg
 
-from robustkernel._base.arrays import Array, Matrix, take_rows, to_numpy
+from robustkernel._base.arrays import Array, Matrix, like, take_rows, to_numpy
 from robustkernel._kernels.expansion import Expansion, Term
 from robustkernel._kernels.landmarks import Basis
 from robustkernel._solvers.dca import Solution, Start, minimise
 from robustkernel._solvers.factors.base import averaged
+from robustkernel._solvers.factors.sweep import Sweep
 from robustkernel._solvers.problems import Labels, Options, Problems
 from robustkernel._solvers.ridge import Ridge
 from robustkernel._solvers.rows.blocks import FeatureBlock
 from robustkernel._solvers.rows.local import Rows, decision_values
 
-_MOST_STEPS = 3
-_SAMPLE = 1024  # the rows on which a step's length is chosen
-_LENGTHS = np.r_[0, 2.0 ** np.arange(-9, 0.1, 0.5)]
-# As shares of the objective: the descent that is worth a larger model, and then another step.
+_MOST_SWEEPS = 3
+_REACH = 0.2  # rows further than this beyond the margin are taken to stay there
+# As shares of the objective: the descent that is worth a larger model, and then another sweep.
 _WORTH_KEEPING, _WORTH_REPEATING = 0.01, 0.06
-_PRUNED = 0.03  # the share of the squared duals that a direction goes without
-_COSTLY_ROWS = 15_000  # on fewer rows a step is cheaper, and these three shares fall in proportion
+_LONG_STEP = 2 / 3  # steps as long as this leave little for another sweep
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,84 +45,65 @@ class Remainder:
         self, solution: Solution, shares: np.ndarray, options: Options
     ) -> tuple[Expansion, np.ndarray]:
         """Descend from `solution`: the average of the settings, and the rows that it needs."""
-        coef, duals = self._descend(solution, options)
-        low_rank, duals = (
-            self.basis.expansion(to_numpy(averaged(coef, shares))),
-            averaged(duals, shares),
-        )
-        if not duals.any():
-            return low_rank, self.basis.positions
-        duals[:, self.basis.positions] += low_rank.terms[0].coef.T
-        return self._expansion(duals, low_rank.intercept)
+        coef, duals = (to_numpy(averaged(x, shares)) for x in self._descend(solution, options))
+        support, landmarks = np.flatnonzero(duals.any(axis=0)), self.basis.positions
+        if not len(support):
+            return self.basis.expansion(coef), landmarks
+        on_landmarks = self._sum(support, duals[:, support])(take_rows(self.X, landmarks))
+        low_rank = self.basis.expansion(coef - self.basis.projection(on_landmarks))
+        duals[:, landmarks] += low_rank.terms[0].coef.T
+        support = np.union1d(support, landmarks)
+        return replace(self._sum(support, duals[:, support]), intercept=low_rank.intercept), support
 
     def _descend(self, solution: Solution, options: Options) -> tuple[Array, np.ndarray]:
-        """Return the low-rank coefficients, and the (problems, rows) duals to add to them."""
+        """Return the low-rank coefficients, and the (problems, rows) duals on the remainder."""
+        values = decision_values(self.rows, solution.coef)
+        near, sweep = self._near_margin(values, options.seed)
+        objective = start = _objective(solution)
+        least_gain = _WORTH_KEEPING * start
+        duals, offsets = np.zeros((2, *values.shape))
+        for _ in range(_MOST_SWEEPS):
+            swept = sweep.run((values + offsets)[:, near], duals[:, near], least_gain, options)
+            if swept is None:
+                break
+            offsets[:, near] += swept.change
+            beside = self._solve_beside(offsets, solution, options)
+            descent = objective - _objective(beside) - np.vdot(swept.duals, offsets[:, near]) / 2
+            if descent <= least_gain:
+                break
+            solution, duals[:, near], objective = beside, swept.duals, objective - descent
+            if descent < _WORTH_REPEATING * start or swept.length > _LONG_STEP:
+                break
+            # The model is now large in any case, so any further descent is worth keeping.
+            values, least_gain = decision_values(self.rows, solution.coef), 0.0
+        return solution.coef, duals
+
+    def _near_margin(self, values: np.ndarray, seed: int) -> tuple[np.ndarray, Sweep]:
+        """Return the rows that have a slope or may get one, and the sweep over them."""
         problems, codes = self.problems, self.labels.codes
         signs = np.where(codes == problems.target[:, None], 1.0, -1.0)
         weights = self.labels.weights * self.members
-        costs = problems.C[:, None] * problems.class_factors[:, codes] * weights
-        used = np.flatnonzero(weights)
-        sample = np.sort(np.random.default_rng(options.seed).permutation(used)[:_SAMPLE])
-        thrift = min(1.0, len(used) / _COSTLY_ROWS)
-        stake = thrift * sum(path[-1] for path in solution.paths) * len(sample) / len(used)
-        taken, duals, offsets = np.zeros((3, *signs.shape))
-        for step in range(_MOST_STEPS):
-            u = 1 - signs * (decision_values(self.rows, solution.coef) + offsets)
-            slopes = np.concat([loss.derivative(u[run]) for loss, run in problems.runs()])
-            wanted = _pruned(costs * signs * slopes - taken, thrift * _PRUNED)
-            if options.out_of_time() or not wanted.any():
-                break
-            direction = self._outside_span(wanted)
-            change = self._evaluate(direction, sample)
-            on_sample = (each[:, sample] for each in (u, signs, costs, wanted, taken))
-            lengths, descent = self._line_search(change, *on_sample)
-            if descent < _WORTH_KEEPING * stake:
-                break
-            taken += lengths * wanted
-            duals += lengths * direction
-            if descent < _WORTH_REPEATING * stake or step + 1 == _MOST_STEPS:
-                break
-            # Rows that have no slope, beyond the margin, are taken to stay there.
-            near = np.setdiff1d(used[slopes[:, used].any(axis=0)], sample, assume_unique=True)
-            offsets[:, sample] += lengths * change
-            offsets[:, near] += lengths * self._evaluate(direction, near)
-            solution = self._solve_beside(offsets, solution, options)
-        return solution.coef, duals
+        reach = np.inf if any(loss.tau for loss in problems.losses) else _REACH
+        near = np.flatnonzero((signs * values < 1 + reach).any(axis=0) & (weights > 0))
+        np.random.default_rng(seed).shuffle(near)
+        costs = problems.C[:, None] * problems.class_factors[:, codes[near]] * weights[near]
+        return near, Sweep(problems, signs[:, near], costs, self._remainder_on(near))
 
-    def _expansion(self, duals: np.ndarray, intercept: np.ndarray) -> tuple[Expansion, np.ndarray]:
-        """Return the functions with these (outputs, rows) duals, and the rows that they need."""
-        kernel, support = self.basis.kernel, np.flatnonzero(duals.any(axis=0))
-        coef = duals[:, support].T.astype(self.basis.dtype, order="C")
-        return Expansion((Term(kernel, kernel.centres(self.X, support), coef),), intercept), support
+    def _remainder_on(self, near: np.ndarray) -> Callable[[np.ndarray, np.ndarray], np.ndarray]:
+        X = take_rows(self.X, np.concat([near, self.basis.positions]))
 
-    def _outside_span(self, duals: np.ndarray) -> np.ndarray:
-        """Return the duals of a function less its projection on the landmarks."""
-        landmarks, outside = self.basis.positions, duals.copy()
-        values = self._evaluate(duals, landmarks)
-        factor = (self.basis.cholesky.T, False)
-        outside[:, landmarks] -= linalg.cho_solve(factor, values.T, check_finite=False).T
-        return outside
+        def remainder(which: np.ndarray, duals: np.ndarray) -> np.ndarray:
+            values, on_landmarks = np.split(self._sum(near[which], duals)(X), [len(near)])
+            projection = like(self.basis.projection(on_landmarks), self.X)
+            return values.T - decision_values(self.rows, projection)[:, near]
 
-    def _evaluate(self, duals: np.ndarray, positions: np.ndarray) -> np.ndarray:
-        expansion, _ = self._expansion(duals, np.zeros(len(duals)))
-        return expansion(take_rows(self.X, positions)).T
+        return remainder
 
-    def _line_search(
-        self,
-        change: np.ndarray,
-        u: np.ndarray,
-        signs: np.ndarray,
-        costs: np.ndarray,
-        wanted: np.ndarray,
-        taken: np.ndarray,
-    ) -> tuple[np.ndarray, float]:
-        """Return each problem's best length, and these rows' share of the total descent."""
-        moved = u[:, None] - _LENGTHS[:, None] * (signs * change)[:, None]
-        losses = np.concat([loss(moved[run]) for loss, run in self.problems.runs()])
-        norm, overlap = np.vecdot(wanted, change).clip(0), np.vecdot(taken, change)
-        totals = np.vecdot(losses, costs[:, None])
-        totals += np.outer(norm, _LENGTHS**2 / 2) + np.outer(overlap, _LENGTHS)
-        return _LENGTHS[totals.argmin(axis=1), None], (totals[:, 0] - totals.min(axis=1)).sum()
+    def _sum(self, positions: np.ndarray, duals: np.ndarray) -> Expansion:
+        """Return the sums of the kernels of these rows, under (outputs, rows) duals."""
+        kernel, coef = self.basis.kernel, duals.T.astype(self.basis.dtype, order="C")
+        term = Term(kernel, kernel.centres(self.X, positions), coef)
+        return Expansion((term,), np.zeros(len(duals)))
 
     def _solve_beside(self, offsets: np.ndarray, last: Solution, options: Options) -> Solution:
         """Solve the low-rank part again, with `offsets` added to its decision values."""
@@ -133,9 +113,5 @@ class Remainder:
         return minimise(self.rows, self.ridge, problems, options, Start(last.coef, last.rho))
 
 
-def _pruned(duals: np.ndarray, share: float) -> np.ndarray:
-    """Drop the rows that add least. Any direction will do, and a short one makes a small model."""
-    sizes = (duals**2).sum(axis=0)
-    order = np.argsort(sizes)
-    duals[:, order[np.cumsum(sizes[order]) < share * sizes.sum()]] = 0
-    return duals
+def _objective(solution: Solution) -> float:
+    return sum(path[-1] for path in solution.paths)

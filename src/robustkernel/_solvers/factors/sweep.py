@@ -1,0 +1,75 @@
+"""Block descent on the duals of some rows, with the low-rank part of the model held still."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from robustkernel._base.arrays import row_spans
+from robustkernel._solvers.problems import Options, Problems
+
+_BATCH_ROWS = 1400  # smaller batches take longer steps, but each has a fixed cost
+_PRUNED = 0.04  # the share of its squared duals that a direction goes without
+
+
+class Swept(NamedTuple):
+    duals: np.ndarray
+    change: np.ndarray  # in the decision values
+    length: float  # of the average step, where 1 would set the duals to the slopes
+
+
+@dataclass(frozen=True, eq=False)
+class Sweep:
+    """Arrays are (problems, rows), with the rows in random order.
+
+    `remainder(which, duals)` returns ``sum_i dual_i R(x_i, .)`` over some rows, on them all.
+    """
+
+    problems: Problems
+    signs: np.ndarray
+    costs: np.ndarray
+    remainder: Callable[[np.ndarray, np.ndarray], np.ndarray]
+
+    def run(
+        self, values: np.ndarray, duals: np.ndarray, least_gain: float, options: Options
+    ) -> Swept | None:
+        """Move each batch's duals towards its slopes, as the batches before it have left them.
+
+        Return None if time runs out, or if batches like the first would gain under `least_gain`.
+        """
+        batches = row_spans(values.shape[1], _BATCH_ROWS)
+        duals, change, taken = duals.copy(), np.zeros_like(values), []
+        for batch in batches:
+            if options.out_of_time():
+                return None
+            slopes = self._slopes(batch, values[:, batch] + change[:, batch])
+            wanted, costs = _pruned(slopes - duals[:, batch]), self.costs[:, batch]
+            size = np.vecdot(wanted, wanted / np.where(costs > 0, 2 * costs, 1))
+            if not size.any():
+                continue
+            moving = np.flatnonzero(wanted.any(axis=0))
+            direction = self.remainder(batch.start + moving, wanted[:, moving])
+            norm = np.vecdot(wanted, direction[:, batch]).clip(0)
+            lengths = size / np.where(size > 0, size + norm, 1)  # the best under a squared loss
+            if not taken and len(batches) * (lengths @ norm) / 2 < least_gain:
+                return None
+            duals[:, batch] += lengths[:, None] * wanted
+            change += lengths[:, None] * direction
+            taken.append(np.average(lengths, weights=size))
+        return Swept(duals, change, float(np.mean(taken))) if taken else None
+
+    def _slopes(self, batch: slice, values: np.ndarray) -> np.ndarray:
+        """Return how fast each row's loss falls as its value rises: its dual at a solution."""
+        signs = self.signs[:, batch]
+        u = 1 - signs * values
+        slopes = np.concat([loss.derivative(u[run]) for loss, run in self.problems.runs()])
+        return self.costs[:, batch] * signs * slopes
+
+
+def _pruned(duals: np.ndarray) -> np.ndarray:
+    """Drop the rows that add least. Any direction will do, and a short one makes a small model."""
+    sizes = (duals**2).sum(axis=0)
+    order = np.argsort(sizes)
+    duals[:, order[np.cumsum(sizes[order]) < _PRUNED * sizes.sum()]] = 0
+    return duals
