@@ -26,7 +26,8 @@ _MOST_SWEEPS = 3
 _REACH = 0.2  # rows further than this beyond the margin are taken to stay there
 # As shares of the objective: the descent that is worth a larger model, and then another sweep.
 _WORTH_KEEPING, _WORTH_REPEATING = 0.01, 0.06
-_LONG_STEP = 2 / 3  # steps as long as this leave little for another sweep
+_LONG_STEP = 0.63  # steps as long as this leave little for another sweep
+_ITERATIONS_BESIDE = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,10 +107,10 @@ class Remainder:
         return Expansion((term,), np.zeros(len(duals)))
 
     def _solve_beside(self, offsets: np.ndarray, last: Solution, options: Options) -> Solution:
-        """Solve the low-rank part again, with `offsets` added to its decision values."""
+        """Adjust the low-rank part in one round of ADMM, with `offsets` added to its values."""
         self.rows.each(FeatureBlock.train_on, self.members[None], offsets)
         problems = replace(self.problems, fold=0 * self.problems.fold)
-        options = replace(options, progress=None)
+        options = replace(options, progress=None, max_iter=_ITERATIONS_BESIDE)
         return minimise(self.rows, self.ridge, problems, options, Start(last.coef, last.rho))
 
 

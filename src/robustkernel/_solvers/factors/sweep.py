@@ -10,13 +10,14 @@ from robustkernel._base.arrays import row_spans
 from robustkernel._solvers.problems import Options, Problems
 
 _BATCH_ROWS = 1400  # smaller batches take longer steps, but each has a fixed cost
-_PRUNED = 0.04  # the share of its squared duals that a direction goes without
+_RELAXATION = 1.25  # the duals must also take over from the low-rank part, once that moves
+_PRUNED = 0.05  # the share of its squared duals that a direction goes without
 
 
 class Swept(NamedTuple):
     duals: np.ndarray
     change: np.ndarray  # in the decision values
-    length: float  # of the average step, where 1 would set the duals to the slopes
+    length: float  # of the average step before relaxation, where 1 would set the duals to the slopes
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,9 +55,10 @@ class Sweep:
             lengths = size / np.where(size > 0, size + norm, 1)  # the best under a squared loss
             if not taken and len(batches) * (lengths @ norm) / 2 < least_gain:
                 return None
-            duals[:, batch] += lengths[:, None] * wanted
-            change += lengths[:, None] * direction
             taken.append(np.average(lengths, weights=size))
+            relaxed = np.minimum(_RELAXATION * lengths[:, None], 1)
+            duals[:, batch] += relaxed * wanted
+            change += relaxed * direction
         return Swept(duals, change, float(np.mean(taken))) if taken else None
 
     def _slopes(self, batch: slice, values: np.ndarray) -> np.ndarray:
