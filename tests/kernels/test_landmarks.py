@@ -25,6 +25,15 @@ def test_features_give_the_centred_nystroem_kernel(blobs):
     np.testing.assert_allclose(basis.expansion(coef)(X), (coef @ features).T, atol=1e-8)
 
 
+def test_a_projection_interpolates_on_the_landmarks(blobs):
+    X, _ = blobs(500, features=10)
+    basis = landmarks(X).grow(100)
+    chosen, values = X[basis.positions], np.random.default_rng(0).normal(size=(100, 2))
+    duals = np.linalg.solve(rbf_kernel(chosen, gamma=0.1), values)
+    expected = rbf_kernel(X, chosen, gamma=0.1) @ duals
+    np.testing.assert_allclose(basis.projection(values) @ basis.features(X), expected.T, atol=1e-8)
+
+
 def test_growing_keeps_the_earlier_features(blobs):
     X, _ = blobs(500, features=10)
     growing = landmarks(X)

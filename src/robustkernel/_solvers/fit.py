@@ -24,6 +24,7 @@ _EXACT_ROWS_FOR_MANY = 1000
 _FLOAT32_ROWS = 400
 _FLOAT32_TOL = 1e-4
 _FLOAT32_STIFFNESS = 500.0
+_SINGLE_FIT_STALL = 0.02
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,7 +99,7 @@ def fit_robust(
     """Fit one binary classifier, or one per class against the rest."""
     # With no folds to keep apart, class weights are row weights, which ADMM scales rho by.
     labels = Labels(labels.codes, labels.n_classes, labels.costs())
-    options = matched_to_rank(options, X.shape[0], several_Cs=False)
+    options = matched_to_rank(options, X.shape[0], several_Cs=False, stall=_SINGLE_FIT_STALL)
     everything = np.ones((1, X.shape[0]), np.uint8)
     with own_threads(X, options), factorise(kernel, X, labels, everything, [C], options) as factor:
         problems = Problems.grid([(C, loss)], labels, everything)

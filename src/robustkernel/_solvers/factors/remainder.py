@@ -26,8 +26,8 @@ _MOST_SWEEPS = 3
 _REACH = 0.2  # rows further than this beyond the margin are taken to stay there
 # As shares of the objective: the descent that is worth a larger model, and then another sweep.
 _WORTH_KEEPING, _WORTH_REPEATING = 0.01, 0.06
-_LONG_STEP = 0.63  # steps as long as this leave little for another sweep
-_ITERATIONS_BESIDE = 3
+# Steps as long as this leave little for another sweep, and one round for the low-rank part.
+_LONG_STEP, _ONE_ROUND = 0.63, 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,12 +68,14 @@ class Remainder:
             if swept is None:
                 break
             offsets[:, near] += swept.change
-            beside = self._solve_beside(offsets, solution, options)
+            nearly_done = swept.length > _LONG_STEP
+            limits = replace(options, max_iter=_ONE_ROUND) if nearly_done else options
+            beside = self._solve_beside(offsets, solution, limits)
             descent = objective - _objective(beside) - np.vdot(swept.duals, offsets[:, near]) / 2
             if descent <= least_gain:
                 break
             solution, duals[:, near], objective = beside, swept.duals, objective - descent
-            if descent < _WORTH_REPEATING * start or swept.length > _LONG_STEP:
+            if nearly_done or descent < _WORTH_REPEATING * start:
                 break
             # The model is now large in any case, so any further descent is worth keeping.
             values, least_gain = decision_values(self.rows, solution.coef), 0.0
@@ -107,10 +109,10 @@ class Remainder:
         return Expansion((term,), np.zeros(len(duals)))
 
     def _solve_beside(self, offsets: np.ndarray, last: Solution, options: Options) -> Solution:
-        """Adjust the low-rank part in one round of ADMM, with `offsets` added to its values."""
+        """Solve the low-rank part again, with `offsets` added to its decision values."""
         self.rows.each(FeatureBlock.train_on, self.members[None], offsets)
         problems = replace(self.problems, fold=0 * self.problems.fold)
-        options = replace(options, progress=None, max_iter=_ITERATIONS_BESIDE)
+        options = replace(options, progress=None)
         return minimise(self.rows, self.ridge, problems, options, Start(last.coef, last.rho))
 
 

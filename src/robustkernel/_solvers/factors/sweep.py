@@ -17,7 +17,9 @@ _PRUNED = 0.05  # the share of its squared duals that a direction goes without
 class Swept(NamedTuple):
     duals: np.ndarray
     change: np.ndarray  # in the decision values
-    length: float  # of the average step before relaxation, where 1 would set the duals to the slopes
+    length: (
+        float  # of the average step before relaxation, where 1 would set the duals to the slopes
+    )
 
 
 @dataclass(frozen=True, eq=False)
