@@ -32,20 +32,22 @@ def exact_objective(model, X, y, weights):
     return np.sum(duals @ K[:, model.support_] * duals) / 2 + model.C * np.sum(loss @ weights)
 
 
-@pytest.mark.parametrize(("n_classes", "loss"), [(2, "rch"), (3, "squared_hinge"), (2, "hinge")])
-def test_steps_close_most_of_the_way_to_the_exact_objective(n_classes, loss, monkeypatch):
+@pytest.mark.parametrize(
+    ("n_classes", "loss"), [(2, "rch"), (3, "squared_hinge"), (2, "hinge"), (2, "pinball")]
+)
+def test_sweeps_close_most_of_the_way_to_the_exact_objective(n_classes, loss, monkeypatch):
     X, y = wide(n_classes)
     weights = np.arange(len(y)) % 3
 
     def fit(rank):
         return RobustSVC(gamma=GAMMA, loss=loss, rank=rank).fit(X, y, weights)
 
-    stepped, exact = fit("auto"), fit(None)
+    swept, exact = fit("auto"), fit(None)
     monkeypatch.setattr(remainder, "_MOST_SWEEPS", 0)
     low = fit("auto")
-    assert len(low.support_) == low.rank_ == stepped.rank_ < len(stepped.support_)
-    assert weights[stepped.support_].all()
-    start, reached, best = (exact_objective(each, X, y, weights) for each in (low, stepped, exact))
+    assert len(low.support_) == low.rank_ == swept.rank_ < len(swept.support_)
+    assert weights[swept.support_].all()
+    start, reached, best = (exact_objective(each, X, y, weights) for each in (low, swept, exact))
     assert best < reached < best + 0.5 * (start - best)
 
 
@@ -65,7 +67,7 @@ def test_the_attributes_and_a_saved_file_reproduce_the_model(tmp_path):
 
 
 @pytest.mark.parametrize("form", ["sparse", "precomputed", "tensor"])
-def test_every_form_of_input_takes_the_same_steps(form, request):
+def test_every_form_of_input_takes_the_same_sweeps(form, request):
     X, y = wide()
     expected = RobustSVC(gamma=GAMMA).fit(X, y).decision_function(X)
     rows = {
@@ -77,7 +79,7 @@ def test_every_form_of_input_takes_the_same_steps(form, request):
     np.testing.assert_allclose(np.asarray(model.decision_function(rows)), expected, atol=0.02)
 
 
-def test_a_search_over_kernel_weights_takes_the_steps_too():
+def test_a_search_over_kernel_weights_takes_sweeps_too():
     X, y = wide()
     grid = {"Cs": [1], "cv": 2, "correct_flips": False, "standardize": False}
     model = MKLClassifierCV([Kernel("rbf", gamma=GAMMA)], **grid).fit(X, y)
@@ -90,9 +92,9 @@ def test_a_tuned_model_comes_closer_to_the_exact_one(monkeypatch):
     X, y = wide()
     grid = {"Cs": [1], "gammas": [GAMMA], "cv": 2, "correct_flips": False}
     exact = RobustSVC(gamma=GAMMA, rank=None).fit(X, y).decision_function(-X)
-    stepped = RobustSVCCV(**grid).fit(X, y)
+    swept = RobustSVCCV(**grid).fit(X, y)
     monkeypatch.setattr(remainder, "_MOST_SWEEPS", 0)
     low = RobustSVCCV(**grid).fit(X, y)
-    near, far = (np.std(each.decision_function(-X) - exact) for each in (stepped, low))
+    near, far = (np.std(each.decision_function(-X) - exact) for each in (swept, low))
     assert near < 0.75 * far
-    np.testing.assert_array_equal(stepped.oof_decision_, low.oof_decision_)
+    np.testing.assert_array_equal(swept.oof_decision_, low.oof_decision_)

@@ -25,20 +25,26 @@ def task(loss):
 
 @pytest.mark.parametrize("batch_rows", [20, N_ROWS])
 @pytest.mark.parametrize(
-    ("loss", "residual"), [(losses.SquaredHinge(), cp.pos), (losses.LeastSquares(), cp.abs)]
+    ("loss", "formula"),
+    [
+        (losses.SquaredHinge(), lambda u: cp.square(cp.pos(u))),
+        (losses.LeastSquares(), cp.square),
+        (losses.Hinge(), cp.pos),
+        (losses.Pinball(0.5), lambda u: cp.maximum(u, -0.5 * u)),
+    ],
 )
-def test_sweeps_converge_to_the_minimum_that_cvxpy_finds(loss, residual, batch_rows, monkeypatch):
+def test_sweeps_converge_to_the_minimum_that_cvxpy_finds(loss, formula, batch_rows, monkeypatch):
     monkeypatch.setattr(sweep, "_BATCH_ROWS", batch_rows)
     each, R, start = task(loss)
     duals, values = np.zeros_like(start), start.copy()
-    for _ in range(40):
+    for _ in range(300):
         duals, change, _ = each.run(values, duals, 0.0, Options())
         values += change
     np.testing.assert_allclose(values, start + duals @ R, atol=1e-12)
     assert not duals[each.costs == 0].any()
 
     root, w = np.linalg.cholesky(R), cp.Variable(start.shape)
-    errors = cp.square(residual(1 - cp.multiply(each.signs, start + w @ root.T)))
+    errors = formula(1 - cp.multiply(each.signs, start + w @ root.T))
     objective = cp.sum_squares(w) / 2 + cp.sum(cp.multiply(each.costs, errors))
     cp.Problem(cp.Minimize(objective)).solve(cp.CLARABEL)
     np.testing.assert_allclose(values, start + w.value @ root.T, atol=1e-3)

@@ -8,9 +8,11 @@ import numpy as np
 
 from robustkernel._base.arrays import row_spans
 from robustkernel._solvers.problems import Options, Problems
+from robustkernel.losses import _Loss
 
 _BATCH_ROWS = 1400  # smaller batches take longer steps, but each has a fixed cost
 _RELAXATION = 1.25  # the duals must also take over from the low-rank part, once that moves
+_KINK_RATE = 3.0  # how far the slope at a kink moves for each unit of u
 _PRUNED = 0.05  # the share of its squared duals that a direction goes without
 
 
@@ -46,7 +48,7 @@ class Sweep:
         for batch in batches:
             if options.out_of_time():
                 return None
-            slopes = self._slopes(batch, values[:, batch] + change[:, batch])
+            slopes = self._slopes(batch, values[:, batch] + change[:, batch], duals[:, batch])
             wanted, costs = _pruned(slopes - duals[:, batch]), self.costs[:, batch]
             size = np.vecdot(wanted, wanted / np.where(costs > 0, 2 * costs, 1))
             if not size.any():
@@ -63,12 +65,22 @@ class Sweep:
             change += relaxed * direction
         return Swept(duals, change, float(np.mean(taken))) if taken else None
 
-    def _slopes(self, batch: slice, values: np.ndarray) -> np.ndarray:
+    def _slopes(self, batch: slice, values: np.ndarray, duals: np.ndarray) -> np.ndarray:
         """Return how fast each row's loss falls as its value rises: its dual at a solution."""
-        signs = self.signs[:, batch]
-        u = 1 - signs * values
-        slopes = np.concat([loss.derivative(u[run]) for loss, run in self.problems.runs()])
-        return self.costs[:, batch] * signs * slopes
+        signs, costs = self.signs[:, batch], self.costs[:, batch]
+        u, held = 1 - signs * values, signs * duals / np.where(costs > 0, costs, 1)
+        slopes = [_eased_slope(loss, u[run], held[run]) for loss, run in self.problems.runs()]
+        return costs * signs * np.concat(slopes)
+
+
+def _eased_slope(loss: _Loss, u: np.ndarray, held: np.ndarray) -> np.ndarray:
+    """Return the slope, but near the kink only move towards it from the one that a row `held`.
+
+    A row on the margin would otherwise jump between the slopes of its two sides.
+    """
+    a, q = loss._weights(loss._residual(u).reshape(u.shape))
+    smooth = 2 * q * np.where(u > 0, u, loss.tau**2 * u)
+    return smooth + np.clip(held - smooth + _KINK_RATE * u, -loss.tau * a, a)
 
 
 def _pruned(duals: np.ndarray) -> np.ndarray:
