@@ -26,6 +26,7 @@ _MOST_SWEEPS = 3
 _REACH = 0.2  # rows further than this beyond the margin are taken to stay there
 # As shares of the objective: the descent that is worth a larger model, and then another sweep.
 _WORTH_KEEPING, _WORTH_REPEATING = 0.01, 0.06
+_MANY_ROWS = 4096  # a sweep of more rows than this must gain twice as much
 # Steps as long as this leave little for another sweep, and one round for the low-rank part.
 _LONG_STEP, _ONE_ROUND = 0.63, 3
 
@@ -61,7 +62,7 @@ class Remainder:
         values = decision_values(self.rows, solution.coef)
         near, sweep = self._near_margin(values, options.seed)
         objective = start = _objective(solution)
-        least_gain = _WORTH_KEEPING * start
+        least_gain = _WORTH_KEEPING * start * (2 if len(near) > _MANY_ROWS else 1)
         duals, offsets = np.zeros((2, *values.shape))
         for _ in range(_MOST_SWEEPS):
             swept = sweep.run((values + offsets)[:, near], duals[:, near], least_gain, options)
