@@ -26,13 +26,13 @@ TASKS = [
 ]
 
 
-def task(name, kind, n_rows=1000, n_kernels=10, flips=0.0):
+def task(name, kind, n_rows=1000, n_kernels=10, flips=0.0, seed=0):
     """Return a training stack, its labels, a test stack of 2,000 rows and its true labels.
 
     The kernels are rbf, on blocks of neighbouring columns ("views") or at several "widths".
     """
     X, y = load(name)
-    rows = np.random.default_rng(0).permutation(len(y))[: n_rows + 2000]
+    rows = np.random.default_rng(seed).permutation(len(y))[: n_rows + 2000]
     X, y = X.to_numpy(float)[rows], y[rows] == y[0]
     X = StandardScaler().fit(X[:n_rows]).transform(X)
     if kind == "views":
@@ -41,31 +41,42 @@ def task(name, kind, n_rows=1000, n_kernels=10, flips=0.0):
         gammas = np.geomspace(2**-6, 2**3, n_kernels) / X.shape[1]
         kernels = [rbf_kernel(X, X[:n_rows], gamma=gamma) for gamma in gammas]
     stack = np.stack(kernels, axis=-1)
-    return stack[:n_rows], datasets.flip_labels(y[:n_rows], flips)[0], stack[n_rows:], y[n_rows:]
+    given, _ = datasets.flip_labels(y[:n_rows], flips, random_state=seed)
+    return stack[:n_rows], given, stack[n_rows:], y[n_rows:]
 
 
 def mkl(stack, y, criterion):
     return partial(MKLClassifier("precomputed", criterion=criterion).fit, stack, y)
 
 
-def beside_svc(name, kind, flips):
-    train, y, test, truth = task(name, kind, flips=flips)
+def split_beside_svc(name, kind, flips, seed):
+    train, y, test, truth = task(name, kind, flips=flips, seed=seed)
     mean, grid = train.mean(axis=-1), {"C": np.logspace(-3, 3, 7)}
     jobs = {criterion: mkl(train, y, criterion) for criterion in ("trace", "ball")}
     for n_jobs in (1, 2):
         search = GridSearchCV(SVC(kernel="precomputed"), grid, n_jobs=n_jobs)
         jobs[n_jobs] = partial(search.fit, mean, y)
-    seconds, models = race(jobs, repeats=5)
+    seconds, models = race(jobs, repeats=1)
     svc = min(seconds[1], seconds[2])
+    times = [seconds["trace"], seconds["ball"], svc, svc / seconds["trace"]]
+    ours, theirs = models["trace"].score(test, truth), models[1].score(test.mean(axis=-1), truth)
+    return times, [100 * ours, 100 * (ours - theirs)]
+
+
+def beside_svc(name, kind, flips, splits=12):
+    runs = [split_beside_svc(name, kind, flips, seed) for seed in range(splits)]
+    times, scores = zip(*runs, strict=True)
+    trace, ball, svc, ratio = np.median(times, axis=0)
+    accuracy, lead = np.transpose(scores)
     return {
         "Data": f"{name}, {kind}",
         "Flips": f"{flips:.0%}",
-        "trace, s": seconds["trace"],
-        "ball, s": seconds["ball"],
+        "trace, s": trace,
+        "ball, s": ball,
         "SVC, s": svc,
-        "SVC / trace": f"{svc / seconds['trace']:.1f}",
-        "trace, %": f"{100 * models['trace'].score(test, truth):.1f}",
-        "SVC, %": f"{100 * models[1].score(test.mean(axis=-1), truth):.1f}",
+        "SVC / trace": f"{ratio:.1f}",
+        "trace, %": f"{accuracy.mean():.1f}",
+        "Lead over SVC": f"{lead.mean():+.1f} ± {lead.std(ddof=1) / splits**0.5:.1f}",
     }
 
 
