@@ -98,3 +98,14 @@ def test_a_tuned_model_comes_closer_to_the_exact_one(monkeypatch):
     near, far = (np.std(each.decision_function(-X) - exact) for each in (swept, low))
     assert near < 0.75 * far
     np.testing.assert_array_equal(swept.oof_decision_, low.oof_decision_)
+
+
+def test_sweeps_at_a_large_C_cost_no_accuracy_under_flipped_labels(monkeypatch):
+    X = np.random.default_rng(0).standard_t(5, size=(6000, 6))
+    y = (X[:, 0] * X[:, 1] + X[:, 2] > 0).astype(int)
+    given, _ = datasets.flip_labels(y[:3000], 0.2)
+    swept = RobustSVC(C=30).fit(X[:3000], given)
+    monkeypatch.setattr(remainder, "_MOST_SWEEPS", 0)
+    low = RobustSVC(C=30).fit(X[:3000], given)
+    assert len(swept.support_) > len(low.support_)
+    assert swept.score(X[3000:], y[3000:]) > low.score(X[3000:], y[3000:]) - 0.005

@@ -12,6 +12,7 @@ from robustkernel.losses import _Loss
 
 _BATCH_ROWS = 1400  # smaller batches take longer steps, but each has a fixed cost
 _RELAXATION = 1.25  # the duals must also take over from the low-rank part, once that moves
+_OVERSHOOT = 2.5  # the longest step, over the one that lowers the batch's objective most
 _KINK_RATE = 3.0  # how far the slope at a kink moves for each unit of u
 _PRUNED = 0.05  # the share of its squared duals that a direction goes without
 
@@ -19,9 +20,7 @@ _PRUNED = 0.05  # the share of its squared duals that a direction goes without
 class Swept(NamedTuple):
     duals: np.ndarray
     change: np.ndarray  # in the decision values
-    length: (
-        float  # of the average step before relaxation, where 1 would set the duals to the slopes
-    )
+    length: float  # of the duals' best step, on average; 1 would set them to the slopes
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +43,8 @@ class Sweep:
         Return None if time runs out, or if batches like the first would gain under `least_gain`.
         """
         batches = row_spans(values.shape[1], _BATCH_ROWS)
-        duals, change, taken = duals.copy(), np.zeros_like(values), []
+        duals, change = duals.copy(), np.zeros_like(values)
+        taken: list[float] = []
         for batch in batches:
             if options.out_of_time():
                 return None
@@ -56,13 +56,16 @@ class Sweep:
             moving = np.flatnonzero(wanted.any(axis=0))
             direction = self.remainder(batch.start + moving, wanted[:, moving])
             norm = np.vecdot(wanted, direction[:, batch]).clip(0)
-            lengths = size / np.where(size > 0, size + norm, 1)  # the best under a squared loss
+            lengths = size / np.where(size > 0, size + norm, 1)  # best for a squared loss's duals
             if not taken and len(batches) * (lengths @ norm) / 2 < least_gain:
                 return None
             taken.append(np.average(lengths, weights=size))
-            relaxed = np.minimum(_RELAXATION * lengths[:, None], 1)
-            duals[:, batch] += relaxed * wanted
-            change += relaxed * direction
+            # At a large C the duals' best step is far too long for the objective itself.
+            bend = 2 * np.vecdot(costs, direction[:, batch] ** 2)
+            longest = _OVERSHOOT * norm / np.where(norm > 0, norm + bend, 1)
+            step = np.minimum(_RELAXATION * lengths, longest).clip(max=1)[:, None]
+            duals[:, batch] += step * wanted
+            change += step * direction
         return Swept(duals, change, float(np.mean(taken))) if taken else None
 
     def _slopes(self, batch: slice, values: np.ndarray, duals: np.ndarray) -> np.ndarray:
