@@ -4,7 +4,7 @@ import time
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from robustkernel._base.threads import checkpoint, parallel_map
+from robustkernel._base.threads import checkpoint, one_at_a_time, parallel_map
 
 
 def blas_threads():
@@ -41,3 +41,19 @@ def test_an_interrupt_stops_the_other_threads():
     with threadpool_limits(2), pytest.raises(KeyboardInterrupt):
         parallel_map(work, [1, 2])
     assert stopped.wait(30)
+
+
+@pytest.mark.parametrize(("entries", "together"), [(100, False), (10**6, True)])
+def test_threads_take_turns_only_at_brief_passes(entries, together):
+    entered = threading.Event()
+
+    def enter():
+        with one_at_a_time(entries):
+            entered.set()
+
+    other = threading.Thread(target=enter)
+    with one_at_a_time(entries):
+        other.start()
+        assert entered.wait(30 if together else 0.1) == together
+    other.join(30)
+    assert entered.is_set()

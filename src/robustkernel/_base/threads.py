@@ -8,7 +8,7 @@ import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
 from typing import Any, TypeVar
 
@@ -17,6 +17,8 @@ from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+_BRIEF_ENTRIES = 2**14
 
 
 class _Cores:
@@ -67,6 +69,19 @@ def _blas() -> ThreadpoolController:
 def _pool(process: int) -> ThreadPoolExecutor:
     """Return a pool per process, since threads do not survive a fork."""
     return ThreadPoolExecutor(os.cpu_count(), thread_name_prefix="robustkernel")
+
+
+@cache
+def _turn(process: int) -> AbstractContextManager[object]:
+    return threading.Lock()
+
+
+def one_at_a_time(entries: int) -> AbstractContextManager[object]:
+    """Let threads take turns at a run of passes over so many entries, if the passes are brief.
+
+    NumPy gives up the GIL for each pass, and getting it back takes longer than a brief one.
+    """
+    return _turn(os.getpid()) if entries <= _BRIEF_ENTRIES else nullcontext()
 
 
 def checkpoint() -> None:

@@ -15,6 +15,7 @@ from robustkernel._base.arrays import (
     product,
     to_numpy,
 )
+from robustkernel._base.threads import one_at_a_time
 from robustkernel._solvers.rows.split import Plan, Split
 
 
@@ -46,21 +47,27 @@ class Block:
     def step(self, plan: Plan, turn: int, coef: Array) -> Array:
         """Finish an iteration with `coef`, start the next, and return its sums."""
         design, split = self._design(), self._state(plan, turn)
-        if split is None:
-            split = self._rebuild(plan, self._values(coef, design))
-        else:
-            if split.plan.serial == plan.serial:  # or else `measure` has shown it these values
-                split.observe(self._values(coef, design))
-            split.advance(plan)
-        return self._sums(split.targets(), design)
+        measured = split is not None and split.plan.serial != plan.serial  # at this `coef`
+        values = None if measured else self._values(coef, design)
+        with one_at_a_time(coef.shape[0] * len(self.codes)):
+            if split is None:
+                split = self._rebuild(plan, values)
+            else:
+                if not measured:
+                    split.observe(values)
+                split.advance(plan)
+            targets = split.targets()
+        return self._sums(targets, design)
 
     def measure(self, plan: Plan, turn: int, coef: Array) -> Array:
         """Return the `Totals` at `coef`, then the sums of the duals, in a row per problem."""
         design, split = self._design(), self._state(plan, turn)
         if split is None:
             split = self._rebuild(plan, self._values(coef, design))
-        split.observe(self._values(coef, design))
-        totals, duals = split.measure()
+        values = self._values(coef, design)
+        with one_at_a_time(coef.shape[0] * len(self.codes)):
+            split.observe(values)
+            totals, duals = split.measure()
         columns = [cast(total[:, None], "float64") for total in totals]
         return namespace(duals).concat([*columns, self._sums(duals, design)], axis=1)
 
