@@ -23,6 +23,7 @@ from robustkernel._base.arrays import (
 )
 from robustkernel._kernels import pairwise
 from robustkernel._kernels.checks import check_kernel_matrix
+from robustkernel._kernels.exponential import SCALE, exponentiate
 from robustkernel._kernels.moments import column_moments
 
 KINDS = ("linear", "rbf", "laplacian", "poly", "cosine", "chi2")
@@ -70,9 +71,10 @@ class KernelFunction:
             raise TypeError("This model was fitted on sparse rows; it cannot predict tensors.")
         X, centres = self.shifted(X), self.shifted(centres)
         if self.kind == "rbf":
-            return clipped_exp(pairwise.gaussian_exponent(X, centres, self.gamma, dtype))
+            return exponentiate(pairwise.gaussian_exponent(X, centres, SCALE * self.gamma, dtype))
         if self.kind in _DISTANCES:
-            return clipped_exp(cast(_DISTANCES[self.kind](X, centres) * -self.gamma, dtype))
+            distances = _DISTANCES[self.kind](X, centres)
+            return exponentiate(cast(distances * (-SCALE * self.gamma), dtype))
         if self.kind == "cosine":
             products = pairwise.inner_products(X, centres) / _lengths(X)[:, None]
             return cast(products / like(_lengths(centres), X), dtype)
@@ -179,12 +181,6 @@ def _origin(kind: str, mean: np.ndarray, variance: np.ndarray) -> np.ndarray | N
         return None
     offset = np.abs(mean) > np.maximum(_OFFSET_DEVIATIONS * variance**0.5, _SMALLEST_OFFSET[kind])
     return np.where(offset, mean, 0.0) if offset.any() else None
-
-
-def clipped_exp(exponent: Array) -> Array:
-    """Exponentiate in place. Smaller values count for nothing, and denormal products are slow."""
-    clip_(exponent, -25.0 if exponent.dtype.itemsize == 4 else -100.0, 0.0)
-    return namespace(exponent).exp(exponent, out=exponent)
 
 
 def _lengths(X: Matrix) -> Array:

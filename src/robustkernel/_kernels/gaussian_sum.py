@@ -3,7 +3,8 @@
 import numpy as np
 
 from robustkernel._base.arrays import dtype_name, product, row_spans
-from robustkernel._kernels.functions import KernelFunction, clipped_exp
+from robustkernel._kernels.exponential import SCALE, exponentiate
+from robustkernel._kernels.functions import KernelFunction
 from robustkernel._kernels.pairwise import FLOAT32_NORMS, gaussian_side, squared_norms
 
 _TILE = 512
@@ -14,11 +15,11 @@ class GaussianSum:
     """Maps rows to ``kernel(rows, centres) @ coef``, preparing each row and centre only once."""
 
     def __init__(self, kernel: KernelFunction, centres: np.ndarray, coef: np.ndarray) -> None:
-        self._kernel, self._dtype = kernel, dtype_name(coef)
+        self._kernel, self._dtype, self._gamma = kernel, dtype_name(coef), SCALE * kernel.gamma
         centres = kernel.shifted(centres)
-        norms = kernel.gamma * squared_norms(centres)
+        norms = self._gamma * squared_norms(centres)
         self._reach = norms.max() ** 0.5
-        side = gaussian_side(centres, kernel.gamma, 1.0, -norms, self._dtype)
+        side = gaussian_side(centres, self._gamma, 1.0, -norms, self._dtype)
         self._tiles = [(side[span].T, coef[span]) for span in row_spans(len(coef), _TILE)]
 
     @property
@@ -28,11 +29,10 @@ class GaussianSum:
 
     def __call__(self, X: np.ndarray) -> np.ndarray:
         X = self._kernel.shifted(X)
-        norms = self._kernel.gamma * squared_norms(X)
-        rows = gaussian_side(X, self._kernel.gamma, -norms, 1.0, self._dtype)
-        mild = (norms.max() ** 0.5 + self._reach) ** 2 < _MILD_EXPONENT
+        norms = self._gamma * squared_norms(X)
+        rows = gaussian_side(X, self._gamma, -norms, 1.0, self._dtype)
+        mild = (norms.max() ** 0.5 + self._reach) ** 2 < SCALE * _MILD_EXPONENT
         sums = np.zeros((len(X), self._tiles[0][1].shape[1]))
         for centres, coef in self._tiles:
-            exponent = rows @ centres
-            sums += product(np.exp(exponent, out=exponent) if mild else clipped_exp(exponent), coef)
+            sums += product(exponentiate(rows @ centres, clip=not mild), coef)
         return sums

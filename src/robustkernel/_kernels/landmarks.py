@@ -60,7 +60,8 @@ class Basis:
                 values = self.kernel(X, stages[first], self.dtype).T
             panel = features[first : first + size]
             xp.matmul(like(new, X), values[:size], out=panel)
-            panel += like(old, X) @ features[:first]
+            # NumPy would multiply by the constant feature alone without BLAS, and slowly.
+            panel += like(old, X) if first == 1 else like(old, X) @ features[:first]
             values = values[size:]
         return features
 

@@ -6,9 +6,10 @@ from scipy.spatial.distance import cdist
 from sklearn.metrics.pairwise import additive_chi2_kernel, manhattan_distances
 
 from robustkernel._base.arrays import Array, Matrix, cast, is_tensor, like, namespace, row_spans
+from robustkernel._kernels.exponential import SCALE
 
-# Above this, float32 would lose the fourth digit of an exponent to cancellation.
-FLOAT32_NORMS = 200.0
+# Above this, float32 would lose the fourth digit of a scaled exponent to cancellation.
+FLOAT32_NORMS = SCALE * 200.0
 
 
 def inner_products(X: Matrix, Y: Matrix, dtype: str = "float64") -> Array:
