@@ -146,7 +146,9 @@ class LowRankFactor(Factor):
         n_rows = int(np.count_nonzero(self._labels.weights))
         tried = {min(Cs), float(np.median(Cs)), max(Cs)}
         half, whole = explained_shares(to_numpy(self._gram), sums, n_rows, ranks, sorted(tried))
-        needed = partial(worthwhile_gain, whole, n_rows, self.rank, screening=screening)
+        needed = partial(
+            worthwhile_gain, whole, n_rows, self._X.shape[1], self.rank, screening=screening
+        )
         self._promising = bool(whole - half > needed(stiffness=None))
         if not self._can_sweep():
             return self._promising

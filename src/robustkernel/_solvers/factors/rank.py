@@ -21,19 +21,27 @@ def most_rows_for_sweeps(rank: int, n_features: int, promising: bool) -> int:
 
 
 def worthwhile_gain(
-    explained: float, n_rows: int, rank: int, stiffness: float | None, screening: bool
+    explained: float,
+    n_rows: int,
+    n_features: int,
+    rank: int,
+    stiffness: float | None,
+    screening: bool,
 ) -> float:
     """Return how much of the variance the last doubling must have explained to earn another.
 
     It is a share of all that is `explained`, and rises with the cost of a factor that size. Where
     sweeps can follow, doubling must beat them too: `stiffness` is then C times a row's weight and
-    the kernel's diagonal, which shortens their steps.
+    the kernel's diagonal, which shortens their steps. Short steps make up too little for a low rank
+    on many columns, so there a twentieth of what is still unexplained is enough.
     """
     for_cost = min(0.02 * (min(n_rows, 16_000) * rank**2 / 1e8) ** 0.3, 0.06)
     ease = 0.0 if stiffness is None else 1 / max(stiffness, 1.0)
     if not screening:
-        for_sweeps = 0.1 * (1 + ease) if ease else 0.0
-        return max(for_cost, for_sweeps) * max(explained, 0.05)
+        for_sweeps = 0.1 * (1 + ease) * max(explained, 0.05) if ease else 0.0
+        if ease <= 1 / 3 and rank <= min(128, 4 * n_features):
+            for_sweeps = min(for_sweeps, 0.05 * (1 - explained))
+        return max(for_cost * max(explained, 0.05), for_sweeps)
     # Ranking kernels needs less rank, and one that explains little is not worth any.
     return max(4 * for_cost * max(explained, 0.5), 0.21 * ease**0.1 * max(explained, 0.3))
 
