@@ -58,3 +58,12 @@ def test_the_residual_estimates_the_missing_trace(blobs):
 def test_a_row_of_weight_zero_is_no_landmark(blobs):
     weights = np.arange(400) % 2.0
     assert weights[landmarks(blobs(400)[0], weights=weights).grow(50).positions].all()
+
+
+def test_round_off_does_not_choose_the_landmarks():
+    X, weights = np.random.default_rng(0).normal(size=(900, 3)), np.ones(900)
+    chosen = set()
+    for gamma in 0.3 + 1e-15 * np.arange(30):
+        kernel = fit_kernel("rbf", X, weights, gamma)
+        chosen.add(tuple(Landmarks(kernel, X, weights, 20, "float32", 0).grow(20).positions))
+    assert len(chosen) == 1

@@ -132,6 +132,8 @@ class Landmarks:
         picked = useful[np.argsort(race)[: size + _SPARES * (size == _PANEL)]]
         values = kernel(rows, self._centres(rows[picked], candidates[picked]))
         schur = values[picked] - known[:, picked].T @ known[:, picked]
+        # The first pivots tie, and round-off in the kernel's values must not choose among them.
+        np.fill_diagonal(schur, residuals[picked])
         factor, pivots, kept, _ = linalg.lapack.dpstrf(
             schur, tol=max(floor, _REDUNDANT * self.residual), lower=True
         )
