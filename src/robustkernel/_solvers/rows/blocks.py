@@ -62,9 +62,9 @@ class Block:
     def measure(self, plan: Plan, turn: int, coef: Array) -> Array:
         """Return the `Totals` at `coef`, then the sums of the duals, in a row per problem."""
         design, split = self._design(), self._state(plan, turn)
-        if split is None:
-            split = self._rebuild(plan, self._values(coef, design))
         values = self._values(coef, design)
+        if split is None:
+            split = self._rebuild(plan, values)
         with one_at_a_time(coef.shape[0] * len(self.codes)):
             split.observe(values)
             totals, duals = split.measure()
