@@ -6,6 +6,7 @@ from sklearn.model_selection import KFold, ShuffleSplit
 from robustkernel import RobustSVC
 from robustkernel._search import grid
 from robustkernel._search.folds import make_folds
+from robustkernel._search.refit import _resumed
 from robustkernel._solvers.problems import Labels, Options
 
 
@@ -110,6 +111,19 @@ def test_large_data_is_screened_on_a_sample_that_keeps_rare_classes(blobs, monke
     assert len(screening.rows) < 310
     assert {0, 1, 2} <= set(screening.rows)
     assert (searching.refit(np.ones(1))[1].argmax(axis=1) == y).mean() > 0.9
+
+
+def test_the_fit_on_all_rows_resumes_from_a_split_that_has_the_class(blobs):
+    X, y = blobs(400)
+    y[[0, 100, 200, 300]] = [2, 3, 4, 5]  # each split lacks one of these classes
+    searching = search(X, y, KFold(4), Options(rank=40), Cs=[3.0, 30.0])
+    searching.screen()
+    start = searching._screened[0].start
+    resumed = _resumed(start, np.array([1]), [0, 1, 2, 3, 4]).coef.reshape(5, 6, -1)
+    np.testing.assert_array_equal(resumed[:4], start.coef[1])
+    for output in range(2, 6):
+        (source,) = np.flatnonzero((resumed[:4, output] == resumed[4, output]).all(axis=1))
+        assert source != output - 2
 
 
 def test_groups_stay_whole_and_classes_spread():

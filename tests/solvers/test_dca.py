@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import cvxpy as cp
 import numpy as np
 import pytest
@@ -7,6 +9,7 @@ from sklearn.svm import SVC
 
 from robustkernel import RobustSVC, losses
 from robustkernel._kernels.functions import fit_kernel
+from robustkernel._solvers.dca import Start
 from robustkernel._solvers.fit import factorise
 from robustkernel._solvers.problems import Labels, Options, Problems
 from robustkernel._solvers.rows import local
@@ -112,6 +115,25 @@ def test_a_batch_equals_its_problems_one_by_one(blobs, rank):
     assert n_iter.min() < n_iter.max()  # finished problems left the batch
 
 
+@pytest.mark.parametrize("rank", [None, 30])
+@pytest.mark.parametrize("max_iter", [1, 1000])
+@pytest.mark.parametrize("rho", [1e-7, 1e-4, 5.0])
+def test_a_resumed_fit_ends_no_higher_than_its_start(blobs, rank, max_iter, rho):
+    """The start has never seen the only positive row, and a small rho first throws ADMM far off."""
+    X, y = blobs(300)[0], (np.arange(300) == 0).astype(int)
+    labels, sets = Labels(y, 2, np.ones(300)), np.array([1 - y, y >= 0], np.uint8)
+    options, loss = Options(rank=rank, tol=0.2, stall=0.05), losses.RCH()
+    factor = factorise(fit_kernel("rbf", X, labels.weights), X, labels, sets, [30.0], options)
+    without, whole = (Problems.grid([(30.0, loss)], labels, sets, [fold]) for fold in (0, 1))
+    start = Start(factor.solve(without, options).coef, np.array([rho]))
+    resumed = factor.solve(whole, replace(options, max_iter=max_iter), start)
+    before, after = (
+        loss(1 - (2 * y - 1) * factor.values(each.coef)[0]).sum() for each in (start, resumed)
+    )
+    assert after <= 1.25 * before
+    assert max_iter == 1 or resumed.status == "converged"
+
+
 def test_several_row_blocks_equal_one(blobs, monkeypatch):
     X, y = blobs(300, classes=3, noise=0.2)
     whole = RobustSVC(rank=40).fit(X, y)
@@ -119,7 +141,7 @@ def test_several_row_blocks_equal_one(blobs, monkeypatch):
     np.testing.assert_allclose(RobustSVC(rank=40).fit(X, y).dual_coef_, whole.dual_coef_, atol=1e-8)
 
 
-def test_far_mislabelled_rowsdrag_the_hinge_but_not_rch():
+def test_far_mislabelled_rows_drag_the_hinge_but_not_rch():
     rng = np.random.default_rng(0)
     y = np.arange(200) % 2
     X = rng.normal(size=(200, 2)) + np.c_[3 * y - 1.5, np.zeros(200)]

@@ -125,8 +125,14 @@ def held_out_scores(factor: Factor, coef: Array, folds: Folds) -> np.ndarray:
 
 
 def _resumed(screened: Start, settings: np.ndarray, folds: list[int]) -> Start:
-    """Resume each split from its own solution, and the fit on all rows from the first split's."""
-    splits = np.array(folds) % screened.rho.shape[1]
-    coef = screened.coef[like(settings[:, None], screened.coef), like(splits, screened.coef)]
-    rho = screened.rho[settings[:, None], splits].ravel()
+    """Resume each split from its own solution, and the fit on all rows from a typical split's.
+
+    That is the one of median rho: a split that lacks a rare class has almost none.
+    """
+    _, n_splits, n_outputs = screened.rho.shape
+    typical = np.argsort(screened.rho[settings], axis=1, kind="stable")[:, [n_splits // 2]]
+    own = np.array(folds)[:, None]
+    index = (settings[:, None, None], np.where(own < n_splits, own, typical), np.arange(n_outputs))
+    coef = screened.coef[tuple(like(each, screened.coef) for each in index)]
+    rho = screened.rho[index].ravel()
     return Start(coef.reshape(len(rho), -1), rho)

@@ -80,6 +80,8 @@ def minimise(
     if start is not None:
         coef[:, : start.coef.shape[1]] = start.coef[:, : coef.shape[1]]
         plan = replace(plan, serial=(plan.serial[0], 1), rho=start.rho, convex=0 * plan.convex)
+        record.resume(*admm.run(plan, coef, 0))
+        plan = replace(plan, serial=(plan.serial[0], 2))
     bounded = problems.bounded()
     status: Status = "converged"
     first, shortest = _START_ROUND, _SHORTEST_ROUND
@@ -144,6 +146,15 @@ class _Record:
         self._rho = np.zeros(len(problems))
         self._coef, self._dual_sums = zeros + 0.0, None
         self._better = np.zeros(0, int)
+        self._at_start = np.zeros(len(problems), bool)
+
+    def resume(self, coef: Array, progress: Progress, dual_sums: Array) -> None:
+        """Make a given start the iterate to beat.
+
+        ADMM may first go far astray from it, to where a bounded loss is flat and so stationary.
+        """
+        self._coef, self._dual_sums = coef + 0.0, dual_sums
+        self._objective[:], self._at_start[:] = progress.objective, True
 
     def judge(
         self, live: np.ndarray, starting: np.ndarray, progress: Progress, options: Options
@@ -158,7 +169,10 @@ class _Record:
             slow = (descent > 0) & (descent < options.stall * progress.objective)
             stationary |= slow & progress.within(max(1, _STALLED_GAP * tol))
         finished = np.where(starting, started & ~bounded, stationary)
-        self._better = np.flatnonzero(started | (descent > 0))
+        finished &= ~(self._at_start[live] & moved)  # a small first step says little
+        # A start's duals are only guessed, so an iterate within `tol` of it names the support.
+        self._better = np.flatnonzero(started | (descent > 0) | (finished & self._at_start[live]))
+        self._at_start[live[self._better]] = False
         self._objective[live[self._better]] = progress.objective[self._better]
         for position in np.flatnonzero(moved):
             self._paths[live[position]].append(float(progress.objective[position]))
