@@ -11,9 +11,10 @@ from robustkernel._kernels.functions import fit_kernel
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
 @pytest.mark.parametrize("outputs", [1, 7])
 @pytest.mark.parametrize("far", [0, 8, 300], ids=["near", "exp underflows", "float32 cancels"])
-def test_an_rbf_sum_equals_the_matrix_product(dtype, error, form, outputs, far):
+@pytest.mark.parametrize("n_rows", [1300, 4200], ids=["square tiles", "narrow tiles"])
+def test_an_rbf_sum_equals_the_matrix_product(dtype, error, form, outputs, far, n_rows):
     rng = np.random.default_rng(0)
-    X = rng.normal(size=(1300, 5)) + np.array([50, 0, 0, 0, 0])
+    X = rng.normal(size=(n_rows, 5)) + np.array([50, 0, 0, 0, 0])
     X[::100, 1] += far
     centres, coef = X[:600], rng.normal(size=(600, outputs)).astype(dtype)
     term = Term(fit_kernel("rbf", X, np.ones(len(X)), gamma=0.3), form(centres), coef)

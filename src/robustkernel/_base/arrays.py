@@ -18,7 +18,6 @@ Result = TypeVar("Result")
 is_tensor: Callable[[Any], bool] = array_api_compat.is_torch_array
 is_dask: Callable[[Any], bool] = array_api_compat.is_dask_array
 
-_FEW = 4
 _SMALL = 2**13
 _CACHE_ENTRIES = 2**18
 _DEVICE_ENTRIES = 2**27
@@ -79,23 +78,13 @@ def clip_(x: Array, low: float | None = None, high: float | None = None) -> Arra
     return clip(x, low, high, in_place=True)
 
 
-def product(a: Array, b: Array) -> Array:
-    """Return ``a @ b``. NumPy's operator would keep the GIL whenever the result is small."""
-    if not isinstance(a, np.ndarray):
-        return a @ b
-    # A matrix product first repacks its large operand, which costs as much as four passes over it.
-    if 1 < a.shape[0] <= _FEW:
-        return np.stack([np.dot(row, b) for row in a])
-    if 1 < b.shape[1] <= _FEW:
-        return np.stack([np.dot(a, column) for column in b.T]).T
-    return np.dot(a, b)
-
-
 def take_rows(X: Matrix, positions: np.ndarray) -> Matrix:
     """Return some rows of `X` in this process's memory, dense or sparse as `X` is."""
     if is_dask(X):
         order = np.argsort(positions)  # Dask slices sorted positions chunk by chunk
         return X[positions[order]].compute()[np.argsort(order)]
+    if isinstance(X, np.ndarray) and X.flags.c_contiguous:
+        return np.asarray(X.take(positions, axis=0))  # several times faster than indexing
     rows = to_numpy(X[like(positions, X)])
     return rows if sparse.issparse(rows) else np.asarray(rows)
 

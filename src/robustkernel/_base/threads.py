@@ -35,9 +35,9 @@ class _Cores:
         with self._lock:
             if self._borrowers == 0:
                 # Following BLAS's own count honours OMP_NUM_THREADS and joblib's limits.
-                counts = (each.num_threads for each in _blas().lib_controllers)
+                counts = (each.num_threads for each in blas_libraries().lib_controllers)
                 self._count = max(counts, default=1)
-                self._limit = _blas().limit(limits=1)
+                self._limit = blas_libraries().limit(limits=1)
             self._borrowers += 1
         try:
             yield self._count
@@ -61,7 +61,7 @@ _task = _Task()
 
 
 @cache
-def _blas() -> ThreadpoolController:
+def blas_libraries() -> ThreadpoolController:
     return ThreadpoolController().select(user_api="blas")
 
 

@@ -2,25 +2,28 @@
 
 import numpy as np
 
-from robustkernel._base.arrays import dtype_name, product, row_spans
+from robustkernel._base.arrays import dtype_name
+from robustkernel._base.products import product
 from robustkernel._kernels.exponential import SCALE, exponentiate
 from robustkernel._kernels.functions import KernelFunction
 from robustkernel._kernels.pairwise import FLOAT32_NORMS, gaussian_side, squared_norms
 
-_TILE = 512
 _MILD_EXPONENT = 60.0  # within this, no value or product of one is denormal
 
 
 class GaussianSum:
     """Maps rows to ``kernel(rows, centres) @ coef``, preparing each row and centre only once."""
 
-    def __init__(self, kernel: KernelFunction, centres: np.ndarray, coef: np.ndarray) -> None:
+    def __init__(
+        self, kernel: KernelFunction, centres: np.ndarray, coef: np.ndarray, tile: int
+    ) -> None:
         self._kernel, self._dtype, self._gamma = kernel, dtype_name(coef), SCALE * kernel.gamma
         centres = kernel.shifted(centres)
         norms = self._gamma * squared_norms(centres)
         self._reach = norms.max() ** 0.5
         side = gaussian_side(centres, self._gamma, 1.0, -norms, self._dtype)
-        self._tiles = [(side[span].T, coef[span]) for span in row_spans(len(coef), _TILE)]
+        spans = (slice(first, first + tile) for first in range(0, len(coef), tile))
+        self._tiles = [(side[span].T.copy(), coef[span]) for span in spans]
 
     @property
     def precise(self) -> bool:
@@ -34,5 +37,5 @@ class GaussianSum:
         mild = (norms.max() ** 0.5 + self._reach) ** 2 < SCALE * _MILD_EXPONENT
         sums = np.zeros((len(X), self._tiles[0][1].shape[1]))
         for centres, coef in self._tiles:
-            sums += product(exponentiate(rows @ centres, clip=not mild), coef)
+            sums += product(exponentiate(product(rows, centres), clip=not mild), coef)
         return sums
