@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
-from statistics import median_low
 
 import numpy as np
 
@@ -145,7 +144,7 @@ class LowRankFactor(Factor):
         sums = to_numpy(self._rows.total(FeatureBlock.class_sums, self._labels.n_classes))
         ranks = [(self.rank + 1) // 2, self.rank]
         n_rows = int(np.count_nonzero(self._labels.weights))
-        tried = {min(Cs), median_low(Cs), max(Cs)}
+        tried = {min(Cs), float(np.median(Cs)), max(Cs)}
         half, whole = explained_shares(to_numpy(self._gram), sums, n_rows, ranks, sorted(tried))
         needed = partial(
             worthwhile_gain, whole, n_rows, self._X.shape[1], self.rank, screening=screening
