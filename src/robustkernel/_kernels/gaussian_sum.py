@@ -22,6 +22,7 @@ class GaussianSum:
         norms = self._gamma * squared_norms(centres)
         self._reach = norms.max() ** 0.5
         side = gaussian_side(centres, self._gamma, 1.0, -norms, self._dtype)
+        # Whole tiles fill the vector registers, which the even cuts of `row_spans` would not.
         spans = (slice(first, first + tile) for first in range(0, len(coef), tile))
         self._tiles = [(side[span].T.copy(), coef[span]) for span in spans]
 

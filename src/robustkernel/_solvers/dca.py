@@ -81,6 +81,7 @@ def minimise(
         coef[:, : start.coef.shape[1]] = start.coef[:, : coef.shape[1]]
         plan = replace(plan, serial=(plan.serial[0], 1), rho=start.rho, convex=0 * plan.convex)
         record.resume(*admm.run(plan, coef, 0))
+        # In a new round, the first step reuses the values that were just measured.
         plan = replace(plan, serial=(plan.serial[0], 2))
     bounded = problems.bounded()
     status: Status = "converged"

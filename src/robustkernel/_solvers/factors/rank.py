@@ -37,13 +37,16 @@ def worthwhile_gain(
     """
     for_cost = min(0.02 * (min(n_rows, 16_000) * rank**2 / 1e8) ** 0.3, 0.06)
     ease = 0.0 if stiffness is None else 1 / max(stiffness, 1.0)
-    if not screening:
-        for_sweeps = 0.1 * (1 + ease) * max(explained, 0.05) if ease else 0.0
-        if ease <= 1 / 3 and rank <= min(128, 4 * n_features):
-            for_sweeps = min(for_sweeps, 0.05 * (1 - explained))
-        return max(for_cost * max(explained, 0.05), for_sweeps)
-    # Ranking kernels needs less rank, and one that explains little is not worth any.
-    return max(4 * for_cost * max(explained, 0.5), 0.21 * ease**0.1 * max(explained, 0.3))
+    if screening:
+        # Ranking kernels needs less rank, and one that explains little is not worth any.
+        return max(4 * for_cost * max(explained, 0.5), 0.21 * ease**0.1 * max(explained, 0.3))
+    at_stake = max(explained, 0.05)
+    if stiffness is None:
+        return for_cost * at_stake
+    for_sweeps = 0.1 * (1 + ease) * at_stake
+    if ease <= 1 / 3 and rank <= min(128, 4 * n_features):
+        for_sweeps = min(for_sweeps, 0.05 * (1 - explained))
+    return max(for_cost * at_stake, for_sweeps)
 
 
 def explained_shares(
