@@ -5,6 +5,7 @@ import tracemalloc
 import numpy as np
 import pytest
 from scipy import sparse
+from sklearn.datasets import make_blobs
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics.pairwise import euclidean_distances, rbf_kernel
 
@@ -59,11 +60,41 @@ def test_separable_data_shrinks_to_the_rows_near_the_margin(classes, monkeypatch
     monkeypatch.setattr(MultiFactor, "on_rows", lambda *a: sizes.append(len(a[1])) or on_rows(*a))
     X, y, views = multiview(700, classes, separation=8)
     low, exact = (
-        MKLClassifier(FINITE, views=views, rank=rank, tol=1e-4, max_iter=3000).fit(X, y)
+        MKLClassifier(FINITE, views=views, rank=rank, tol=1e-5, max_iter=3000).fit(X, y)
         for rank in (20, None)
     )
     assert_same(low, exact, X, 5e-3)
     assert 0 < max(sizes) < 300
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_hard_margin_takes_few_iterations(seed):
+    X, y, views = multiview(700, seed=seed, separation=12)
+    model = MKLClassifier(["rbf"], views=views, rank=100, max_iter=500).fit(X, y)
+    assert model.gap_ <= 1e-3 and model.C_ > 500 and model.score(X, y) == 1
+
+
+@pytest.mark.parametrize("rank", ["auto", 40])
+def test_separable_rows_that_are_many_enough_for_float32(rank):
+    X, y = make_blobs(8000, n_features=5, centers=3, cluster_std=0.3, random_state=1)
+    model = MKLClassifier(rank=rank, max_iter=5000).fit(X, y)
+    assert model.gap_ <= 1e-3 and model.score(X, y) == 1
+
+
+@pytest.mark.parametrize(("C", "weight"), [(100, 1), (None, 20)])
+def test_float64_takes_over_where_round_off_hides_the_gap(C, weight):
+    X = np.random.default_rng(0).integers(2, size=(5500, 4)).astype(float)
+    y = X[:, :2].sum(axis=1) % 2
+    model = MKLClassifier(C=C, rank=20, max_iter=5000).fit(X, y, np.full(len(y), weight))
+    assert model.gap_ <= 1e-3
+    np.testing.assert_allclose(model.decision_function(X), 2 * y - 1, atol=1e-2)
+
+
+def test_an_infinite_C_on_repeated_rows_gives_the_exact_fit():
+    X = np.random.default_rng(0).integers(2, size=(6000, 2)).astype(float)
+    y = X.sum(axis=1) % 2
+    model = MKLClassifier(C=np.inf, rank=20, max_iter=5000).fit(X, y)
+    np.testing.assert_allclose(model.decision_function(X), 2 * y - 1, atol=1e-3)
 
 
 @pytest.mark.parametrize("max_iter", [2, 30, 60])

@@ -63,6 +63,9 @@ class JoinedBasis:
             features[span] = basis.features(X)[1:]
         return features
 
+    def in_float64(self) -> "JoinedBasis":
+        return JoinedBasis(tuple(basis.in_float64() for basis in self.bases), "float64")
+
     def origins(self) -> list[np.ndarray]:
         """Return what centring took from each kernel's features."""
         return [

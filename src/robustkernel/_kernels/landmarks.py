@@ -65,6 +65,11 @@ class Basis:
             values = values[size:]
         return features
 
+    def in_float64(self) -> "Basis":
+        """Return the same map, to be evaluated without float32's round-off."""
+        panels = tuple((new.astype(float), old.astype(float)) for new, old in self.panels)
+        return replace(self, dtype="float64", panels=panels)
+
     def projection(self, values: np.ndarray) -> np.ndarray:
         """Return the coefficients that take these (rank, outputs) values on the landmarks."""
         right = np.column_stack([self.mean, values])

@@ -11,7 +11,7 @@ from robustkernel._base.memory import require_memory
 from robustkernel._base.threads import borrow_cores
 from robustkernel._kernels.expansion import Expansion
 from robustkernel._kernels.functions import FittedKernel, mean_diagonal
-from robustkernel._solvers.factors.base import Factor
+from robustkernel._solvers.factors.base import FLOAT32_STIFFNESS, Factor
 from robustkernel._solvers.factors.exact import ExactFactor, exact_bytes
 from robustkernel._solvers.factors.low_rank import LowRankFactor
 from robustkernel._solvers.problems import Labels, Options, Problems, Status
@@ -20,10 +20,9 @@ from robustkernel.losses import _Loss
 # Up to these sizes "auto" is exact: one C needs a Cholesky factor, several an eigendecomposition.
 _EXACT_ROWS_FOR_ONE = 2000
 _EXACT_ROWS_FOR_MANY = 1000
-# float32 serves while its round-off stays well below both the tolerance and the regularisation.
+# float32 serves while its round-off stays well below the tolerance.
 _FLOAT32_ROWS = 400
 _FLOAT32_TOL = 1e-4
-_FLOAT32_STIFFNESS = 500.0
 _SINGLE_FIT_STALL = 0.02
 
 
@@ -52,7 +51,7 @@ def factorise(
     dtype = "float64"
     if n_rows > _FLOAT32_ROWS and options.tol >= _FLOAT32_TOL:
         stiffness = max(Cs) * labels.weights.mean() * mean_diagonal(kernel, X)
-        dtype = "float32" if stiffness <= _FLOAT32_STIFFNESS else "float64"
+        dtype = "float32" if stiffness <= FLOAT32_STIFFNESS else "float64"
     if options.rank == "auto":
         small = _is_small(n_rows, len(Cs) > 1)
         exact = small and exact_bytes(n_rows, dtype) <= (options.max_memory or np.inf)

@@ -10,8 +10,15 @@ from robustkernel._base.arrays import Array, Matrix
 from robustkernel._kernels.expansion import Expansion
 from robustkernel._kernels.functions import FittedKernel
 from robustkernel._solvers.factors.multi import MultiFactor
+from robustkernel._solvers.fit import matched_to_rank
 from robustkernel._solvers.problems import Labels, Options, Problems, Status
-from robustkernel._solvers.weights.gauges import Boundary, Gauge, Norm, NormPlusIdentity
+from robustkernel._solvers.weights.gauges import (
+    IDENTITY_LIMITS,
+    Boundary,
+    Gauge,
+    Norm,
+    NormPlusIdentity,
+)
 from robustkernel._solvers.weights.low_rank import Mixture, learn_weights
 from robustkernel._solvers.weights.shrinking import ShrinkingADMM
 from robustkernel.criteria._base import ALL_CONSTANT
@@ -19,6 +26,7 @@ from robustkernel.losses import SquaredHinge, _Loss
 
 # Under "auto", weights are learned at this share of the rank that predictions get.
 WEIGHTS_EFFORT = 0.5
+_AMPLE_IDENTITY, _IDENTITY_FALL = 5e-4, 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,15 +77,20 @@ def fit_low_rank(
         return solutions, [trace.fit(*pair, used, loss, options) for pair in pairs]
 
 
+@dataclass(frozen=True)
 class _Gradual(NormPlusIdentity):
-    """Lets a step take at most two thirds of the kernels' total weight.
+    """Lets a step take at most two thirds of the kernels' weight, or nine tenths of the identity's.
 
-    On many noisy rows that total is tiny, and an unlimited step overshoots it to zero.
+    On many noisy rows the first is tiny, and an unlimited step overshoots it to zero. Overshooting
+    the second makes a hard margin, which is slow to solve.
     """
+
+    least_identity: float
 
     def __call__(self, weights: np.ndarray) -> Boundary:
         boundary = super().__call__(weights)
         boundary.upper[-1] = min(boundary.upper[-1], 1 - (1 - boundary.weights[-1]) / 3)
+        boundary.lower[-1] = max(self.least_identity, boundary.weights[-1] / _IDENTITY_FALL)
         return boundary
 
 
@@ -115,13 +128,16 @@ class LowRankTrace:
     ) -> LowRankSolution:
         """Learn the weights that some one-vs-rest problems share, on one training set."""
         unit, loads = self._identity(fold)
+        # A weight on the identity raises J by no more than that share.
+        least_identity = min(max(options.tol / 2, IDENTITY_LIMITS[0]), _AMPLE_IDENTITY)
+        C = C and min(C, unit / IDENTITY_LIMITS[0])  # beyond it, round-off swamps ADMM's duals
         shares = np.eye(len(self.scales))[:, self.scales > 0]
         if p == np.inf:  # every weight rises to the same limit, which leaves one kernel
             shares, p = shares.sum(axis=1, keepdims=True), 1.0
         gauge: Gauge = Norm(p)
         start, loads = gauge(np.ones(shares.shape[1])).weights, loads @ shares
         if C is None:
-            gauge, shares = _Gradual(p), np.pad(shares, ((0, 0), (0, 1)))
+            gauge, shares = _Gradual(p, least_identity), np.pad(shares, ((0, 0), (0, 1)))
             start, loads = np.append(start, 1.0), np.append(loads, 1.0)
         mixture = Mixture(shares * self.scales[:, None], loads, unit / (C or np.inf))
         problems = Problems.grid([(unit, SquaredHinge())], self._labels, self._sets, [fold])
@@ -150,6 +166,7 @@ class LowRankTrace:
         problems = Problems.grid([(C, loss)], self._labels, self._sets, [0]).take(outputs)
         coefficients = shares * solution.scales[held]
         if not isinstance(loss, SquaredHinge):
+            options = matched_to_rank(options, self._factor.n_rows, several_Cs=False)
             fitted = self._factor.solve(coefficients, problems, options)
             return self.model(fitted.coef, fitted.status)
         with ShrinkingADMM(self._factor, options) as admm:

@@ -16,6 +16,9 @@ from robustkernel._solvers.rows.local import Rows
 
 STATE_ARRAYS = 12  # per problem and row, that a block keeps between iterations
 STATE_BYTES = 2**30  # the most that a batch takes unless max_memory says otherwise
+# Above this C, times a row's weight and the kernel's diagonal, float32's round-off nears the
+# regularisation, and ADMM can diverge.
+FLOAT32_STIFFNESS = 500.0
 
 
 def averaged(rows: Array, shares: np.ndarray) -> Array:

@@ -24,7 +24,7 @@ from robustkernel._kernels.expansion import Expansion
 from robustkernel._kernels.functions import FittedKernel, is_precomputed
 from robustkernel._kernels.joined import JoinedBasis, sample_rows
 from robustkernel._solvers.dca import Solution, minimise
-from robustkernel._solvers.factors.base import STATE_ARRAYS
+from robustkernel._solvers.factors.base import FLOAT32_STIFFNESS, STATE_ARRAYS
 from robustkernel._solvers.problems import Labels, Options, Problems
 from robustkernel._solvers.ridge import FeatureRidge, Step
 from robustkernel._solvers.rows.blocks import FeatureBlock
@@ -69,6 +69,7 @@ class MultiFactor:
         self.basis = JoinedBasis.fit(kernels, X, labels.weights, rank, dtype, options.seed)
         # Only now is it known how many features the kernels have: a linear one may have few.
         require_memory(budget.least(self.basis.rank), options.max_memory, what, X)
+        self._max_memory = options.max_memory
         diagonals = _mean_diagonals(kernels, X, labels.weights)
         self._open(X, labels, sets, budget.for_features(self.basis.rank))
         self.scatters, self.missed = self._measure(diagonals)
@@ -77,14 +78,36 @@ class MultiFactor:
     def rank(self) -> int:
         return max(basis.rank for basis in self.basis.bases)
 
+    def by_feature(self, coefficients: np.ndarray, constant: float) -> np.ndarray:
+        """Repeat each kernel's coefficient for its features, after one for the constant."""
+        ranks = [basis.rank for basis in self.basis.bases]
+        return np.repeat([constant, *coefficients], [1, *ranks])
+
     def ridge(self, coefficients: np.ndarray) -> "WeightedRidge":
         """Return the f-step for the sum of the kernels, each times its coefficient."""
-        return WeightedRidge(self.gram, self._by_feature(coefficients, 1) ** 0.5, self.basis.dtype)
+        return WeightedRidge(self.gram, self.by_feature(coefficients, 1) ** 0.5, self.basis.dtype)
 
     def solve(self, coefficients: np.ndarray, problems: Problems, options: Options) -> Solution:
         """Solve problems with any loss on that sum."""
-        self.rows.each(FeatureBlock.rescale_distances, self._by_feature(coefficients, 0))
+        if self.is_stiff(problems.C.max()):
+            self.use_float64()
+        self.rows.each(FeatureBlock.rescale_distances, self.by_feature(coefficients, 0))
         return minimise(self.rows, self.ridge(coefficients), problems, options)
+
+    def is_stiff(self, cost: float) -> bool:
+        """Whether float32 is too coarse for this `C` or rho, on kernels of unit scatter."""
+        return bool(cost * self._labels.weights.mean() > FLOAT32_STIFFNESS)
+
+    def use_float64(self) -> bool:
+        """Compute the same features again in float64, memory allowing. Return whether it did."""
+        budget = _Budget(self._X, len(self._labels.targets), "float64", self._max_memory)
+        feature_bytes = budget.for_features(self.basis.rank)
+        if self.basis.dtype == "float64" or feature_bytes < 0:
+            return False
+        self.close()
+        self.basis = self.basis.in_float64()
+        self._open(self._X, self._labels, self._sets, feature_bytes)
+        return True
 
     def margins(self, problems: Problems, coef: Array) -> np.ndarray:
         """Return ``y f``, (problems, rows), and infinity where a problem does not train."""
@@ -92,6 +115,16 @@ class MultiFactor:
         margins[self._labels.codes != problems.target[:, None]] *= -1
         margins[(self._sets[problems.fold] == 0) | (self._labels.weights == 0)] = np.inf
         return margins
+
+    def features(self, rows: np.ndarray) -> np.ndarray:
+        """Return the features of a few rows, (1 + rank, rows), in this process."""
+        return self.basis.features(take_rows(self._X, rows)).astype(float, copy=False)
+
+    def labels(self, problem: Problems, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the signs and the costs that one problem gives these rows."""
+        codes, counts = self._labels.codes[rows], self._sets[problem.fold[0], rows]
+        costs = problem.C * problem.class_factors[0, codes] * self._labels.weights[rows] * counts
+        return np.where(codes == problem.target, 1.0, -1.0), costs
 
     def on_rows(self, rows: np.ndarray) -> Self:
         """Return the same factors on the rows at some sorted positions."""
@@ -117,10 +150,6 @@ class MultiFactor:
         except BaseException:
             self.close()
             raise
-
-    def _by_feature(self, coefficients: np.ndarray, constant: float) -> np.ndarray:
-        ranks = [basis.rank for basis in self.basis.bases]
-        return np.repeat([constant, *coefficients], [1, *ranks])
 
     def _gram(self, X: Matrix) -> Array:
         size = 1 + self.basis.rank

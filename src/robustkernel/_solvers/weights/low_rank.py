@@ -5,6 +5,7 @@ ADMM returns those sums anyway, so a step on the weights costs no pass over the 
 """
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -68,14 +69,24 @@ def learn_weights(
     Returns the last point, its relative duality gap, the number of steps, and the status.
     """
     with ShrinkingADMM(factor, options) as admm:
-        objective = _Objective(factor, admm, problems, mixture, gauge, options.tol)
-        outer = replace(options, tol=(1 - _INNER_TOL) * options.tol)
-        try:
-            descent = minimise_weights(objective, gauge, start, outer)
-            point, n_iter, status = descent.point, descent.n_iter, descent.status
-        except _LimitReached:
-            point = min(objective.visited, key=lambda each: each.value + each.excess)
-            n_iter, status = len(objective.visited), admm.status
+        objective = partial(_Objective, factor, admm, problems, mixture, gauge, options.tol)
+        point, gap, n_iter, status = _descend(objective(), admm, gauge, start, options)
+        if status == "stalled" and admm.use_float64():
+            point, gap, more, status = _descend(objective(), admm, gauge, point.weights, options)
+            n_iter += more
+    return point, gap, n_iter, status
+
+
+def _descend(
+    objective: "_Objective", admm: ShrinkingADMM, gauge: Gauge, start: np.ndarray, options: Options
+) -> tuple[FeaturePoint, float, int, str]:
+    outer = replace(options, tol=(1 - _INNER_TOL) * options.tol)
+    try:
+        descent = minimise_weights(objective, gauge, start, outer)
+        point, n_iter, status = descent.point, descent.n_iter, descent.status
+    except _LimitReached:
+        point = min(objective.visited, key=lambda each: each.value + each.excess)
+        n_iter, status = len(objective.visited), admm.status
     upper_bound = point.value + point.excess
     reach = gauge(point.weights).reach
     lower_bound = max(point.value - reach(point.slopes) + point.slopes @ point.weights, 0.0)

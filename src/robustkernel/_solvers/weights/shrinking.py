@@ -18,12 +18,17 @@ from robustkernel._solvers.factors.multi import MultiFactor
 from robustkernel._solvers.problems import Options, Problems, Status
 from robustkernel._solvers.ridge import Ridge
 from robustkernel._solvers.rows.split import Plan
+from robustkernel._solvers.weights.working_sets import WorkingSets
 
 _SHORTEST_ROUND, _LONGEST_ROUND = 4, 50
 _RHO_SLACK, _RHO_LEAP = 3.0, 10.0
 # Rho over 2 C is roughly the share of the rows that lie inside the margin.
 _SPARSE_RHO = 0.15
 _CUSHION, _FEWEST_ROWS, _WORTHWHILE = 3, 32, 2.5
+# A start's duals are guessed from its residuals, whose errors that magnifies by 2 C over rho.
+_LEAST_STARTING_RHO = 0.01
+_MOST_NOISE = 0.5  # the share of `tol` that float32's round-off may take
+_PATIENCE = 24  # iterations before working sets are tried
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +51,7 @@ class ShrinkingADMM:
         self._options, self._rho = options, np.inf
         self._rows = np.arange(factor.n_rows)
         self._n_iter, self._next_look = 0, 0.0
+        self._some_exact = False  # whether working sets solved any problem at their last try
 
     @property
     def status(self) -> Status:
@@ -63,12 +69,11 @@ class ShrinkingADMM:
         """Iterate from `coef` on the kernels' sum under `coefficients`, until it has `settled`."""
         may_shrink = True
         while True:
-            part = self._part
             last = self._run(coefficients, problems, coef, settled, may_shrink)
             coef = last.coef
-            if self._part is not part:
+            if self._part.gram is not last.gram:
                 continue
-            if part is self._factor:
+            if self._part is self._factor:
                 return last
             inside, near = self._near_margin(problems, coef)
             if np.isin(inside, self._rows).all():
@@ -78,6 +83,12 @@ class ShrinkingADMM:
             self._use(np.union1d(self._rows, near) if going_on else np.arange(self._factor.n_rows))
             may_shrink = False
 
+    def use_float64(self) -> bool:
+        """Go on in float64, and return whether that is a change."""
+        if changed := self._factor.use_float64():
+            self._use(self._rows)
+        return changed
+
     def _run(
         self,
         coefficients: np.ndarray,
@@ -86,13 +97,24 @@ class ShrinkingADMM:
         settled: Callable[[Iterate], bool],
         may_shrink: bool,
     ) -> Iterate:
-        """Run rounds until the iterate has settled, a limit is reached, or the rows shrink."""
-        part, ridge = self._part, self._part.ridge(coefficients)
-        admm, batch = ADMM(part.rows, ridge, self._options), secrets.randbits(62)
+        """Run rounds until the iterate has settled, a limit is reached, or the features change."""
         # One rho for all classes means one factorisation. The loss curves by 2 C at most.
         most = 2 * float(problems.C[0])
-        rho, coef = min(self._rho, most), ridge.zeros(len(problems)) if coef is None else coef
+        least_to_start = _LEAST_STARTING_RHO * most
+        rho = min(max(self._rho, least_to_start), most)
+        if self._factor.is_stiff(most / 2):
+            self.use_float64()
+        part, ridge = self._part, self._part.ridge(coefficients)
+        admm, batch = ADMM(part.rows, ridge, self._options), secrets.randbits(62)
+        coef = ridge.zeros(len(problems)) if coef is None else coef
+        working_sets = WorkingSets(self._factor, coefficients, problems)
+        due = 0 if self._some_exact else _PATIENCE
         while True:
+            if admm.n_iter >= due:
+                due, exact = max(2 * admm.n_iter, _PATIENCE), working_sets.improve(coef)
+                self._some_exact = exact is not None
+                if exact is not None:  # a new batch takes its duals from the coefficients
+                    coef, batch, rho = exact, secrets.randbits(62), max(rho, least_to_start)
             length = min(max(admm.n_iter // 4, _SHORTEST_ROUND), _LONGEST_ROUND)
             plan = _plan((batch, 1 + admm.n_iter), problems, rho)
             coef, progress, dual_sums = admm.run(plan, coef, length)
@@ -100,6 +122,9 @@ class ShrinkingADMM:
             self._rho = float(np.clip(np.median(progress.balance), rho / _RHO_LEAP, most))
             last = Iterate(coef, progress, dual_sums, part.gram, ridge, rho)
             if settled(last) or self.status != "converged":
+                return last
+            # The noise falls with rho, which takes some rounds to find.
+            if admm.n_iter > 2 * _PATIENCE and self._is_noisy(progress) and self.use_float64():
                 return last
             if may_shrink and self._rho < _SPARSE_RHO * most and self._shrink(problems, coef):
                 return last
@@ -125,6 +150,10 @@ class ShrinkingADMM:
             count = min(max(_CUSHION * count, _FEWEST_ROWS), np.isfinite(each).sum())
             near[np.argpartition(each, count - 1)[:count]] = True
         return np.flatnonzero(inside.any(axis=0)), np.flatnonzero(near)
+
+    def _is_noisy(self, progress: Progress) -> bool:
+        allowed = _MOST_NOISE * self._options.tol * progress.objective.sum()
+        return bool(progress.noise.sum() > allowed)
 
     def _use(self, rows: np.ndarray) -> None:
         self.close()
