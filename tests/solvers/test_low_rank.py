@@ -41,6 +41,19 @@ def test_a_large_C_on_many_columns_earns_more_rank_if_labels_are_clean(flipped, 
     assert RobustSVC(30).fit(X, y).rank_ == rank
 
 
+def test_a_search_refits_on_enough_landmarks_for_a_linear_boundary():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(7000, 500))
+    y = X.sum(axis=1) > 0
+    noisy = y[:4000] ^ (rng.random(4000) < 0.3)
+    auto, low = (
+        RobustSVCCV(Cs=[0.3], gammas=[8e-4], rank=rank).fit(X[:4000], noisy)
+        for rank in ("auto", 128)
+    )
+    assert auto.rank_ >= 500
+    assert auto.score(X[4000:], y[4000:]) > low.score(X[4000:], y[4000:]) + 0.1
+
+
 def test_a_head_start_begins_lower_and_ends_no_higher(blobs, monkeypatch):
     X, y = blobs(40_000, noise=0.2)
     periodic = np.arange(40_000) % 11 == 0

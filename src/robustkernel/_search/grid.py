@@ -126,7 +126,7 @@ def _factor(
     candidate: Candidate, X: Matrix, labels: Labels, options: Options, sets: np.ndarray
 ) -> Factor:
     Cs = [C for C, _ in candidate.settings]
-    return factorise(candidate.kernel, X, labels, sets, Cs, options, screening=True)
+    return factorise(candidate.kernel, X, labels, sets, Cs, options, "screening")
 
 
 def screened_rows(labels: Labels, seed: int) -> np.ndarray:

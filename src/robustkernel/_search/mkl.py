@@ -77,7 +77,9 @@ class MKLSearch:
         if self._sampled:
             self._rows = rows = screened_rows(labels, options.seed)
             sample = source.on(X[like(rows, X)] if is_tensor(X) else take_rows(X, rows))
-            self._screened = Models(sample, labels.take(rows), folds.take(rows), screening=True)
+            self._screened = Models(
+                sample, labels.take(rows), folds.take(rows), purpose="screening"
+            )
 
     def screen(self) -> Screening:
         """Score every setting. Under `max_time`, any `p` that is not reached is left out."""

@@ -10,7 +10,7 @@ from robustkernel._kernels.functions import PrecomputedKernel
 from robustkernel._kernels.stack import Stack
 from robustkernel._search.folds import Folds
 from robustkernel._search.mkl_weights import Kernels, Weights, output_groups
-from robustkernel._solvers.factors.base import Factor, averaged
+from robustkernel._solvers.factors.base import Factor, Purpose, averaged
 from robustkernel._solvers.fit import factorise
 from robustkernel._solvers.problems import Labels, Options, Problems, Status, worst_status
 from robustkernel.losses import _Loss
@@ -40,7 +40,7 @@ class Models:
     labels: Labels
     folds: Folds
     stack: Stack | None = None
-    screening: bool = False  # ranking settings needs less rank than predicting with one
+    purpose: Purpose = "fit"  # ranking settings needs less rank than predicting with one
 
     def held_out(
         self, weights: Weights, splits: list[int], settings: Settings, options: Options
@@ -99,7 +99,7 @@ class Models:
     ) -> Factor:
         # Rows that no set trains on are only scored, which halves the cost of one fold's factor.
         labels = replace(self.labels, weights=self.labels.weights * sets.any(axis=0))
-        arguments = (labels, sets, [C for C, _ in settings], options, self.screening)
+        arguments = (labels, sets, [C for C, _ in settings], options, self.purpose)
         if self.stack is None:
             return factorise(self.source.combined(coefficients), self.source.X, *arguments)
         return factorise(PrecomputedKernel(), self.stack.combine(coefficients), *arguments)

@@ -84,12 +84,12 @@ class Chosen:
         kept, Cs = self._screened.factor, [C for C, _ in self._settings]
         if kept is None:
             with self._factorise(sets) as factor:
-                factor.refine(Cs)
+                factor.refine(Cs, "refit")
                 yield factor
             return
         kept.train_on(sets)
         if self._fitted is None:
-            kept.refine(Cs)
+            kept.refine(Cs, "refit")
         yield kept
 
     def _average(self, factor: Factor, problems: Problems, solution: Solution) -> Average:

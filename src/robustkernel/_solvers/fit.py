@@ -11,7 +11,7 @@ from robustkernel._base.memory import require_memory
 from robustkernel._base.threads import borrow_cores
 from robustkernel._kernels.expansion import Expansion
 from robustkernel._kernels.functions import FittedKernel, mean_diagonal
-from robustkernel._solvers.factors.base import FLOAT32_STIFFNESS, Factor
+from robustkernel._solvers.factors.base import FLOAT32_STIFFNESS, Factor, Purpose
 from robustkernel._solvers.factors.exact import ExactFactor, exact_bytes
 from robustkernel._solvers.factors.low_rank import LowRankFactor
 from robustkernel._solvers.problems import Labels, Options, Problems, Status
@@ -44,7 +44,7 @@ def factorise(
     sets: np.ndarray,
     Cs: Sequence[float],
     options: Options,
-    screening: bool = False,
+    purpose: Purpose = "fit",
 ) -> Factor:
     """Return the factor that `options.rank` asks for, fit to serve these `Cs` and training sets."""
     n_rows = X.shape[0]
@@ -62,7 +62,7 @@ def factorise(
         require_memory(exact_bytes(n_rows, dtype), options.max_memory, what)
         X = to_numpy(X)
     factor = (ExactFactor if exact else LowRankFactor)(kernel, X, labels, sets, dtype, options)
-    factor.refine(Cs, screening)
+    factor.refine(Cs, purpose)
     return factor
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Self
+from typing import Literal, Self, TypeAlias
 
 import numpy as np
 
@@ -13,6 +13,9 @@ from robustkernel._solvers.dca import Solution, Start, minimise
 from robustkernel._solvers.problems import Options, Problems
 from robustkernel._solvers.ridge import Ridge
 from robustkernel._solvers.rows.local import Rows
+
+# A single fit at the user's C, the comparison of a search's settings, or the fit of its choice.
+Purpose: TypeAlias = Literal["fit", "screening", "refit"]
 
 STATE_ARRAYS = 12  # per problem and row, that a block keeps between iterations
 STATE_BYTES = 2**30  # the most that a batch takes unless max_memory says otherwise
@@ -37,7 +40,7 @@ class Factor:
     def rank(self) -> int:
         raise NotImplementedError
 
-    def refine(self, Cs: Sequence[float], screening: bool = False) -> None:
+    def refine(self, Cs: Sequence[float], purpose: Purpose) -> None:
         """Under ``rank="auto"``, raise the rank for as long as it pays at one of these `Cs`."""
 
     def unseen_share(self) -> float:

@@ -18,12 +18,13 @@ from robustkernel._base.arrays import (
 )
 from robustkernel._base.memory import free_memory, require_memory
 from robustkernel._kernels.expansion import Expansion
-from robustkernel._kernels.functions import FittedKernel
+from robustkernel._kernels.functions import FittedKernel, is_precomputed
 from robustkernel._kernels.landmarks import Landmarks
 from robustkernel._solvers.dca import Solution, Start, minimise
-from robustkernel._solvers.factors.base import STATE_ARRAYS, STATE_BYTES, Factor
+from robustkernel._solvers.factors.base import STATE_ARRAYS, STATE_BYTES, Factor, Purpose
 from robustkernel._solvers.factors.rank import (
     explained_shares,
+    least_refitted_rank,
     most_rows_for_sweeps,
     worthwhile_gain,
 )
@@ -71,12 +72,12 @@ class LowRankFactor(Factor):
     def rank(self) -> int:
         return self._landmarks.basis.rank
 
-    def refine(self, Cs: Sequence[float], screening: bool = False) -> None:
+    def refine(self, Cs: Sequence[float], purpose: Purpose) -> None:
         negligible = self._negligible(max(Cs))
         for rank in self._ranks if self._options.rank == "auto" else ():
             if rank <= self.rank:
                 continue
-            if self._gram is not None and not self._pays(Cs, screening):
+            if self._gram is not None and not self._pays(Cs, purpose):
                 return
             self._grow(rank, negligible if self.rank else 0.0)
 
@@ -138,7 +139,7 @@ class LowRankFactor(Factor):
     def _is_complete(self, C: float) -> bool:
         return self._landmarks.residual <= self._negligible(C)
 
-    def _pays(self, Cs: Sequence[float], screening: bool) -> bool:
+    def _pays(self, Cs: Sequence[float], purpose: Purpose) -> bool:
         if self._is_complete(max(Cs)) or self._options.out_of_time():
             return False
         sums = to_numpy(self._rows.total(FeatureBlock.class_sums, self._labels.n_classes))
@@ -146,10 +147,12 @@ class LowRankFactor(Factor):
         n_rows = int(np.count_nonzero(self._labels.weights))
         tried = {min(Cs), float(np.median(Cs)), max(Cs)}
         half, whole = explained_shares(to_numpy(self._gram), sums, n_rows, ranks, sorted(tried))
-        needed = partial(
-            worthwhile_gain, whole, n_rows, self._X.shape[1], self.rank, screening=screening
-        )
+        width, screening = self._X.shape[1], purpose == "screening"
+        needed = partial(worthwhile_gain, whole, n_rows, width, self.rank, screening=screening)
         self._promising = bool(whole - half > needed(stiffness=None))
+        has_columns = not is_precomputed(self._landmarks.basis.kernel)
+        if purpose == "refit" and has_columns and self.rank < least_refitted_rank(width):
+            return True
         if not self._can_sweep():
             return self._promising
         stiffness = max(Cs) * self._landmarks.scale * self._labels.weights.mean()

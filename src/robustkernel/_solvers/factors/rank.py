@@ -20,6 +20,15 @@ def most_rows_for_sweeps(rank: int, n_features: int, promising: bool) -> int:
     return min(most, 2**15)
 
 
+def least_refitted_rank(n_features: int) -> int:
+    """Return the rank that a search's choice gets, whatever the last doubling gained.
+
+    Noisy labels hide that gain, while fewer landmarks than columns miss even a linear boundary. A
+    single fit has no such floor: at an untuned C, a low rank is often what keeps it off the noise.
+    """
+    return min(n_features, 512)
+
+
 def worthwhile_gain(
     explained: float,
     n_rows: int,
