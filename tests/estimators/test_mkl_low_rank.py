@@ -5,13 +5,12 @@ import tracemalloc
 import numpy as np
 import pytest
 from scipy import sparse
-from sklearn.datasets import make_blobs
+from sklearn.datasets import make_blobs, make_moons
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics.pairwise import euclidean_distances, rbf_kernel
 
 from robustkernel import Kernel, MKLClassifier, MKLClassifierCV, criteria, datasets, load, save
 from robustkernel._search import grid, mkl
-from robustkernel._solvers.factors.multi import MultiFactor
 
 # These have few features, so their factors are complete and the exact fit is the right answer.
 FINITE = ["linear", Kernel("poly", degree=2, coef0=1)]
@@ -55,16 +54,13 @@ def test_complete_factors_give_the_exact_fit(classes, settings):
 
 
 @pytest.mark.parametrize("classes", [2, 3])
-def test_separable_data_shrinks_to_the_rows_near_the_margin(classes, monkeypatch):
-    sizes, on_rows = [], MultiFactor.on_rows
-    monkeypatch.setattr(MultiFactor, "on_rows", lambda *a: sizes.append(len(a[1])) or on_rows(*a))
+def test_nearly_separable_data_gives_the_exact_fit_in_few_iterations(classes):
     X, y, views = multiview(700, classes, separation=8)
     low, exact = (
-        MKLClassifier(FINITE, views=views, rank=rank, tol=1e-5, max_iter=3000).fit(X, y)
+        MKLClassifier(FINITE, views=views, rank=rank, tol=1e-5, max_iter=200).fit(X, y)
         for rank in (20, None)
     )
     assert_same(low, exact, X, 5e-3)
-    assert 0 < max(sizes) < 300
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -72,6 +68,18 @@ def test_a_hard_margin_takes_few_iterations(seed):
     X, y, views = multiview(700, seed=seed, separation=12)
     model = MKLClassifier(["rbf"], views=views, rank=100, max_iter=500).fit(X, y)
     assert model.gap_ <= 1e-3 and model.C_ > 500 and model.score(X, y) == 1
+
+
+def test_a_hard_margin_that_many_rows_touch_takes_few_iterations():
+    X, y = make_moons(6000, random_state=0)
+    model = MKLClassifier(max_iter=500).fit(X, y)
+    assert model.gap_ <= 1e-3 and model.score(X, y) == 1
+
+
+def test_balanced_weights_on_very_rare_classes_take_few_iterations():
+    X, y = make_blobs([3000, 800, 200, 5, 2], n_features=3, cluster_std=2.5, random_state=0)
+    model = MKLClassifier(rank=60, class_weight="balanced", max_iter=400).fit(X, y)
+    assert model.gap_ <= 1e-3
 
 
 @pytest.mark.parametrize("rank", ["auto", 40])
@@ -82,7 +90,7 @@ def test_separable_rows_that_are_many_enough_for_float32(rank):
 
 
 @pytest.mark.parametrize(("C", "weight"), [(100, 1), (None, 20)])
-def test_float64_takes_over_where_round_off_hides_the_gap(C, weight):
+def test_float32_features_reach_the_gap_at_a_large_cost(C, weight):
     X = np.random.default_rng(0).integers(2, size=(5500, 4)).astype(float)
     y = X[:, :2].sum(axis=1) % 2
     model = MKLClassifier(C=C, rank=20, max_iter=5000).fit(X, y, np.full(len(y), weight))
@@ -97,7 +105,7 @@ def test_an_infinite_C_on_repeated_rows_gives_the_exact_fit():
     np.testing.assert_allclose(model.decision_function(X), 2 * y - 1, atol=1e-3)
 
 
-@pytest.mark.parametrize("max_iter", [2, 30, 60])
+@pytest.mark.parametrize("max_iter", [1, 2, 5, 10, 15])
 def test_the_gap_bounds_how_far_an_unfinished_fit_is_from_the_minimum(max_iter):
     X, y, views = multiview(400, separation=5)
     model = MKLClassifier(FINITE, views=views, C=2.0, rank=20, tol=1e-9, max_iter=max_iter)

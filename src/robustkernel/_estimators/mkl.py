@@ -59,7 +59,7 @@ class MKLClassifier(MKLBase):
     tol : float
         The relative duality gap at which to stop.
     max_iter : int
-        The most steps on the kernel weights, and the most ADMM iterations for `loss`.
+        The most steps on the kernel weights, and the most iterations for their SVMs or `loss`.
     max_time : float or None
         The seconds after which to keep the best model so far.
     max_memory : int, str or None

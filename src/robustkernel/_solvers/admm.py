@@ -25,7 +25,6 @@ class Progress:
     noise: np.ndarray  # the gap that round-off alone can cause
     residual: np.ndarray  # the root mean square of f - z
     balance: np.ndarray  # the rho at which the primal and the dual variables are of one size
-    work: np.ndarray  # the duals times z: twice a quadratic loss, as the dual problem sees it
 
     def within(self, tol: float | np.ndarray, pending: np.ndarray | float = 0.0) -> np.ndarray:
         """Whether the gap, plus any `pending` descent, and the residual are small."""
@@ -69,7 +68,6 @@ class ADMM:
             noise=np.finfo(self._ridge.dtype).eps * 4 * plan.rho * self._ridge.total_weight,
             residual=np.sqrt(totals.residual / self._ridge.total_weight),
             balance=np.sqrt(totals.dual_size / (totals.primal_size + 1e-300)),
-            work=totals.work,
         )
         return coef, progress, dual_sums
 

@@ -7,11 +7,13 @@ from typing import Self
 import numpy as np
 
 from robustkernel._base.arrays import Array, Matrix
+from robustkernel._base.threads import borrow_cores
 from robustkernel._kernels.expansion import Expansion
 from robustkernel._kernels.functions import FittedKernel
 from robustkernel._solvers.factors.multi import MultiFactor
 from robustkernel._solvers.fit import matched_to_rank
 from robustkernel._solvers.problems import Labels, Options, Problems, Status
+from robustkernel._solvers.smooth.solver import SquaredHingeSolver
 from robustkernel._solvers.weights.gauges import (
     IDENTITY_LIMITS,
     Boundary,
@@ -20,7 +22,6 @@ from robustkernel._solvers.weights.gauges import (
     NormPlusIdentity,
 )
 from robustkernel._solvers.weights.low_rank import Mixture, learn_weights
-from robustkernel._solvers.weights.shrinking import ShrinkingADMM
 from robustkernel.criteria._base import ALL_CONSTANT
 from robustkernel.losses import SquaredHinge, _Loss
 
@@ -51,6 +52,7 @@ class Model:
     status: Status
 
 
+@borrow_cores()  # BLAS's idle threads would spin beside those of the row blocks
 def fit_low_rank(
     kernels: Sequence[FittedKernel],
     X: Matrix,
@@ -130,7 +132,7 @@ class LowRankTrace:
         unit, loads = self._identity(fold)
         # A weight on the identity raises J by no more than that share.
         least_identity = min(max(options.tol / 2, IDENTITY_LIMITS[0]), _AMPLE_IDENTITY)
-        C = C and min(C, unit / IDENTITY_LIMITS[0])  # beyond it, round-off swamps ADMM's duals
+        C = C and min(C, unit / IDENTITY_LIMITS[0])  # beyond it, round-off swamps the duals
         shares = np.eye(len(self.scales))[:, self.scales > 0]
         if p == np.inf:  # every weight rises to the same limit, which leaves one kernel
             shares, p = shares.sum(axis=1, keepdims=True), 1.0
@@ -169,11 +171,9 @@ class LowRankTrace:
             options = matched_to_rank(options, self._factor.n_rows, several_Cs=False)
             fitted = self._factor.solve(coefficients, problems, options)
             return self.model(fitted.coef, fitted.status)
-        with ShrinkingADMM(self._factor, options) as admm:
-            last = admm.solve(
-                coefficients, problems, None, lambda it: bool(it.progress.within(options.tol).all())
-            )
-        return self.model(last.coef, admm.status)
+        solver = SquaredHingeSolver(self._factor, options)
+        last = solver.solve(coefficients, problems, lambda last: last.within(options.tol))
+        return self.model(last.coef, solver.status)
 
     def model(self, coef: Array, status: Status = "converged") -> Model:
         return Model(self._factor.expansion(coef), self._factor.rank, status)

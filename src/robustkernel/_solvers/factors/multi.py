@@ -1,9 +1,7 @@
 """One low-rank factor per kernel, on shared row blocks, which serves any kernel weights."""
 
 from collections.abc import Sequence
-from copy import copy
 from functools import partial
-from typing import Self
 
 import numpy as np
 
@@ -28,7 +26,7 @@ from robustkernel._solvers.factors.base import FLOAT32_STIFFNESS, STATE_ARRAYS
 from robustkernel._solvers.problems import Labels, Options, Problems
 from robustkernel._solvers.ridge import FeatureRidge, Step
 from robustkernel._solvers.rows.blocks import FeatureBlock
-from robustkernel._solvers.rows.local import BLOCK_ROWS, decision_values
+from robustkernel._solvers.rows.local import BLOCK_ROWS
 from robustkernel._solvers.rows.placement import open_rows
 
 # Under "auto" the kernels share this many features, so that more kernels cost little more.
@@ -42,13 +40,13 @@ _ROUNDING = {"float32": 1e-5, "float64": 1e-12}
 
 
 class MultiFactor:
-    """The kernels' features, their Gram matrix, and how much of each kernel they hold.
+    """The kernels' features, and how much of each kernel they hold.
 
     `scatters` are the kernels' `tr(S_T) / n`, and zero for a constant one. `missed` is the share
     of each that its features leave out. `options.rank` is the most landmarks for one kernel.
     """
 
-    gram: Array
+    _gram: Array  # only ADMM needs it, so it is summed on demand
 
     def __init__(
         self,
@@ -69,10 +67,15 @@ class MultiFactor:
         self.basis = JoinedBasis.fit(kernels, X, labels.weights, rank, dtype, options.seed)
         # Only now is it known how many features the kernels have: a linear one may have few.
         require_memory(budget.least(self.basis.rank), options.max_memory, what, X)
-        self._max_memory = options.max_memory
+        self._X, self._labels, self._sets, self.n_rows = X, labels, sets, X.shape[0]
+        self._max_memory, self.mean_weight = options.max_memory, float(labels.weights.mean())
         diagonals = _mean_diagonals(kernels, X, labels.weights)
-        self._open(X, labels, sets, budget.for_features(self.basis.rank))
-        self.scatters, self.missed = self._measure(diagonals)
+        self._open(budget.for_features(self.basis.rank))
+        try:
+            self.scatters, self.missed = self._measure(diagonals)
+        except BaseException:
+            self.close()
+            raise
 
     @property
     def rank(self) -> int:
@@ -83,85 +86,52 @@ class MultiFactor:
         ranks = [basis.rank for basis in self.basis.bases]
         return np.repeat([constant, *coefficients], [1, *ranks])
 
-    def ridge(self, coefficients: np.ndarray) -> "WeightedRidge":
-        """Return the f-step for the sum of the kernels, each times its coefficient."""
-        return WeightedRidge(self.gram, self.by_feature(coefficients, 1) ** 0.5, self.basis.dtype)
-
     def solve(self, coefficients: np.ndarray, problems: Problems, options: Options) -> Solution:
-        """Solve problems with any loss on that sum."""
+        """Solve problems with any loss on the sum of the kernels, each times its coefficient."""
         if self.is_stiff(problems.C.max()):
-            self.use_float64()
+            self._use_float64()
+        if self._gram is None:
+            self._gram = self._summed_gram()
         self.rows.each(FeatureBlock.rescale_distances, self.by_feature(coefficients, 0))
-        return minimise(self.rows, self.ridge(coefficients), problems, options)
+        ridge = WeightedRidge(self._gram, self.by_feature(coefficients, 1) ** 0.5, self.basis.dtype)
+        return minimise(self.rows, ridge, problems, options)
 
     def is_stiff(self, cost: float) -> bool:
-        """Whether float32 is too coarse for this `C` or rho, on kernels of unit scatter."""
-        return bool(cost * self._labels.weights.mean() > FLOAT32_STIFFNESS)
-
-    def use_float64(self) -> bool:
-        """Compute the same features again in float64, memory allowing. Return whether it did."""
-        budget = _Budget(self._X, len(self._labels.targets), "float64", self._max_memory)
-        feature_bytes = budget.for_features(self.basis.rank)
-        if self.basis.dtype == "float64" or feature_bytes < 0:
-            return False
-        self.close()
-        self.basis = self.basis.in_float64()
-        self._open(self._X, self._labels, self._sets, feature_bytes)
-        return True
-
-    def margins(self, problems: Problems, coef: Array) -> np.ndarray:
-        """Return ``y f``, (problems, rows), and infinity where a problem does not train."""
-        margins = decision_values(self.rows, coef)
-        margins[self._labels.codes != problems.target[:, None]] *= -1
-        margins[(self._sets[problems.fold] == 0) | (self._labels.weights == 0)] = np.inf
-        return margins
-
-    def features(self, rows: np.ndarray) -> np.ndarray:
-        """Return the features of a few rows, (1 + rank, rows), in this process."""
-        return self.basis.features(take_rows(self._X, rows)).astype(float, copy=False)
-
-    def labels(self, problem: Problems, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return the signs and the costs that one problem gives these rows."""
-        codes, counts = self._labels.codes[rows], self._sets[problem.fold[0], rows]
-        costs = problem.C * problem.class_factors[0, codes] * self._labels.weights[rows] * counts
-        return np.where(codes == problem.target, 1.0, -1.0), costs
-
-    def on_rows(self, rows: np.ndarray) -> Self:
-        """Return the same factors on the rows at some sorted positions."""
-        X, part = self._X, copy(self)
-        # A few rows are quicker to fetch from a cluster than to send a message to.
-        X = take_rows(X, rows) if is_dask(X) and len(rows) <= BLOCK_ROWS else X[like(rows, X)]
-        part._open(X, self._labels.take(rows), self._sets[:, rows], self._feature_bytes / 4)
-        return part
+        """Whether float32 is too coarse for this `C`, on kernels of unit scatter."""
+        return bool(cost * self.mean_weight > FLOAT32_STIFFNESS)
 
     def expansion(self, coef: Array) -> Expansion:
         return self.basis.expansion(to_numpy(coef))
 
     def close(self) -> None:
         self.rows.close()
-        self.gram = None
+        self._gram = None
 
-    def _open(self, X: Matrix, labels: Labels, sets: np.ndarray, feature_bytes: float) -> None:
-        self._X, self._labels, self._sets, self._feature_bytes = X, labels, sets, feature_bytes
-        self.n_rows, self.rows = X.shape[0], open_rows(X, labels.codes, labels.weights, sets)
-        try:
-            self.rows.use(self.basis, feature_bytes)
-            self.gram = self._gram(X)
-        except BaseException:
+    def _open(self, feature_bytes: float) -> None:
+        self._gram = None
+        self.rows = open_rows(self._X, self._labels.codes, self._labels.weights, self._sets)
+        self.rows.use(self.basis, feature_bytes)
+
+    def _use_float64(self) -> None:
+        """Compute the same features again in float64, memory allowing."""
+        budget = _Budget(self._X, len(self._labels.targets), "float64", self._max_memory)
+        feature_bytes = budget.for_features(self.basis.rank)
+        if self.basis.dtype == "float32" and feature_bytes >= 0:
             self.close()
-            raise
+            self.basis = self.basis.in_float64()
+            self._open(feature_bytes)
 
-    def _gram(self, X: Matrix) -> Array:
+    def _summed_gram(self) -> Array:
         size = 1 + self.basis.rank
-        gram = like(np.zeros((size, size)), X)
+        gram = like(np.zeros((size, size)), self._X)
         for strip in row_spans(size, max(_NARROWEST_STRIP, -(-size // _STRIPS))):
             part = self.rows.total(FeatureBlock.gram, strip.start, strip.stop)
             gram[strip, : strip.stop], gram[: strip.stop, strip] = part, part.T
         return gram
 
     def _measure(self, diagonals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        total = float(self.gram[0, 0])
-        means, squares = to_numpy(self.gram[0]) / total, to_numpy(self.gram.diagonal()) / total
+        sums = self.rows.total(FeatureBlock.moments)
+        means, squares = sums / sums[0, 0]
         spans, origins = self.basis.spans, self.basis.origins()
         held = np.array([(squares[span] - means[span] ** 2).sum() for span in spans])
         centres = [means[span] + origin for span, origin in zip(spans, origins, strict=True)]

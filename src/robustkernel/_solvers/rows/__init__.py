@@ -1,1 +1,1 @@
-"""Row blocks: their ADMM state, and the places where they can live."""
+"""Row blocks: their solver state, and the places where they can live."""

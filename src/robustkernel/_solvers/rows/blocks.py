@@ -1,7 +1,7 @@
-"""Row blocks: each owns some rows' features, labels and ADMM state, and returns only sums."""
+"""Row blocks: each owns some rows' features, labels and solver state, and returns only sums."""
 
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -43,6 +43,7 @@ class Block:
         self.offsets: np.ndarray | None = None  # (problems, rows), added to the decision values
         self._split: Split | None = None
         self._turn = -1
+        self.state: Any = None  # of a solver other than ADMM
 
     def step(self, plan: Plan, turn: int, coef: Array) -> Array:
         """Finish an iteration with `coef`, start the next, and return its sums."""
@@ -71,12 +72,16 @@ class Block:
         columns = [cast(total[:, None], "float64") for total in totals]
         return namespace(duals).concat([*columns, self._sums(duals, design)], axis=1)
 
+    def distances(self) -> np.ndarray:
+        """Return the rows' squared distances from the mean, in kernel space."""
+        raise NotImplementedError
+
     def scatter(self) -> np.ndarray:
-        """Return the weighted sum of the rows' squared distances from the mean, in kernel space."""
-        return np.array([self.weights @ self._distances()])
+        """Return the weighted sum of the `distances`."""
+        return np.array([self.weights @ self.distances()])
 
     def release(self) -> None:
-        self._split = None
+        self._split = self.state = None
 
     def _state(self, plan: Plan, turn: int) -> Split | None:
         """Return the state if it has seen every turn before this one."""
@@ -86,15 +91,12 @@ class Block:
 
     def _rebuild(self, plan: Plan, values: Array) -> Split:
         self._split = Split(
-            plan, values, self.codes, self.weights, self.sets, self._distances(), self.offsets
+            plan, values, self.codes, self.weights, self.sets, self.distances(), self.offsets
         )
         return self._split
 
     def _design(self) -> Array:
         return None
-
-    def _distances(self) -> np.ndarray:
-        raise NotImplementedError
 
     def _values(self, coef: Array, design: Array) -> Array:
         raise NotImplementedError
@@ -112,7 +114,7 @@ class KernelBlock(Block):
         super().__init__(codes, weights, sets)
         self._squared_distances = distances
 
-    def _distances(self) -> np.ndarray:
+    def distances(self) -> np.ndarray:
         return self._squared_distances
 
     def _values(self, coef: Array, design: Array) -> Array:
@@ -162,6 +164,12 @@ class FeatureBlock(Block):
         # NumPy halves the work of a product with the same array's transpose.
         return cast(namespace(new).concat([new @ old.T, new @ new.T], axis=1), "float64")
 
+    def moments(self) -> np.ndarray:
+        """Return the weighted sums of the features and of their squares."""
+        features = self._design()
+        weights = like(self.weights[None], features, dtype_name(features))
+        return np.concat([to_numpy(self._sums(weights, x)) for x in (features, features**2)])
+
     def rescale_distances(self, squares: np.ndarray) -> None:
         """Measure distances as if each feature were multiplied by the root of its entry."""
         features = self._design()
@@ -170,18 +178,27 @@ class FeatureBlock(Block):
 
     def class_sums(self, n_classes: int) -> Array:
         """Return each class's weighted sum of features."""
+        return self.sums((self.codes == np.arange(n_classes)[:, None]) * self.weights)
+
+    def sums(self, weights: Array) -> Array:
+        """Return the sums of the features under (problems, rows) `weights`."""
         features = self._design()
-        members = (self.codes == np.arange(n_classes)[:, None]) * self.weights
-        return self._sums(like(members, features, dtype_name(features)), features)
+        return self._sums(like(weights, features, dtype_name(features)), features)
 
     def values(self, coef: Array) -> Array:
         """Return the decision values, (problems, rows)."""
-        return self._values(coef, self._design())
+        features = self._design()
+        return self._values(like(coef, features), features)
+
+    def features(self, positions: np.ndarray) -> np.ndarray:
+        """Return a copy of some rows' features, in host memory."""
+        features = self._design()
+        return to_numpy(namespace(features).take(features, like(positions, features), axis=1))
 
     def _design(self) -> Array:
         return np.load(self._held) if isinstance(self._held, Path) else self._held
 
-    def _distances(self) -> np.ndarray:
+    def distances(self) -> np.ndarray:
         return self._squared_distances
 
     def _values(self, coef: Array, design: Array) -> Array:

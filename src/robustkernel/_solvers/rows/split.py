@@ -47,7 +47,6 @@ class Totals(NamedTuple):
     residual: Array  # (u - z)**2
     dual_size: Array
     primal_size: Array
-    work: Array  # the duals times z
 
 
 class ZStep:
@@ -152,7 +151,6 @@ class Split:
             residual=xp.vecdot(apart * weights, apart),
             dual_size=xp.vecdot(weighted, duals) * rho[:, 0] ** 2,
             primal_size=xp.vecdot(self._z * self._trained_weights, self._z),
-            work=xp.vecdot(weighted, self._z) * rho[:, 0],
         )
         weighted *= self._signs
         weighted *= rho

@@ -1,0 +1,1 @@
+"""A quasi-Newton solver for the squared hinge on the features of several kernels."""
