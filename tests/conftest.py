@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 
@@ -22,6 +24,20 @@ def cluster():
         distributed.Client(workers) as client,
     ):
         yield client
+
+
+@pytest.fixture
+def peak_bytes():
+    """Run a job, and return its result and the most bytes that it held at once."""
+
+    def run(job):
+        tracemalloc.start()
+        try:
+            return job(), tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+
+    return run
 
 
 @pytest.fixture(scope="session")

@@ -1,4 +1,3 @@
-import tracemalloc
 from pathlib import Path
 
 import numpy as np
@@ -29,18 +28,14 @@ def test_without_a_file_stdout_is_just_csv(run, frame, model):
     assert Path("out.csv").read_text().startswith("prediction,")
 
 
-def test_memory_does_not_grow_with_the_file(run, frame, model, monkeypatch):
+def test_memory_does_not_grow_with_the_file(run, frame, model, monkeypatch, peak_bytes):
     monkeypatch.setattr(options, "CELLS_PER_PART", 1)
 
     def peak(copies):
         pd.concat([frame.assign(b_2="green")] * copies).to_csv("new.csv", index=False)
-        tracemalloc.start()
-        try:
-            warnings = run("predict model.rk new.csv -o out.csv").err
-            assert warnings.count("unseen categories") == 1
-            return tracemalloc.get_traced_memory()[1]
-        finally:
-            tracemalloc.stop()
+        result, most = peak_bytes(lambda: run("predict model.rk new.csv -o out.csv"))
+        assert result.err.count("unseen categories") == 1
+        return most
 
     assert 1.5 * peak(10) > peak(60)
     assert len(pd.read_csv("out.csv")) == 60 * 60

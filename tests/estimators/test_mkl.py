@@ -1,5 +1,4 @@
 import pickle
-import tracemalloc
 
 import numpy as np
 import pandas as pd
@@ -161,29 +160,26 @@ def test_grid_search_reaches_a_criterion_on_views():
     assert model.criterion.cap is None
 
 
-def test_float32_memory_map_is_read_in_place(tmp_path):
+def test_float32_memory_map_is_read_in_place(tmp_path, peak_bytes):
     X, y = table(200)
     Z = ((X - X.mean()) / X.std()).to_numpy()
     stack = np.stack([rbf_kernel(Z, gamma=g) for g in np.geomspace(0.01, 1, 80)], axis=-1)
     np.save(tmp_path / "stack.npy", stack.astype(np.float32))
     mapped = np.load(tmp_path / "stack.npy", mmap_mode="r")
-    tracemalloc.start()
-    model = MKLClassifier("precomputed").fit(mapped, y)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
+    model, peak = peak_bytes(lambda: MKLClassifier("precomputed").fit(mapped, y))
     assert peak < mapped.nbytes / 2
     expected = MKLClassifier("precomputed").fit(stack, y).decision_function(stack)
     np.testing.assert_allclose(model.decision_function(mapped), expected, atol=1e-3)
 
 
-def test_exact_fit_beyond_max_memory_is_refused_before_allocating():
+def test_exact_fit_beyond_max_memory_is_refused_before_allocating(peak_bytes):
     X, y = table(3000)
-    tracemalloc.start()
-    with pytest.raises(MemoryError, match="rank"):
-        MKLClassifier(rank=None, max_memory="100MB").fit(X, y)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert peak < 10e6
+
+    def refuse():
+        with pytest.raises(MemoryError, match="rank"):
+            MKLClassifier(rank=None, max_memory="100MB").fit(X, y)
+
+    assert peak_bytes(refuse)[1] < 10e6
 
 
 @pytest.mark.parametrize("limit", [{"max_iter": 1}, {"max_time": 0}])

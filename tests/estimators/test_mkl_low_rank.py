@@ -1,7 +1,5 @@
 """Both MKL classes on one factor per kernel, against the exact solver."""
 
-import tracemalloc
-
 import numpy as np
 import pytest
 from scipy import sparse
@@ -130,21 +128,22 @@ def test_incomplete_factors_stay_close_to_the_exact_fit():
     assert low.score(X[800:], y[800:]) == pytest.approx(exact.score(X[800:], y[800:]), abs=0.005)
 
 
-def test_auto_turns_to_low_rank_and_max_memory_holds():
+def test_auto_turns_to_low_rank_and_max_memory_holds(peak_bytes):
     X, y, views = multiview(20_000)
     noisy = datasets.flip_labels(y, 0.2)[0]
     model = MKLClassifier(["rbf", "laplacian"], views=views, loss="rch", max_memory="16MB")
-    tracemalloc.start()
-    try:
-        model.fit(X, noisy)
-        peak = tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
-    assert peak < 16e6
+    assert peak_bytes(lambda: model.fit(X, noisy))[1] < 16e6
     assert model.gap_ <= 1e-3 and model.view_weights_["junk0"] < 0.1
     assert model.score(X, y) > 0.95
     with pytest.raises(MemoryError, match=r"6 kernels at rank 400.*max_memory"):
         model.set_params(rank=400).fit(X, y)
+
+
+def test_max_memory_holds_with_many_classes(peak_bytes):
+    X, y = make_blobs(5500, n_features=12, centers=40, cluster_std=0.5, random_state=0)
+    model = MKLClassifier(max_memory="50MB")
+    assert peak_bytes(lambda: model.fit(X, y))[1] < 50e6
+    assert model.score(X, y) == 1
 
 
 def test_stacks_sparse_rows_and_model_files(tmp_path):

@@ -1,5 +1,3 @@
-import tracemalloc
-
 import numpy as np
 import pytest
 from scipy import sparse
@@ -7,14 +5,6 @@ from scipy import sparse
 from robustkernel import RobustSVC, RobustSVCCV, datasets
 from robustkernel._solvers.factors import low_rank
 from robustkernel._solvers.factors.rank import explained_shares
-
-
-def peak_bytes(job):
-    tracemalloc.start()
-    try:
-        return job(), tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
 
 
 def test_nearly_full_rank_is_nearly_exact(blobs):
@@ -79,7 +69,7 @@ def test_explained_shares_match_ridge_regression(blobs):
         assert share == pytest.approx(1 - error / (80 * targets.var(axis=0).sum()))
 
 
-def test_max_memory_bounds_the_peak_and_changes_nothing(blobs):
+def test_max_memory_bounds_the_peak_and_changes_nothing(blobs, peak_bytes):
     X, y = blobs(60_000, classes=3, features=10, noise=0.1)
     free, unbounded = peak_bytes(lambda: RobustSVC(rank=150).fit(X, y))
     tight, bounded = peak_bytes(lambda: RobustSVC(rank=150, max_memory="25MB").fit(X, y))
@@ -87,7 +77,7 @@ def test_max_memory_bounds_the_peak_and_changes_nothing(blobs):
     np.testing.assert_allclose(tight.decision_function(X), free.decision_function(X), atol=1e-2)
 
 
-def test_max_memory_bounds_a_search(blobs):
+def test_max_memory_bounds_a_search(blobs, peak_bytes):
     X, y = blobs(30_000, features=10, noise=0.1)
     search = RobustSVCCV(Cs=[0.3, 3], gammas=[0.03, 0.1], cv=3, rank=150, max_memory="25MB")
     model, peak = peak_bytes(lambda: search.fit(X, y))
@@ -95,7 +85,7 @@ def test_max_memory_bounds_a_search(blobs):
     assert np.isfinite(model.oof_decision_).all()
 
 
-def test_a_memory_map_is_never_loaded_whole(blobs, tmp_path):
+def test_a_memory_map_is_never_loaded_whole(blobs, tmp_path, peak_bytes):
     X, y = blobs(40_000, features=250)
     np.save(tmp_path / "X.npy", X.astype(np.float32))
     mapped = np.load(tmp_path / "X.npy", mmap_mode="r")
@@ -105,7 +95,7 @@ def test_a_memory_map_is_never_loaded_whole(blobs, tmp_path):
 
 
 @pytest.mark.parametrize("kernel", ["rbf", "laplacian", "chi2", "cosine"])
-def test_sparse_rows_are_never_made_dense(kernel):
+def test_sparse_rows_are_never_made_dense(kernel, peak_bytes):
     X = sparse.random_array((3000, 100_000), density=1e-4, format="csr", rng=0)
     y = np.arange(3000) % 2
     X = sparse.hstack([X, 3.0 * y[:, None]], format="csr")
@@ -114,14 +104,14 @@ def test_sparse_rows_are_never_made_dense(kernel):
     assert score > 0.95
 
 
-def test_prediction_never_builds_the_whole_kernel(blobs):
+def test_prediction_never_builds_the_whole_kernel(blobs, peak_bytes):
     model, (new, _) = RobustSVC().fit(*blobs(600, noise=0.3)), blobs(50_000)
     _, peak = peak_bytes(lambda: model.predict(new))
     assert peak < 50_000 * len(model.support_) * 8 / 10
 
 
 @pytest.mark.parametrize("options", [{"rank": None}, {"rank": 100_000}, {"max_memory": "1MB"}])
-def test_too_large_a_fit_is_refused_before_it_allocates(options):
+def test_too_large_a_fit_is_refused_before_it_allocates(options, peak_bytes):
     X, y = np.arange(1e6)[:, None], np.arange(10**6) % 2
 
     def refuse():

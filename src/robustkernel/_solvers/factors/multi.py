@@ -58,8 +58,8 @@ class MultiFactor:
         effort: float = 1.0,
     ) -> None:
         dtype = _precision(kernels, X, labels.weights, options)
-        budget = _Budget(X, len(labels.targets), dtype, options.max_memory)
-        rank = budget.auto_rank(len(kernels), effort) if options.rank == "auto" else options.rank
+        budget = _Budget(X, len(labels.targets), len(kernels), dtype, options.max_memory)
+        rank = budget.auto_rank(effort) if options.rank == "auto" else options.rank
         rank = min(int(rank or 0), X.shape[0])
         what = f"A fit of {len(kernels)} kernels at rank {rank:,} on {X.shape[0]:,} rows"
         require_memory(budget.least(rank), options.max_memory, what, X)
@@ -68,7 +68,7 @@ class MultiFactor:
         # Only now is it known how many features the kernels have: a linear one may have few.
         require_memory(budget.least(self.basis.rank), options.max_memory, what, X)
         self._X, self._labels, self._sets, self.n_rows = X, labels, sets, X.shape[0]
-        self._max_memory, self.mean_weight = options.max_memory, float(labels.weights.mean())
+        self.max_memory, self.mean_weight = options.max_memory, float(labels.weights.mean())
         diagonals = _mean_diagonals(kernels, X, labels.weights)
         self._open(budget.for_features(self.basis.rank))
         try:
@@ -114,7 +114,8 @@ class MultiFactor:
 
     def _use_float64(self) -> None:
         """Compute the same features again in float64, memory allowing."""
-        budget = _Budget(self._X, len(self._labels.targets), "float64", self._max_memory)
+        counts = len(self._labels.targets), len(self.basis.bases)
+        budget = _Budget(self._X, *counts, "float64", self.max_memory)
         feature_bytes = budget.for_features(self.basis.rank)
         if self.basis.dtype == "float32" and feature_bytes >= 0:
             self.close()
@@ -180,8 +181,10 @@ class WeightedRidge:
 class _Budget:
     """The memory that a fit needs, as a function of the number of features over all kernels."""
 
-    def __init__(self, X: Matrix, n_problems: int, dtype: str, limit: int | None) -> None:
-        self._X, self._n_problems, self._limit = X, n_problems, limit
+    def __init__(
+        self, X: Matrix, n_problems: int, n_kernels: int, dtype: str, limit: int | None
+    ) -> None:
+        self._X, self._n_problems, self._n_kernels, self._limit = X, n_problems, n_kernels, limit
         self._itemsize = np.dtype(dtype).itemsize
         self._local_rows = 0 if is_dask(X) else X.shape[0]
 
@@ -192,13 +195,15 @@ class _Budget:
         features = 0 if spills else n_rows * size * itemsize
         squares, in_flight = 6 * 8 * size**2, 6 * min(n_rows, BLOCK_ROWS) * size * itemsize
         state = n_rows * (40 + self._n_problems * STATE_ARRAYS * itemsize)
-        return features + squares + in_flight + state
+        # Per problem, in float64: passes over the blocks, past moves, and the weights' Hessian.
+        working = 2 * min(n_rows, 2 * BLOCK_ROWS) + (30 + 5 * self._n_kernels) * size
+        return features + squares + in_flight + state + 8 * self._n_problems * working
 
     def for_features(self, size: int) -> float:
         return 0.7 * ((self._limit or np.inf) - self.least(size))
 
-    def auto_rank(self, n_kernels: int, effort: float) -> int:
-        least, most = _AUTO_RANKS
+    def auto_rank(self, effort: float) -> int:
+        (least, most), n_kernels = _AUTO_RANKS, self._n_kernels
         room = min(_AUTO_FEATURE_BYTES, free_memory(self._X) / 3)
         rank = int(np.clip(effort * _AUTO_FEATURES / n_kernels, least, most))
         while rank > least and (

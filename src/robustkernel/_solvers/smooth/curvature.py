@@ -15,9 +15,9 @@ from robustkernel._solvers.factors.multi import MultiFactor, WeightedRidge
 from robustkernel._solvers.ridge import ShiftedInverse, Step
 from robustkernel._solvers.smooth.residuals import Position, Totals, samples
 
-# The problems with an estimate of their own hold at most this many rows together, and no more than
-# the data has unless that is only a few entries.
-_OWN_ROWS, _FEW_ENTRIES = 2000, 2**17
+# The rows that the problems with an estimate of their own may hold together. With its factors, a
+# row takes up to six times the memory of its features.
+_OWN_ROWS, _OWN_ROWS_UNDER_LIMIT = 2000, 500
 _STRIP = 256
 
 
@@ -30,7 +30,7 @@ class Curvature:
 
     def __init__(self, factor: MultiFactor, at: Position, totals: Totals, most: int) -> None:
         size, C, bends, counts = at.origin.shape[1], at.problems.C[0], totals.bends, totals.counts
-        room = min(max(factor.n_rows, _FEW_ENTRIES // size), _OWN_ROWS)
+        room = _OWN_ROWS if factor.max_memory is None else _OWN_ROWS_UNDER_LIMIT
         self._groups = _groups(np.minimum(counts, size), room)
         members = np.array([np.isin(np.arange(len(counts)), group) for group in self._groups])
         mixtures = members / (C * members.sum(axis=1, keepdims=True))
