@@ -1,4 +1,4 @@
-"""Time beside the fastest peers: `python -m benchmarks.speed [tuning] [large] [small]`.
+"""Time beside the fastest peers: `python -m benchmarks.speed [tuning] [large] [small] [separable]`.
 
 The methods take turns on each of several random splits. Rows are written to benchmarks/results as
 they are measured.
@@ -9,17 +9,22 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
+from sklearn.datasets import make_blobs, make_moons
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 from benchmarks import speed_peers as peers
 from benchmarks.common import RESULTS, load, print_table, race
-from robustkernel import RobustSVC, RobustSVCCV
+from robustkernel import RobustSVC, RobustSVCCV, datasets
 
 CS = np.logspace(-1, 2, 7).tolist()
 GAMMA_FACTORS = np.array([1 / 16, 1 / 4, 1, 4])
 TUNING_ROWS = {"spambase": 3000, "magic": 3000, "banana": 3000, "splice": 2500}
 LARGE_ROWS = {"magic": 15_000, "adult": 32_000, "letter": 15_000, "shuttle": 32_000}
+SEPARABLE = {
+    "moons": partial(make_moons, noise=0.05),
+    "8 blobs": partial(make_blobs, n_features=3, centers=8, cluster_std=0.5),
+}
 SNAP_COMPONENTS = (250, 500, 1000, 2000, 4000)
 
 
@@ -100,6 +105,20 @@ def small(name, flipped, seed):
     return row | {"points behind": 100 * np.mean(behind)}
 
 
+def separable(name, flipped, seed):
+    """Time the fits that suit LIBSVM best: those with only a handful of support vectors."""
+    row = {}
+    for n_rows in (1000, 10_000):
+        X, y = SEPARABLE[name](n_rows, random_state=seed)
+        X, y = StandardScaler().fit_transform(X), datasets.flip_labels(y, flipped)[0]
+        for C in (1, 1000):
+            jobs = {"ours": RobustSVC(C), "SVC": SVC(C=C)}
+            seconds, _ = race({key: partial(each.fit, X, y) for key, each in jobs.items()}, 3)
+            row[f"ours s, {n_rows} rows, C={C}"] = seconds["ours"]
+            row[f"ours / SVC, {n_rows}, C={C}"] = seconds["ours"] / seconds["SVC"]
+    return row
+
+
 def over_splits(measure, name, flipped, splits):
     """Return the mean of each accuracy, and the median of everything else."""
     runs = pd.DataFrame([measure(name, flipped, seed) for seed in range(splits)])
@@ -112,6 +131,7 @@ def main():
         "tuning": (tuning, TUNING_ROWS),
         "large": (large, LARGE_ROWS),
         "small": (small, TUNING_ROWS),
+        "separable": (separable, SEPARABLE),
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("works", nargs="*", default=list(works))

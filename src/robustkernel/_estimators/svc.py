@@ -57,7 +57,7 @@ class RobustSVC(KernelClassifier):
     classes_ : ndarray of shape (n_classes,)
     support_ : ndarray of shape (n_support,)
         The training rows that prediction needs: those with a non-zero dual. In a low-rank fit they
-        are the landmarks, to which "auto" may add support rows.
+        are the landmarks, which "auto" may extend or replace with support rows.
     dual_coef_ : ndarray of shape (1, n_support) or (n_classes, n_support)
     intercept_ : ndarray of shape (1,) or (n_classes,)
     objective_path_ : ndarray

@@ -1,8 +1,9 @@
 """DCA on a batch of problems, with each convex subproblem solved only until it descends."""
 
 import secrets
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -63,8 +64,18 @@ class Start(NamedTuple):
     rho: np.ndarray
 
 
+# Is offered unfinished problems, with their best coefficients, their relative gaps and the
+# iterations so far. Returns which of them it has solved by other means.
+Rival: TypeAlias = Callable[[Problems, Array, np.ndarray, int], np.ndarray]
+
+
 def minimise(
-    rows: Rows, ridge: Ridge, problems: Problems, options: Options, start: Start | None = None
+    rows: Rows,
+    ridge: Ridge,
+    problems: Problems,
+    options: Options,
+    start: Start | None = None,
+    rival: Rival | None = None,
 ) -> Solution:
     """Minimise ``0.5 |w|**2 + sum_i cost_i loss(1 - y_i f_i)`` for each problem.
 
@@ -72,7 +83,7 @@ def minimise(
     an iterate that lowers the true objective becomes the next DCA step; any other is iterated
     further. A problem is finished, and leaves the batch, when its subproblem's duality gap plus the
     last descent is at most `tol` times the objective and the residual is small: it is stationary.
-    It is also finished by a step that gains less than `options.stall`.
+    It is also finished by a step that gains less than `options.stall`, or by the `rival`.
     """
     coef, live = ridge.zeros(len(problems)), np.arange(len(problems))
     admm, record = ADMM(rows, ridge, options), _Record(problems, coef)
@@ -100,6 +111,10 @@ def minimise(
         idle = ~bounded[live] & (opening and bounded.any())
         finished &= ~idle
         record.keep(live, coef, dual_sums, admm.n_iter, plan.rho)
+        offered = ~finished & ~(bounded[live] & (plan.convex > 0))  # DCA's start is ADMM's to find
+        if rival and offered.any():
+            which, gaps = live[offered], (progress.gap / (progress.objective + 1e-300))[offered]
+            finished[offered] = rival(problems.take(which), record.best(which), gaps, admm.n_iter)
         if finished.all():
             break
         if admm.n_iter >= options.max_iter or options.out_of_time():
@@ -187,6 +202,9 @@ class _Record:
         source, target = like(self._better, coef), like(live[self._better], coef)
         self._coef[target], self._dual_sums[target] = coef[source], dual_sums[source]
         self._n_iter[live], self._rho[live] = n_iter, rho
+
+    def best(self, which: np.ndarray) -> Array:
+        return self._coef[like(which, self._coef)]
 
     def solution(self, status: Status) -> Solution:
         paths = [

@@ -14,6 +14,7 @@ from robustkernel._kernels.functions import FittedKernel, mean_diagonal
 from robustkernel._solvers.factors.base import FLOAT32_STIFFNESS, Factor, Purpose
 from robustkernel._solvers.factors.exact import ExactFactor, exact_bytes
 from robustkernel._solvers.factors.low_rank import LowRankFactor
+from robustkernel._solvers.handover import Handover
 from robustkernel._solvers.problems import Labels, Options, Problems, Status
 from robustkernel.losses import _Loss
 
@@ -97,18 +98,20 @@ def fit_robust(
 ) -> Fit:
     """Fit one binary classifier, or one per class against the rest."""
     # With no folds to keep apart, class weights are row weights, which ADMM scales rho by.
-    labels = Labels(labels.codes, labels.n_classes, labels.costs())
+    weights, labels = labels.weights, Labels(labels.codes, labels.n_classes, labels.costs())
     options = matched_to_rank(options, X.shape[0], several_Cs=False, stall=_SINGLE_FIT_STALL)
     everything = np.ones((1, X.shape[0]), np.uint8)
     with own_threads(X, options), factorise(kernel, X, labels, everything, [C], options) as factor:
         problems = Problems.grid([(C, loss)], labels, everything)
-        solution = factor.solve(problems, options, factor.head_start(problems, options))
-        expansion, support = factor.finished(problems, solution, np.ones(1))()
+        handover = Handover(kernel, X, labels, weights, factor, options)
+        solution = factor.solve(problems, options, factor.head_start(problems, options), handover)
+        expansion, support = handover.model(problems, solution)
         row_weights = np.ones(X.shape[0])
         if loss.bound < np.inf:
-            row_weights = _row_weights(loss, factor.values(solution.coef), labels.codes)
-    steps = max(len(path) for path in solution.paths)
-    path = np.sum([path + path[-1:] * (steps - len(path)) for path in solution.paths], axis=0)
+            row_weights = _row_weights(loss, handover.values(problems, solution), labels.codes)
+    paths = handover.paths(problems, solution)
+    steps = max(len(path) for path in paths)
+    path = np.sum([path + path[-1:] * (steps - len(path)) for path in paths], axis=0)
     n_iter = int(solution.n_iter.max())
     return Fit(expansion, support, path, row_weights, factor.rank, n_iter, solution.status)
 

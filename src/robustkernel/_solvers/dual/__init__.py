@@ -1,1 +1,1 @@
-"""Active-set solvers for SVM duals and the enclosing ball, on whole kernel matrices."""
+"""Active-set solvers for SVM duals and the enclosing ball, on explicit kernel matrices."""

@@ -11,6 +11,7 @@ steps, which always converge, improve the guess.
 """
 
 from bisect import bisect
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -25,7 +26,10 @@ _NEWTON_STEPS = 25
 
 @dataclass(frozen=True)
 class BoxQP:
-    """The problem: `K` is `(n, n)`, `total` a number and the rest `(n,)`."""
+    """The problem: `K` is `(n, n)`, `total` a number and the other arrays `(n,)`.
+
+    `watch` is told the order of each linear solve, and may raise to end the work.
+    """
 
     K: np.ndarray
     target: np.ndarray
@@ -33,6 +37,7 @@ class BoxQP:
     upper: np.ndarray
     total: float
     ridge: np.ndarray
+    watch: Callable[[int], None] | None = None
 
 
 @dataclass(frozen=True)
@@ -118,6 +123,8 @@ def _marginal_row(qp: BoxQP, v: np.ndarray) -> int:
 
 def _solve_free(qp: BoxQP, v: np.ndarray, block: FreeBlock) -> QPSolution:
     """Minimise over the free rows without their bounds, the others staying as in `v`."""
+    if qp.watch is not None:
+        qp.watch(len(block.rows))
     # Solving for the change from `v` makes the block's jitter a proximal term, without bias.
     change, offset = block.step(_pull(qp, v), qp.total - v.sum())
     v = v.copy()

@@ -1,5 +1,6 @@
 """Exact SVMs on a weighted sum of kernels, as a convex function of the weights."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -40,14 +41,19 @@ class Slack:
 
 
 def solve_svm(
-    K: np.ndarray, signs: np.ndarray, slack: Slack, start: np.ndarray | None = None
+    K: np.ndarray,
+    signs: np.ndarray,
+    slack: Slack,
+    start: np.ndarray | None = None,
+    watch: Callable[[int], None] | None = None,
 ) -> QPSolution:
     """Maximise `sum(alpha) - 0.5 v'(K + diag(ridge)) v` over `0 <= alpha <= bound`, `sum(v) = 0`.
 
-    `v = alpha * signs`, and the decision values are `K v + offset`. `start` is an earlier `v`.
+    `v = alpha * signs`, and the decision values are `K v + offset`. `start` is an earlier `v`, and
+    `watch` is as in `BoxQP`.
     """
     reach = signs * slack.bound
-    qp = BoxQP(K, signs, np.minimum(reach, 0), np.maximum(reach, 0), 0.0, slack.ridge)
+    qp = BoxQP(K, signs, np.minimum(reach, 0), np.maximum(reach, 0), 0.0, slack.ridge, watch)
     solution = solve_box_qp(qp, _first_guess(K, signs, slack) if start is None else start)
     if not (qp.lower.any() and qp.upper.any()):  # the weights leave one side without rows
         zeros = np.zeros(len(K))

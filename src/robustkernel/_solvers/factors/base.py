@@ -9,7 +9,7 @@ import numpy as np
 
 from robustkernel._base.arrays import Array, dtype_name, like, row_spans
 from robustkernel._kernels.expansion import Expansion
-from robustkernel._solvers.dca import Solution, Start, minimise
+from robustkernel._solvers.dca import Rival, Solution, Start, minimise
 from robustkernel._solvers.problems import Options, Problems
 from robustkernel._solvers.ridge import Ridge
 from robustkernel._solvers.rows.local import Rows
@@ -51,14 +51,22 @@ class Factor:
         """Replace the training sets. The factorisation does not depend on them."""
         raise NotImplementedError
 
-    def solve(self, problems: Problems, options: Options, start: Start | None = None) -> Solution:
+    def solve(
+        self,
+        problems: Problems,
+        options: Options,
+        start: Start | None = None,
+        rival: Rival | None = None,
+    ) -> Solution:
         """Solve the problems, as many at a time as memory allows."""
         spans = row_spans(len(problems), self._batch_size())
         parts = []
         for done, span in enumerate(spans):
             share = replace(options, progress=options.part(done / len(spans), 1 / len(spans)))
             resumed = start and Start(start.coef[span], start.rho[span])
-            parts.append(minimise(self._rows, self._ridge, problems.take(span), share, resumed))
+            parts.append(
+                minimise(self._rows, self._ridge, problems.take(span), share, resumed, rival)
+            )
         return parts[0] if len(parts) == 1 else Solution.join(parts)
 
     def head_start(self, problems: Problems, options: Options) -> Start | None:

@@ -1,0 +1,177 @@
+"""DCA with each subproblem solved exactly on a working set, for problems that few rows decide.
+
+    minimise  0.5 |w|**2 + sum_i cost_i (a_i r_i + q_i r_i**2),   r = max(1 - y f, 0)
+
+In the dual a row has two variables on the same kernel column: a hinge's, at most `cost a`, and a
+squared hinge's, with the ridge `1 / (2 cost q)`. The solution on some of the variables is the whole
+problem's once no other belongs to a row inside the margin. No matrix of all the rows is made.
+
+Work is counted from the sizes of the arrays, in rough nanoseconds.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from robustkernel._base.arrays import Matrix, take_rows, to_numpy
+from robustkernel._kernels.expansion import Expansion, Term
+from robustkernel._kernels.functions import FittedKernel
+from robustkernel._solvers.dual.svm import Slack, solve_svm
+from robustkernel._solvers.problems import Options
+from robustkernel.losses import _Loss
+
+INSIDE = 0.05  # in a rough solution, a row with a larger residual is taken to have a dual
+_FEWEST_ADDED = 40
+_VIOLATION = 1e-8
+_NEGLIGIBLE = 1e-12  # a weight below this share of the largest
+_MOST_VARIABLES, _BYTES_PER_PAIR = 2000, 160
+
+
+@dataclass(frozen=True, eq=False)
+class SparseSolution:
+    """``f = kernel(., X[support]) @ duals + intercept``, with the objective after each DCA step."""
+
+    support: np.ndarray
+    duals: np.ndarray
+    intercept: float
+    values: np.ndarray
+    path: list[float]
+
+
+class _GiveUp(Exception):
+    pass
+
+
+def expected_work(inside: float, n_rows: float, loss: _Loss, options: Options) -> float:
+    """Return the work on a problem with so many rows `INSIDE`, or infinity if they are too many."""
+    if inside * (2 if 0 < loss.mix < 1 else 1) > 0.7 * _most_variables(options):
+        return np.inf
+    size, rounds = inside + _FEWEST_ADDED, 5 if loss.bound == np.inf else 8
+    return rounds * (_round_work(n_rows, size) + 4 * _solve_work(size, size))
+
+
+@dataclass(eq=False)
+class WorkingSet:
+    """One binary problem, under a `loss` that is zero beyond the margin."""
+
+    kernel: FittedKernel
+    X: Matrix
+    signs: np.ndarray
+    costs: np.ndarray
+    loss: _Loss
+    options: Options
+    most_work: float
+    work: float = 0.0
+
+    def minimise(self, values: np.ndarray) -> SparseSolution | None:
+        """Descend from these decision values, until a step gains at most `tol` or `stall`.
+
+        Return None at the limit on work, size or time, or if round-off leaves a duality gap.
+        """
+        try:
+            return self._descend(1 - self.signs * values)
+        except _GiveUp:
+            return None
+
+    def _descend(self, u: np.ndarray) -> SparseSolution:
+        options, slack, path = self.options, self._slack(u), list[float]()
+        members, alpha = self._guess(slack, u)
+        while True:
+            last = self._solve(slack, members, alpha)
+            u = 1 - self.signs * last.values
+            norm = last.duals @ (last.values[last.support] - last.intercept)
+            path.append(float(norm / 2 + self.costs @ self.loss(u)))
+            if slack.duality_gap(alpha.ravel(), np.tile(u, 2)) > options.tol * path[-1]:
+                raise _GiveUp
+            least_gain = max(options.tol, options.stall) * path[-1]
+            if self.loss.bound == np.inf or (len(path) > 1 and path[-2] - path[-1] <= least_gain):
+                return replace(last, path=path)
+            slack = self._slack(u)
+
+    def _slack(self, u: np.ndarray) -> Slack:
+        """Return the subproblem at `u`: every row's hinge variable, then every squared one."""
+        a, q = (self.costs * each for each in self.loss._weights(self.loss._residual(u)))
+        least = _NEGLIGIBLE * (a + q).max()
+        linear, squared = Slack.linear(a * (a > least)), Slack.squared(q * (q > least))
+        return Slack(np.append(linear.bound, squared.bound), np.append(linear.ridge, squared.ridge))
+
+    def _guess(self, slack: Slack, u: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return a first working set and its duals, both (2, rows)."""
+        bound, ridge = slack.bound.reshape(2, -1), slack.ridge.reshape(2, -1)
+        chosen = u > INSIDE
+        alpha = chosen * np.stack([bound[0], u / np.where(ridge[1] > 0, ridge[1], np.inf)])
+        for side in (-1, 1):
+            others = np.flatnonzero((self.signs == side) & (self.costs > 0) & ~chosen)
+            near = max(np.count_nonzero(u[others] > -INSIDE), _FEWEST_ADDED)
+            chosen[_spread(others[np.argsort(-u[others])[:near]], _FEWEST_ADDED)] = True
+        return np.stack([chosen, chosen & ((u > 0) | (bound[0] == 0))]), alpha
+
+    def _solve(self, slack: Slack, members: np.ndarray, alpha: np.ndarray) -> SparseSolution:
+        """Solve a subproblem, updating `members` and `alpha` in place."""
+        usable = slack.bound.reshape(2, -1) > 0
+        while True:
+            members &= usable
+            intercept = self._solve_among(np.flatnonzero(members), slack, alpha)
+            support = np.flatnonzero(alpha.any(axis=0))
+            if not len(support):
+                raise _GiveUp
+            self._spend(_round_work(len(self.signs), len(support)))
+            duals = (self.signs * alpha.sum(axis=0))[support]
+            term = Term(self.kernel, self.kernel.centres(self.X, support), duals[:, None])
+            values = to_numpy(Expansion((term,), np.array([intercept]))(self.X))[:, 0]
+            u = 1 - self.signs * values
+            if not (usable & ~members & (u > _VIOLATION)).any():
+                return SparseSolution(support, duals, intercept, values, [])
+            _renew(members, usable, u, len(support))
+
+    def _solve_among(self, chosen: np.ndarray, slack: Slack, alpha: np.ndarray) -> float:
+        """Set `alpha` to the solution on the `chosen` variables, and return its intercept."""
+        if not 0 < len(chosen) <= _most_variables(self.options):
+            raise _GiveUp
+        rows, columns = np.unique(chosen % len(self.signs), return_inverse=True)
+        K = self.kernel(take_rows(self.X, rows), self.kernel.centres(self.X, rows))
+        signs = self.signs[rows[columns]]
+        svm = solve_svm(
+            K.take(columns, 0).take(columns, 1),
+            signs,
+            Slack(slack.bound[chosen], slack.ridge[chosen]),
+            signs * alpha.flat[chosen],
+            lambda free: self._spend(_solve_work(len(chosen), free)),
+        )
+        alpha[:] = 0
+        alpha.flat[chosen] = abs(svm.v)
+        return svm.offset
+
+    def _spend(self, work: float) -> None:
+        self.work += work
+        if self.work > self.most_work or self.options.out_of_time():
+            raise _GiveUp
+
+
+def _renew(members: np.ndarray, usable: np.ndarray, u: np.ndarray, n_support: int) -> None:
+    """Drop the rows well beyond the margin, and add some of those inside it."""
+    inside, held = u > _VIOLATION, members.any(axis=0)
+    new = np.flatnonzero(inside & ~held & usable.any(axis=0))
+    new = _spread(new[np.argsort(-u[new])], max(_FEWEST_ADDED, n_support))
+    members[0] = held & (u > -INSIDE)
+    members[1] = members[0] & (inside | ~usable[0])
+    # Near a hard margin the squared variables stay at zero, and would only double the programme.
+    soft = 4 * np.count_nonzero(held & inside) > n_support
+    members[0, new], members[1, new] = True, soft | ~usable[0, new]
+
+
+def _spread(rows: np.ndarray, most: int) -> np.ndarray:
+    """Return the first row and others at even intervals: the worst few tend to be neighbours."""
+    return rows[:: max(-(-len(rows) // most), 1)]
+
+
+def _most_variables(options: Options) -> float:
+    return min(_MOST_VARIABLES, ((options.max_memory or np.inf) / _BYTES_PER_PAIR) ** 0.5)
+
+
+def _round_work(n_rows: float, n_support: float) -> float:
+    return 5e5 + 5 * n_rows * n_support
+
+
+def _solve_work(variables: float, free: float) -> float:
+    return 2e5 + 4 * variables**2 + free**3 / 60

@@ -1,0 +1,144 @@
+"""Fits that ADMM leaves to working sets, against LIBSVM and the optimality conditions."""
+
+import numpy as np
+import pytest
+from scipy import sparse
+from sklearn.datasets import make_blobs, make_moons
+from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.svm import SVC
+
+from robustkernel import RobustSVC, load, losses, save
+from robustkernel._kernels.functions import KernelFunction
+from robustkernel._solvers.dual import working_set
+from robustkernel._solvers.dual.working_set import WorkingSet
+from robustkernel._solvers.problems import Options
+
+GAMMA = 2.0
+
+
+def moons(n_rows, flipped=0):
+    X, y = make_moons(n_rows, noise=0.08, random_state=0)
+    y[:flipped] ^= 1
+    return X, y
+
+
+def fit(X, y, weights=None, **settings):
+    """ADMM alone needs many times these iterations, and a warning fails a test."""
+    settings = {"C": 1000.0, "gamma": GAMMA, "max_iter": 300} | settings
+    return RobustSVC(**settings).fit(X, y, weights)
+
+
+def solver(X, y, loss, C=5.0, most_work=np.inf, **options):
+    kernel, costs = KernelFunction("rbf", GAMMA), C * (1.0 + np.arange(len(y)) % 3)
+    return WorkingSet(kernel, X, 2.0 * y - 1, costs, loss, Options(**options), most_work)
+
+
+@pytest.mark.parametrize("n_rows", [600, 5000], ids=["exact", "low rank"])
+def test_a_hard_margin_is_that_of_libsvm(n_rows):
+    X, y = moons(n_rows)
+    model, oracle = fit(X, y, loss="hinge"), SVC(C=1000, gamma=GAMMA, tol=1e-8).fit(X, y)
+    np.testing.assert_array_equal(model.support_, np.sort(oracle.support_))
+    np.testing.assert_allclose(model.decision_function(X), oracle.decision_function(X), atol=1e-3)
+
+
+@pytest.mark.parametrize("name", ["rch", "squared_hinge", "hinge", "rescaled_hinge", "ramp"])
+def test_the_solution_is_stationary(name):
+    (X, y), loss = moons(500, flipped=10), losses._resolve(name)
+    problem = solver(X, y, loss, tol=1e-10)
+    found = problem.minimise(SVC(gamma=GAMMA).fit(X, y).decision_function(X))
+    duals = np.zeros(len(y))
+    duals[found.support] = found.duals
+    values = rbf_kernel(X, gamma=GAMMA) @ duals + found.intercept
+    u, slopes = 1 - problem.signs * values, problem.signs * duals / problem.costs
+    sides = np.array([loss.derivative(u + shift) for shift in (-1e-6, 1e-6)])
+    assert (sides.min(axis=0) - 1e-3 <= slopes).all() and (slopes <= sides.max(axis=0) + 1e-3).all()
+    assert duals.sum() == pytest.approx(0, abs=1e-8)
+    norm = duals @ (values - found.intercept)
+    assert found.path[-1] == pytest.approx(norm / 2 + problem.costs @ loss(u))
+
+
+@pytest.mark.parametrize("limit", [{"most_work": 1e6}, {"deadline": 0.0}, {"max_memory": 10_000}])
+def test_a_limit_ends_a_try(limit):
+    X, y = moons(500)
+    start = SVC(gamma=GAMMA).fit(X, y).decision_function(X)
+    assert solver(X, y, losses.Hinge()).minimise(start) is not None
+    assert solver(X, y, losses.Hinge(), **limit).minimise(start) is None
+
+
+def test_admm_goes_on_as_it_was_after_a_failed_try(monkeypatch):
+    (X, y), tries = moons(600), []
+    monkeypatch.setattr(WorkingSet, "minimise", lambda *_: tries.append(1))
+    failed = fit(X, y, C=30.0, loss="hinge", max_iter=5000)
+    monkeypatch.setattr(working_set, "_MOST_VARIABLES", -1)
+    count, alone = len(tries), fit(X, y, C=30.0, loss="hinge", max_iter=5000)
+    assert 0 < count == len(tries)
+    np.testing.assert_array_equal(failed.dual_coef_, alone.dual_coef_)
+
+
+def test_wrong_labels_stay_ignored_and_the_attributes_describe_the_model():
+    X, y = moons(1500, flipped=8)
+    model, loss = fit(X, y), losses.RCH()
+    values, duals = model.decision_function(X), model.dual_coef_[0]
+    norm = duals @ rbf_kernel(X[model.support_], gamma=GAMMA) @ duals
+    objective = norm / 2 + 1000 * loss(1 - (2 * y - 1) * values).sum()
+    assert model.objective_path_[-1] == pytest.approx(objective, rel=1e-6)
+    assert (np.diff(model.objective_path_) <= 0).all()
+    assert model.row_weights_[:8].max() < 0.2 < model.row_weights_[8:].min()
+    assert (model.predict(X) == moons(1500)[1]).all()
+
+
+@pytest.mark.parametrize("rank", ["auto", None])
+def test_classes_from_both_solvers_make_one_model(rank, tmp_path):
+    centres = [[0, 0], [1, 0], [8, 8]]
+    X, y = make_blobs([1200, 1200, 300], centers=centres, random_state=0)
+    model = fit(X, y, C=10.0, gamma=0.1, loss="hinge", rank=rank, max_iter=2000)
+    scores = model.decision_function(X)
+    oracles = (SVC(C=10, gamma=0.1, tol=1e-7).fit(X, y == code) for code in range(3))
+    errors = abs(scores.T - [oracle.decision_function(X) for oracle in oracles])
+    # ADMM solves the two classes that overlap, and only to `tol`.
+    assert errors[2].max() < 1e-4 < np.median(errors[:2]) and np.median(errors, axis=1).max() < 0.05
+    K = rbf_kernel(X, X[model.support_], gamma=0.1)
+    np.testing.assert_allclose(K @ model.dual_coef_.T + model.intercept_, scores, atol=1e-6)
+    save(model, tmp_path / "model.rk")
+    np.testing.assert_array_equal(load(tmp_path / "model.rk").decision_function(X), scores)
+
+
+@pytest.mark.parametrize("loss", ["hinge", "rch"])
+def test_whole_weights_are_repeated_rows(loss):
+    X, y = moons(200)
+    weights = np.random.default_rng(0).integers(0, 4, len(y))
+    weighted = fit(X, y, weights, loss=loss)
+    repeated = fit(X.repeat(weights, axis=0), y.repeat(weights), loss=loss)
+    np.testing.assert_allclose(
+        weighted.decision_function(X), repeated.decision_function(X), atol=1e-6
+    )
+
+
+@pytest.mark.parametrize("n_rows", [600, 2200])
+def test_sparse_rows_and_a_kernel_matrix_give_the_same_model(n_rows):
+    X, y = moons(n_rows)
+    expected, K = fit(X, y, loss="hinge").decision_function(X), rbf_kernel(X, gamma=GAMMA)
+    for rows, kernel in [(sparse.csr_array(X), "rbf"), (K, "precomputed")]:
+        scores = fit(rows, y, loss="hinge", kernel=kernel).decision_function(rows)
+        np.testing.assert_allclose(scores, expected, atol=1e-5)
+
+
+def test_an_integer_rank_keeps_to_its_landmarks():
+    X, y = moons(2500)
+    assert len(fit(X, y, C=100.0, rank=8, max_iter=5000).support_) == 8
+
+
+def test_on_tensors(torch, device):
+    X, y = moons(2500)
+    tensor = torch.asarray(X, device=device)
+    scores = fit(tensor, y, loss="hinge").decision_function(tensor).cpu()
+    np.testing.assert_allclose(scores, fit(X, y, loss="hinge").decision_function(X), atol=1e-5)
+
+
+@pytest.mark.usefixtures("cluster")
+def test_on_a_cluster():
+    import dask.array as da
+
+    X, y = moons(2500)
+    scores = fit(da.from_array(X, (1300, 2)), y, loss="hinge").decision_function(X)
+    np.testing.assert_allclose(scores, fit(X, y, loss="hinge").decision_function(X), atol=1e-5)
