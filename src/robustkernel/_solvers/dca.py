@@ -1,9 +1,8 @@
 """DCA on a batch of problems, with each convex subproblem solved only until it descends."""
 
 import secrets
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -64,9 +63,13 @@ class Start(NamedTuple):
     rho: np.ndarray
 
 
-# Is offered unfinished problems, with their best coefficients, their relative gaps and the
-# iterations so far. Returns which of them it has solved by other means.
-Rival: TypeAlias = Callable[[Problems, Array, np.ndarray, int], np.ndarray]
+class Rival(Protocol):
+    """Another solver, which is offered the unfinished problems from iteration `due` on."""
+
+    due: float
+
+    def take(self, problems: Problems, coef: Array, gaps: np.ndarray, n_iter: int) -> np.ndarray:
+        """Return which problems it has solved, given their best `coef` and relative `gaps`."""
 
 
 def minimise(
@@ -111,10 +114,13 @@ def minimise(
         idle = ~bounded[live] & (opening and bounded.any())
         finished &= ~idle
         record.keep(live, coef, dual_sums, admm.n_iter, plan.rho)
-        offered = ~finished & ~(bounded[live] & (plan.convex > 0))  # DCA's start is ADMM's to find
-        if rival and offered.any():
-            which, gaps = live[offered], (progress.gap / (progress.objective + 1e-300))[offered]
-            finished[offered] = rival(problems.take(which), record.best(which), gaps, admm.n_iter)
+        if rival and admm.n_iter >= rival.due:
+            # A bounded loss's convex start is ADMM's to find.
+            offered = np.flatnonzero(~finished & ~(bounded[live] & (plan.convex > 0)))
+            if len(which := live[offered]):
+                gaps = progress.gap[offered] / (progress.objective[offered] + 1e-300)
+                best = record.best(which)
+                finished[offered] = rival.take(problems.take(which), best, gaps, admm.n_iter)
         if finished.all():
             break
         if admm.n_iter >= options.max_iter or options.out_of_time():

@@ -103,13 +103,13 @@ def fit_robust(
     everything = np.ones((1, X.shape[0]), np.uint8)
     with own_threads(X, options), factorise(kernel, X, labels, everything, [C], options) as factor:
         problems = Problems.grid([(C, loss)], labels, everything)
-        handover = Handover(kernel, X, labels, weights, factor, options)
+        handover = Handover(kernel, X, labels, weights, factor, problems, options)
         solution = factor.solve(problems, options, factor.head_start(problems, options), handover)
-        expansion, support = handover.model(problems, solution)
+        expansion, support = handover.model(solution)
         row_weights = np.ones(X.shape[0])
         if loss.bound < np.inf:
-            row_weights = _row_weights(loss, handover.values(problems, solution), labels.codes)
-    paths = handover.paths(problems, solution)
+            row_weights = _row_weights(loss, handover.values(solution), labels.codes)
+    paths = handover.paths(solution)
     steps = max(len(path) for path in paths)
     path = np.sum([path + path[-1:] * (steps - len(path)) for path in paths], axis=0)
     n_iter = int(solution.n_iter.max())

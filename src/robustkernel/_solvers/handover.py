@@ -4,9 +4,6 @@ ADMM ties the rows beyond the margin to their last values. Where nearly all rows
 separable classes or a large C, it takes thousands of iterations to place the few that matter.
 """
 
-from dataclasses import dataclass, field
-from functools import cached_property
-
 import numpy as np
 
 from robustkernel._base.arrays import Array, Matrix
@@ -23,99 +20,95 @@ _FORESIGHT = (0.5, 4.0)
 _OVERRUN, _SHORTEST_TRY = 3, 5e7
 
 
-@dataclass(eq=False)
 class Handover:
     """The rival of ADMM in a single fit. `weights` are the rows' own, without class weights.
 
     The choice rests on counts of operations and not on the clock, so that a fit is repeatable.
     """
 
-    kernel: FittedKernel
-    X: Matrix
-    labels: Labels
-    weights: np.ndarray
-    factor: Factor
-    options: Options
-    _exact: dict[int, SparseSolution] = field(default_factory=dict)  # by class
-    _wasted: dict[int, float] = field(default_factory=dict)  # on each class's last failed try
-    _dear: float = 0.0  # half of the last try's work if it did not pay, as classes tend to be alike
-    _next_look: float = 0.0
-
-    def __call__(
-        self, problems: Problems, coef: Array, gaps: np.ndarray, n_iter: int
-    ) -> np.ndarray:
-        """Solve the problems on which that should take less time than the rest of ADMM."""
-        taken, loss, options = np.zeros(len(problems), bool), problems.losses[0], self.options
+    def __init__(
+        self,
+        kernel: FittedKernel,
+        X: Matrix,
+        labels: Labels,
+        weights: np.ndarray,
+        factor: Factor,
+        problems: Problems,
+        options: Options,
+    ) -> None:
+        self._kernel, self._X, self._labels, self._factor = kernel, X, labels, factor
+        self._problems, self._options, loss = problems, options, problems.losses[0]
+        self._exact: dict[int, SparseSolution] = {}  # by position among the problems
+        self._wasted: dict[int, float] = {}  # on each one's last failed try
+        self._dear = 0.0  # half of the last try's work if it did not pay: classes tend to be alike
+        # Whole weights count as repeated rows, so that both change solver at the same point.
+        self._counts = weights if (weights == np.rint(weights)).all() else np.sign(weights)
+        self._n_rows = n_rows = float(self._counts.sum())
+        self._rank = n_rows if factor.rank == np.count_nonzero(weights) else factor.rank
+        least = expected_work(0, n_rows, loss, options) - _factor_work(self._rank)
+        self.due = least / (_FORESIGHT[1] * _iteration_work(n_rows, self._rank, 1))
         # An integer rank promises a model on the landmarks alone.
-        landmarks_only = isinstance(options.rank, int) and options.rank < self.X.shape[0]
-        if loss.tau or landmarks_only or n_iter < self._next_look:
-            return taken
-        counts, self._next_look = self._counts, 1.5 * n_iter
-        n_rows, rank = counts.sum(), self.factor.rank
-        rank = n_rows if rank == np.count_nonzero(counts) else rank
-        savings = _admm_work(_iterations_left(gaps, options.tol, n_iter), n_rows, rank)
+        if loss.tau or (isinstance(options.rank, int) and options.rank < X.shape[0]):
+            self.due = np.inf
+
+    def take(self, problems: Problems, coef: Array, gaps: np.ndarray, n_iter: int) -> np.ndarray:
+        """Solve the problems on which that should take less time than the rest of ADMM."""
+        taken, loss, options = np.zeros(len(problems), bool), problems.losses[0], self._options
+        counts, n_rows, self.due = self._counts, self._n_rows, 1.5 * n_iter
+        savings = _admm_work(_iterations_left(gaps, options.tol, n_iter), n_rows, self._rank)
         if savings.max() < max(expected_work(0, n_rows, loss, options), self._dear):
             return taken
-        for index, values in enumerate(self.factor.values(coef)):
-            target = int(problems.target[index])
-            signs = np.where(self.labels.codes == target, 1.0, -1.0)
+        for index, values in enumerate(self._factor.values(coef)):
+            target = problems.target[index]
+            which = int(np.searchsorted(self._problems.target, target))
+            signs = np.where(self._labels.codes == target, 1.0, -1.0)
             expected = expected_work(counts @ (1 - signs * values > INSIDE), n_rows, loss, options)
-            if savings[index] < max(expected, self._dear, 2 * self._wasted.get(target, 0)):
+            if savings[index] < max(expected, self._dear, 2 * self._wasted.get(which, 0)):
                 continue
-            costs, most = problems.C[index] * self.labels.weights, _OVERRUN * savings[index]
+            costs, most = problems.C[index] * self._labels.weights, _OVERRUN * savings[index]
             solver = WorkingSet(
-                self.kernel, self.X, signs, costs, loss, options, max(most, _SHORTEST_TRY)
+                self._kernel, self._X, signs, costs, loss, options, max(most, _SHORTEST_TRY)
             )
             if (exact := solver.minimise(values)) is None:
-                self._wasted[target] = solver.work
+                self._wasted[which] = solver.work
             else:
-                self._exact[target], taken[index] = exact, True
+                self._exact[which], taken[index] = exact, True
             self._dear = solver.work / 2 if solver.work > savings[index] else 0.0
         return taken
 
-    def model(self, problems: Problems, solution: Solution) -> tuple[Expansion, np.ndarray]:
+    def model(self, solution: Solution) -> tuple[Expansion, np.ndarray]:
         """Return the decision functions of all the problems, and the rows that they need."""
-        solved = self._solved(problems)
+        solved, problems = self._exact, self._problems
         if not solved:
-            return self.factor.finished(problems, solution, np.ones(1))()
+            return self._factor.finished(problems, solution, np.ones(1))()
         parts = {k: (each.support, each.duals, each.intercept) for k, each in solved.items()}
         if len(rest := np.setdiff1d(range(len(problems)), list(solved))):
             others = problems.take(rest), solution.take(rest)
-            expansion, rows = self.factor.finished(*others, np.ones(1))()
+            expansion, rows = self._factor.finished(*others, np.ones(1))()
             columns = expansion.terms[0].coef.T if len(rows) else np.zeros((len(rest), 0))
             parts |= {k: (rows, columns[j], expansion.intercept[j]) for j, k in enumerate(rest)}
         support = np.unique(np.concat([rows for rows, _, _ in parts.values()]))
         coef, intercept = np.zeros((len(support), len(problems))), np.zeros(len(problems))
         for k, (rows, duals, offset) in parts.items():
             coef[np.searchsorted(support, rows), k], intercept[k] = duals, offset
-        term = Term(self.kernel, self.kernel.centres(self.X, support), coef)
+        term = Term(self._kernel, self._kernel.centres(self._X, support), coef)
         return Expansion((term,), intercept), support
 
-    def values(self, problems: Problems, solution: Solution) -> np.ndarray:
+    def values(self, solution: Solution) -> np.ndarray:
         """Return the decision values on the training rows, (problems, rows)."""
-        values = self.factor.values(solution.coef)
-        for index, exact in self._solved(problems).items():
+        values = self._factor.values(solution.coef)
+        for index, exact in self._exact.items():
             values[index] = exact.values
         return values
 
-    def paths(self, problems: Problems, solution: Solution) -> list[list[float]]:
+    def paths(self, solution: Solution) -> list[list[float]]:
         """Return each problem's objective at the convex start, and after each DCA step."""
         paths = list(solution.paths)
-        for index, exact in self._solved(problems).items():
-            before = paths[index] if problems.bounded()[index] else []
+        for index, exact in self._exact.items():
+            before = paths[index] if self._problems.bounded()[index] else []
             # Round-off in float32 may have flattered ADMM's last step.
             paths[index] = np.minimum.accumulate(before + exact.path).tolist()
         return paths
-
-    @cached_property
-    def _counts(self) -> np.ndarray:
-        """Whole weights count as repeated rows, so that both change solver at the same point."""
-        whole = (self.weights == np.round(self.weights)).all()
-        return self.weights if whole else np.sign(self.weights)
-
-    def _solved(self, problems: Problems) -> dict[int, SparseSolution]:
-        targets = enumerate(problems.target.tolist())
-        return {index: self._exact[target] for index, target in targets if target in self._exact}
 
 
 def _iterations_left(gaps: np.ndarray, tol: float, n_iter: int) -> np.ndarray:
@@ -127,5 +120,13 @@ def _iterations_left(gaps: np.ndarray, tol: float, n_iter: int) -> np.ndarray:
 def _admm_work(iterations: np.ndarray, n_rows: float, rank: float) -> np.ndarray:
     """Return roughly the nanoseconds that each problem adds to a batch, new factors included."""
     count = len(iterations)
-    iteration = 1e5 + 0.3 * n_rows * rank * (count + 3) / 4
-    return (iterations * iteration + min(count, 8) * (iterations > 10) * rank**3 / 90) / count
+    factors = min(count, 8) * (iterations > 10) * _factor_work(rank)
+    return (iterations * _iteration_work(n_rows, rank, count) + factors) / count
+
+
+def _iteration_work(n_rows: float, rank: float, n_problems: int) -> float:
+    return 1e5 + 0.3 * n_rows * rank * (n_problems + 3) / 4
+
+
+def _factor_work(rank: float) -> float:
+    return rank**3 / 90
