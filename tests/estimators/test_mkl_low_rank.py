@@ -103,6 +103,17 @@ def test_an_infinite_C_on_repeated_rows_gives_the_exact_fit():
     np.testing.assert_allclose(model.decision_function(X), 2 * y - 1, atol=1e-3)
 
 
+@pytest.mark.parametrize("C", [400, np.inf])
+def test_a_large_C_on_repeated_rows_with_mixed_labels_gives_their_means(C):
+    rng = np.random.default_rng(0)
+    X = rng.integers(4, size=(20_000, 1)).astype(float)
+    y = rng.random(len(X)) < 0.1 + 0.25 * X[:, 0]
+    model = MKLClassifier(C=C, rank=10).fit(X, y)
+    means = [2 * y[X[:, 0] == value].mean() - 1 for value in range(4)]
+    np.testing.assert_allclose(model.decision_function(np.c_[range(4)]), means, atol=1e-2)
+    assert model.gap_ <= 1e-3
+
+
 @pytest.mark.parametrize("max_iter", [1, 2, 5, 10, 15])
 def test_the_gap_bounds_how_far_an_unfinished_fit_is_from_the_minimum(max_iter):
     X, y, views = multiview(400, separation=5)

@@ -105,11 +105,12 @@ def test_held_out_labels_change_nothing():
     np.testing.assert_array_equal(*(Task(hidden=code).solve(1e-2).coef for code in (0, 2)))
 
 
-def test_a_solve_ends_when_round_off_hides_all_descent():
+def test_float64_takes_over_and_then_a_solve_ends_when_round_off_hides_all_descent():
     task = Task(n_rows=6000)
     solver = SquaredHingeSolver(task.factor, Options(max_iter=300))
-    assert solver.solve(COEFFICIENTS, task.problems, lambda _: False).within(1e-5)
-    assert task.factor.basis.dtype == "float32" and solver.status == "converged"
+    assert task.factor.basis.dtype == "float32"
+    assert solver.solve(COEFFICIENTS, task.problems, lambda _: False).within(1e-12)
+    assert task.factor.basis.dtype == "float64" and solver.status == "converged"
 
 
 def test_derivatives_match_finite_differences():

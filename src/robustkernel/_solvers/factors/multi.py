@@ -89,7 +89,7 @@ class MultiFactor:
     def solve(self, coefficients: np.ndarray, problems: Problems, options: Options) -> Solution:
         """Solve problems with any loss on the sum of the kernels, each times its coefficient."""
         if self.is_stiff(problems.C.max()):
-            self._use_float64()
+            self.use_float64()
         if self._gram is None:
             self._gram = self._summed_gram()
         self.rows.each(FeatureBlock.rescale_distances, self.by_feature(coefficients, 0))
@@ -99,6 +99,18 @@ class MultiFactor:
     def is_stiff(self, cost: float) -> bool:
         """Whether float32 is too coarse for this `C`, on kernels of unit scatter."""
         return bool(cost * self.mean_weight > FLOAT32_STIFFNESS)
+
+    def use_float64(self) -> bool:
+        """Compute the same features again in float64, memory allowing. Return whether it did."""
+        counts = len(self._labels.targets), len(self.basis.bases)
+        budget = _Budget(self._X, *counts, "float64", self.max_memory)
+        feature_bytes = budget.for_features(self.basis.rank)
+        if self.basis.dtype == "float64" or feature_bytes < 0:
+            return False
+        self.close()
+        self.basis = self.basis.in_float64()
+        self._open(feature_bytes)
+        return True
 
     def expansion(self, coef: Array) -> Expansion:
         return self.basis.expansion(to_numpy(coef))
@@ -111,16 +123,6 @@ class MultiFactor:
         self._gram = None
         self.rows = open_rows(self._X, self._labels.codes, self._labels.weights, self._sets)
         self.rows.use(self.basis, feature_bytes)
-
-    def _use_float64(self) -> None:
-        """Compute the same features again in float64, memory allowing."""
-        counts = len(self._labels.targets), len(self.basis.bases)
-        budget = _Budget(self._X, *counts, "float64", self.max_memory)
-        feature_bytes = budget.for_features(self.basis.rank)
-        if self.basis.dtype == "float32" and feature_bytes >= 0:
-            self.close()
-            self.basis = self.basis.in_float64()
-            self._open(feature_bytes)
 
     def _summed_gram(self) -> Array:
         size = 1 + self.basis.rank

@@ -26,7 +26,7 @@ _FIRST_ROWS, _FEWEST_ROWS, _ROWS_PER_FEATURE = 500, 2000, 2
 # Near a hard margin a step admits only a few rows, so a first solve comes up from smaller Cs.
 _SOFT_C, _C_RISE, _ROUGH_TOL = 10.0, 30.0, 0.1
 _FEWEST_STEPS, _FEWEST_SHARED_STEPS = 2, 10  # between curvatures
-_STALL = 30  # iterations without descent, after which only round-off is left
+_STALL = 10  # iterations without descent, after which only round-off is left
 _NEGLIGIBLE_LOSS = 1e-20  # per unit of C; a class without rows has an objective of zero
 
 
@@ -55,7 +55,7 @@ class SquaredHingeSolver:
         self._factor, self._options = factor, options
         self._most_rows = max(_FEWEST_ROWS, _ROWS_PER_FEATURE * factor.basis.rank)
         self._last: Iterate | None = None
-        self._n_iter = self._curvature_age = 0
+        self._n_iter = self._curvature_age = self._idle = 0
 
     @property
     def status(self) -> Status:
@@ -70,7 +70,12 @@ class SquaredHingeSolver:
         if self._last is None and problems.C[0] * self._factor.mean_weight > _SOFT_C:
             softer = replace(problems, C=problems.C / _C_RISE)
             self.solve(coefficients, softer, lambda last: last.within(_ROUGH_TOL))
-        self._last = self._descend(self._factor.by_feature(coefficients, 0), problems, settled)
+        if self._factor.is_stiff(problems.C[0]):
+            self._factor.use_float64()
+        squares = self._factor.by_feature(coefficients, 0)
+        self._last = self._descend(squares, problems, settled)
+        if self._idle > _STALL and self._factor.use_float64():
+            self._last = self._descend(squares, problems, settled)
         self._factor.rows.each(Block.release)
         return self._last
 
@@ -85,7 +90,7 @@ class SquaredHingeSolver:
             inverse = curvature.inverse(C * squares)
             coef = inverse(curvature.times(last.coef) + last.dual_sums / last.C)
         at, secants = Position(problems, coef, 0 * coef, np.zeros(len(coef))), Secants()
-        lowest, idle = np.inf, 0
+        lowest = np.inf
         while True:
             totals, coef = residuals.totals(factor.rows, at), at.coef
             if curvature is None:
@@ -96,8 +101,9 @@ class SquaredHingeSolver:
             noise = 8 * np.finfo(factor.basis.dtype).eps * objective + _NEGLIGIBLE_LOSS * C
             last = Iterate(coef, sums, objective, totals.loss, gap, noise, C, curvature, inverse)
             self._n_iter, self._curvature_age = self._n_iter + 1, self._curvature_age + 1
-            lowest, idle = (objective.sum(), 0) if objective.sum() < lowest else (lowest, idle + 1)
-            if settled(last) or self.status != "converged" or idle > _STALL:
+            self._idle = 0 if objective.sum() < lowest else self._idle + 1
+            lowest = min(lowest, objective.sum())
+            if settled(last) or self.status != "converged" or self._idle > _STALL:
                 return last
             gradient = coef * penalty - totals.sums
             secants.observe(coef, gradient / C)
