@@ -17,7 +17,7 @@ from robustkernel._solvers.problems import Labels, Options, Problems
 # ADMM is expected to go on for between these multiples of its iterations so far.
 _FORESIGHT = (0.5, 4.0)
 # A try may take this many times what it should save, and in any case this many nanoseconds.
-_OVERRUN, _SHORTEST_TRY = 3, 5e7
+_OVERRUN, _SHORTEST_TRY = 5, 5e7
 
 
 class Handover:
