@@ -7,7 +7,7 @@ from sklearn.datasets import make_blobs, make_moons
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.svm import SVC
 
-from robustkernel import RobustSVC, load, losses, save
+from robustkernel import MKLClassifier, RobustSVC, load, losses, save
 from robustkernel._kernels.functions import KernelFunction
 from robustkernel._solvers.dual import working_set
 from robustkernel._solvers.dual.working_set import WorkingSet
@@ -121,6 +121,19 @@ def test_sparse_rows_and_a_kernel_matrix_give_the_same_model(n_rows):
     for rows, kernel in [(sparse.csr_array(X), "rbf"), (K, "precomputed")]:
         scores = fit(rows, y, loss="hinge", kernel=kernel).decision_function(rows)
         np.testing.assert_allclose(scores, expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("stacked", [False, True])
+def test_a_loss_on_a_learned_kernel_is_handed_over_too(stacked):
+    X, y = moons(600)
+    settings = {"kernels": ["rbf", "linear"], "views": {"both": [0, 1], "first": [0]}}
+    if stacked:
+        X = np.stack([rbf_kernel(X, gamma=gamma) for gamma in (0.5, 2)], axis=-1)
+        settings = {"kernels": "precomputed"}
+    model = MKLClassifier(C=1000, loss="hinge", max_iter=200, **settings).fit(X, y)
+    K = model.combined_kernel(X)
+    oracle = SVC(C=model.C_, kernel="precomputed", tol=1e-8).fit(K, y)
+    np.testing.assert_allclose(model.decision_function(X), oracle.decision_function(K), atol=1e-3)
 
 
 def test_an_integer_rank_keeps_to_its_landmarks():
