@@ -13,6 +13,7 @@ from robustkernel._solvers.dca import Solution
 from robustkernel._solvers.dual.working_set import INSIDE, SparseSolution, WorkingSet, expected_work
 from robustkernel._solvers.factors.base import Factor
 from robustkernel._solvers.problems import Labels, Options, Problems
+from robustkernel._solvers.ridge import CHOLESKYS_PER_EIGH
 
 # ADMM is expected to go on for between these multiples of its iterations so far.
 _FORESIGHT = (0.5, 4.0)
@@ -120,7 +121,7 @@ def _iterations_left(gaps: np.ndarray, tol: float, n_iter: int) -> np.ndarray:
 def _admm_work(iterations: np.ndarray, n_rows: float, rank: float) -> np.ndarray:
     """Return roughly the nanoseconds that each problem adds to a batch, new factors included."""
     count = len(iterations)
-    factors = min(count, 8) * (iterations > 10) * _factor_work(rank)
+    factors = min(count, CHOLESKYS_PER_EIGH) * (iterations > 10) * _factor_work(rank)
     return (iterations * _iteration_work(n_rows, rank, count) + factors) / count
 
 

@@ -128,6 +128,14 @@ class Problems:
         names = ("C", "loss", "fold", "target", "class_factors")
         return replace(self, **{name: getattr(self, name)[which] for name in names})
 
+    def signs(self, codes: np.ndarray) -> np.ndarray:
+        """Return `y`, (problems, rows), for rows of these classes."""
+        return np.where(codes == self.target[:, None], 1.0, -1.0)
+
+    def costs(self, codes: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """Return the costs, (problems, rows), of rows that a training set holds once."""
+        return (self.C[:, None] * self.class_factors)[:, codes] * weights
+
     def per_loss(self, value: Callable[[_Loss], float]) -> np.ndarray:
         """Return ``value(loss)`` for each problem."""
         return np.array([value(loss) for loss in self.losses])[self.loss]

@@ -24,7 +24,7 @@ from robustkernel._base.arrays import (
 Step = Callable[[Array], Array]
 
 # An eigendecomposition serves every rho, and costs about as much as this many Cholesky factors.
-_CHOLESKYS_PER_EIGH = 8
+CHOLESKYS_PER_EIGH = 8
 _CHOLESKYS_KEPT = 3
 
 
@@ -139,7 +139,7 @@ class ShiftedInverse:
     def __init__(self, matrix: Array) -> None:
         self._matrix = matrix
         self._choleskys: dict[float, np.ndarray] = {}
-        self._choleskys_left = 0 if is_tensor(matrix) or not len(matrix) else _CHOLESKYS_PER_EIGH
+        self._choleskys_left = 0 if is_tensor(matrix) or not len(matrix) else CHOLESKYS_PER_EIGH
         self._spectrum: tuple[Array, Array] | None = None
 
     def solver(self, shifts: np.ndarray) -> Step:

@@ -85,12 +85,12 @@ class Remainder:
     def _near_margin(self, values: np.ndarray, seed: int) -> tuple[np.ndarray, Sweep]:
         """Return the rows that have a slope or may get one, and the sweep over them."""
         problems, codes = self.problems, self.labels.codes
-        signs = np.where(codes == problems.target[:, None], 1.0, -1.0)
+        signs = problems.signs(codes)
         weights = self.labels.weights * self.members
         reach = np.inf if any(loss.tau for loss in problems.losses) else _REACH
         near = np.flatnonzero((signs * values < 1 + reach).any(axis=0) & (weights > 0))
         np.random.default_rng(seed).shuffle(near)
-        costs = problems.C[:, None] * problems.class_factors[:, codes[near]] * weights[near]
+        costs = problems.costs(codes[near], weights[near])
         return near, Sweep(problems, signs[:, near], costs, self._remainder_on(near))
 
     def _remainder_on(self, near: np.ndarray) -> Callable[[np.ndarray, np.ndarray], np.ndarray]:

@@ -1,4 +1,4 @@
-"""Row blocks: each owns some rows' features, labels and solver state, and returns only sums."""
+"""Row blocks: each owns some rows' features, labels and solver state, and sums over them."""
 
 from pathlib import Path
 from typing import Any, Protocol
@@ -170,6 +170,9 @@ class FeatureBlock(Block):
         weights = like(self.weights[None], features, dtype_name(features))
         return np.concat([to_numpy(self._sums(weights, x)) for x in (features, features**2)])
 
+    def distances(self) -> np.ndarray:
+        return self._squared_distances
+
     def rescale_distances(self, squares: np.ndarray) -> None:
         """Measure distances as if each feature were multiplied by the root of its entry."""
         features = self._design()
@@ -197,9 +200,6 @@ class FeatureBlock(Block):
 
     def _design(self) -> Array:
         return np.load(self._held) if isinstance(self._held, Path) else self._held
-
-    def distances(self) -> np.ndarray:
-        return self._squared_distances
 
     def _values(self, coef: Array, design: Array) -> Array:
         return product(cast(coef, dtype_name(design)), design)

@@ -36,6 +36,7 @@ class Curvature:
         mixtures = members / (C * members.sum(axis=1, keepdims=True))
         rates = np.where(members @ counts > most, most / (mixtures @ bends).clip(1e-100), 1e100)
         drawn = factor.rows.each(samples, at, mixtures, rates)
+        # Such a C finds the features in float64 already, unless memory was short.
         dtype = "float64" if factor.is_stiff(C) else factor.basis.dtype
 
         def estimate(parts: Sequence[np.ndarray]) -> _Estimate:

@@ -92,9 +92,8 @@ class _Residuals:
 
     def __init__(self, block: FeatureBlock, at: Position) -> None:
         problems, values = at.problems, block.values(at.origin)
-        factors = (problems.C[:, None] * problems.class_factors)[:, block.codes]
-        self._costs = like(factors * block.weights * block.sets[problems.fold], values)
-        self.signs = like(np.where(block.codes == problems.target[:, None], 1.0, -1.0), values)
+        costs = problems.costs(block.codes, block.weights) * block.sets[problems.fold]
+        self._costs, self.signs = like(costs, values), like(problems.signs(block.codes), values)
         self.u = 1 - self.signs * values
         self.turn(block, at)
 
