@@ -11,6 +11,8 @@ from robustkernel import MKLClassifier, RobustSVC, load, losses, save
 from robustkernel._kernels.functions import KernelFunction
 from robustkernel._solvers.dual import working_set
 from robustkernel._solvers.dual.working_set import WorkingSet
+from robustkernel._solvers.factors.exact import ExactFactor
+from robustkernel._solvers.handover import Handover
 from robustkernel._solvers.problems import Options
 
 GAMMA = 2.0
@@ -101,6 +103,20 @@ def test_classes_from_both_solvers_make_one_model(rank, tmp_path):
     np.testing.assert_allclose(K @ model.dual_coef_.T + model.intercept_, scores, atol=1e-6)
     save(model, tmp_path / "model.rk")
     np.testing.assert_array_equal(load(tmp_path / "model.rk").decision_function(X), scores)
+
+
+def test_a_class_is_handed_over_as_early_in_a_later_batch(monkeypatch):
+    (X, y), offers = make_blobs(600, centers=4, cluster_std=0.3, random_state=0), {}
+    take = Handover.take
+
+    def recorded(self, problems, coef, gaps, n_iter):
+        offers.setdefault(int(problems.target[0]), n_iter)
+        return take(self, problems, coef, gaps, n_iter)
+
+    monkeypatch.setattr(Handover, "take", recorded)
+    monkeypatch.setattr(ExactFactor, "_batch_size", lambda _: 1)
+    fit(X, y, loss="hinge", gamma=0.1)
+    assert len(offers) == 4 and len(set(offers.values())) == 1
 
 
 @pytest.mark.parametrize("loss", ["hinge", "rch"])

@@ -19,6 +19,7 @@ _START_ROUND = 3  # a bounded loss needs only a rough start
 _SHORTEST_ROUND = 5
 _ROUGH_START_ROUND, _ROUGH_SHORTEST_ROUND = 2, 3  # where `stall` ends a fit after a few rounds
 _LONGEST_ROUND = 50
+_OFFER_SPACING = 1.5  # a rival needs the decision values to judge, which cost an iteration
 _STALLED_GAP = 20  # times tol: the widest relative gap, if over 1, at which a fit may stall
 # At a large C the convex start would already have fitted the wrong labels, and a far row would have
 # turned the boundary towards itself. So the start has at most this C, on a kernel of unit spread,
@@ -97,7 +98,7 @@ def minimise(
         record.resume(*admm.run(plan, coef, 0))
         # In a new round, the first step reuses the values that were just measured.
         plan = replace(plan, serial=(plan.serial[0], 2))
-    bounded = problems.bounded()
+    bounded, next_offer = problems.bounded(), rival.due if rival else np.inf
     status: Status = "converged"
     first, shortest = _START_ROUND, _SHORTEST_ROUND
     if options.stall:
@@ -114,12 +115,12 @@ def minimise(
         idle = ~bounded[live] & (opening and bounded.any())
         finished &= ~idle
         record.keep(live, coef, dual_sums, admm.n_iter, plan.rho)
-        if rival and admm.n_iter >= rival.due:
+        if rival and admm.n_iter >= next_offer:
             # A bounded loss's convex start is ADMM's to find.
             offered = np.flatnonzero(~finished & ~(bounded[live] & (plan.convex > 0)))
             if len(which := live[offered]):
                 gaps = progress.gap[offered] / (progress.objective[offered] + 1e-300)
-                best = record.best(which)
+                best, next_offer = record.best(which), _OFFER_SPACING * admm.n_iter
                 finished[offered] = rival.take(problems.take(which), best, gaps, admm.n_iter)
         if finished.all():
             break

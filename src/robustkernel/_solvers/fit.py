@@ -15,6 +15,7 @@ from robustkernel._solvers.factors.base import FLOAT32_STIFFNESS, Factor, Purpos
 from robustkernel._solvers.factors.exact import ExactFactor, exact_bytes
 from robustkernel._solvers.factors.low_rank import LowRankFactor
 from robustkernel._solvers.handover import Handover
+from robustkernel._solvers.outcome import Outcome
 from robustkernel._solvers.problems import Labels, Options, Problems, Status
 from robustkernel.losses import _Loss
 
@@ -105,14 +106,12 @@ def fit_robust(
         problems = Problems.grid([(C, loss)], labels, everything)
         handover = Handover(kernel, X, labels, weights, factor, problems, options)
         solution = factor.solve(problems, options, factor.head_start(problems, options), handover)
-        expansion, support = handover.model(solution)
+        outcome = Outcome(factor, problems, solution, handover.solved)
+        expansion, support = outcome.model(kernel, X)
         row_weights = np.ones(X.shape[0])
         if loss.bound < np.inf:
-            row_weights = _row_weights(loss, handover.values(solution), labels.codes)
-    paths = handover.paths(solution)
-    steps = max(len(path) for path in paths)
-    path = np.sum([path + path[-1:] * (steps - len(path)) for path in paths], axis=0)
-    n_iter = int(solution.n_iter.max())
+            row_weights = _row_weights(loss, outcome.values(), labels.codes)
+    path, n_iter = outcome.objective_path(), int(solution.n_iter.max())
     return Fit(expansion, support, path, row_weights, factor.rank, n_iter, solution.status)
 
 

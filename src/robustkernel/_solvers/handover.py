@@ -1,4 +1,4 @@
-"""When ADMM leaves a problem to the working-set solver, and the model that the two make together.
+"""When ADMM leaves a problem to the working-set solver.
 
 ADMM ties the rows beyond the margin to their last values. Where nearly all rows are such, as with
 separable classes or a large C, it takes thousands of iterations to place the few that matter.
@@ -7,9 +7,7 @@ separable classes or a large C, it takes thousands of iterations to place the fe
 import numpy as np
 
 from robustkernel._base.arrays import Array, Matrix
-from robustkernel._kernels.expansion import Expansion, Term
 from robustkernel._kernels.functions import FittedKernel
-from robustkernel._solvers.dca import Solution
 from robustkernel._solvers.dual.working_set import INSIDE, SparseSolution, WorkingSet, expected_work
 from robustkernel._solvers.factors.base import Factor
 from robustkernel._solvers.problems import Labels, Options, Problems
@@ -39,7 +37,7 @@ class Handover:
     ) -> None:
         self._kernel, self._X, self._labels, self._factor = kernel, X, labels, factor
         self._problems, self._options, loss = problems, options, problems.losses[0]
-        self._exact: dict[int, SparseSolution] = {}  # by position among the problems
+        self.solved: dict[int, SparseSolution] = {}  # by position among the problems
         self._wasted: dict[int, float] = {}  # on each one's last failed try
         self._dear = 0.0  # half of the last try's work if it did not pay: classes tend to be alike
         # Whole weights count as repeated rows, so that both change solver at the same point.
@@ -55,7 +53,7 @@ class Handover:
     def take(self, problems: Problems, coef: Array, gaps: np.ndarray, n_iter: int) -> np.ndarray:
         """Solve the problems on which that should take less time than the rest of ADMM."""
         taken, loss, options = np.zeros(len(problems), bool), problems.losses[0], self._options
-        counts, n_rows, self.due = self._counts, self._n_rows, 1.5 * n_iter
+        counts, n_rows = self._counts, self._n_rows
         savings = _admm_work(_iterations_left(gaps, options.tol, n_iter), n_rows, self._rank)
         if savings.max() < max(expected_work(0, n_rows, loss, options), self._dear):
             return taken
@@ -73,43 +71,9 @@ class Handover:
             if (exact := solver.minimise(values)) is None:
                 self._wasted[which] = solver.work
             else:
-                self._exact[which], taken[index] = exact, True
+                self.solved[which], taken[index] = exact, True
             self._dear = solver.work / 2 if solver.work > savings[index] else 0.0
         return taken
-
-    def model(self, solution: Solution) -> tuple[Expansion, np.ndarray]:
-        """Return the decision functions of all the problems, and the rows that they need."""
-        solved, problems = self._exact, self._problems
-        if not solved:
-            return self._factor.finished(problems, solution, np.ones(1))()
-        parts = {k: (each.support, each.duals, each.intercept) for k, each in solved.items()}
-        if len(rest := np.setdiff1d(range(len(problems)), list(solved))):
-            others = problems.take(rest), solution.take(rest)
-            expansion, rows = self._factor.finished(*others, np.ones(1))()
-            columns = expansion.terms[0].coef.T if len(rows) else np.zeros((len(rest), 0))
-            parts |= {k: (rows, columns[j], expansion.intercept[j]) for j, k in enumerate(rest)}
-        support = np.unique(np.concat([rows for rows, _, _ in parts.values()]))
-        coef, intercept = np.zeros((len(support), len(problems))), np.zeros(len(problems))
-        for k, (rows, duals, offset) in parts.items():
-            coef[np.searchsorted(support, rows), k], intercept[k] = duals, offset
-        term = Term(self._kernel, self._kernel.centres(self._X, support), coef)
-        return Expansion((term,), intercept), support
-
-    def values(self, solution: Solution) -> np.ndarray:
-        """Return the decision values on the training rows, (problems, rows)."""
-        values = self._factor.values(solution.coef)
-        for index, exact in self._exact.items():
-            values[index] = exact.values
-        return values
-
-    def paths(self, solution: Solution) -> list[list[float]]:
-        """Return each problem's objective at the convex start, and after each DCA step."""
-        paths = list(solution.paths)
-        for index, exact in self._exact.items():
-            before = paths[index] if self._problems.bounded()[index] else []
-            # Round-off in float32 may have flattered ADMM's last step.
-            paths[index] = np.minimum.accumulate(before + exact.path).tolist()
-        return paths
 
 
 def _iterations_left(gaps: np.ndarray, tol: float, n_iter: int) -> np.ndarray:
