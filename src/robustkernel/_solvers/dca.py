@@ -15,9 +15,6 @@ from robustkernel._solvers.rows.local import Rows
 from robustkernel._solvers.rows.split import Plan
 
 _START_TOL = 1.0  # solving the convex start any further led DCA to the same place
-_START_ROUND = 3  # a bounded loss needs only a rough start
-_SHORTEST_ROUND = 5
-_ROUGH_START_ROUND, _ROUGH_SHORTEST_ROUND = 2, 3  # where `stall` ends a fit after a few rounds
 _LONGEST_ROUND = 50
 _OFFER_SPACING = 1.5  # a rival needs the decision values to judge, which cost an iteration
 _STALLED_GAP = 20  # times tol: the widest relative gap, if over 1, at which a fit may stall
@@ -26,6 +23,21 @@ _STALLED_GAP = 20  # times tol: the widest relative gap, if over 1, at which a f
 # and discounts rows whose squared distance from the mean is over this many times the average.
 _START_C = 1.0
 _FAR = 3.0
+
+
+class _Rounds(NamedTuple):
+    """Iterations before a check, which costs about four.
+
+    They never depend on a batch's progress, or one fold's labels could move another's scores.
+    """
+
+    bounded_start: int  # a bounded loss needs only a rough start
+    convex_start: int  # also a check of the bounded losses, so that both can share a batch
+    shortest: int
+
+
+_ROUNDS = _Rounds(bounded_start=3, convex_start=13, shortest=5)
+_ROUGH_ROUNDS = _Rounds(bounded_start=2, convex_start=5, shortest=3)  # `stall` soon ends these
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,19 +112,18 @@ def minimise(
         plan = replace(plan, serial=(plan.serial[0], 2))
     bounded, next_offer = problems.bounded(), rival.due if rival else np.inf
     status: Status = "converged"
-    first, shortest = _START_ROUND, _SHORTEST_ROUND
-    if options.stall:
-        first, shortest = _ROUGH_START_ROUND, _ROUGH_SHORTEST_ROUND
+    rounds = _ROUGH_ROUNDS if options.stall else _ROUNDS
     while True:
-        length = min(max(admm.n_iter // 5, shortest), _LONGEST_ROUND)
-        if opening := admm.n_iter == 0 and start is None:
-            length = first if bounded.any() else first + length
+        length = min(max(admm.n_iter // 5, rounds.shortest), _LONGEST_ROUND)
+        if admm.n_iter == 0 and start is None:
+            length = rounds.bounded_start if bounded.any() else rounds.convex_start
         coef, progress, dual_sums = admm.run(
             plan, coef, min(length, options.max_iter - admm.n_iter)
         )
         moved, finished = record.judge(live, plan.convex > 0, progress, options)
         # Convex problems sit out a check that they would not have had alone.
-        idle = ~bounded[live] & (opening and bounded.any())
+        early = start is None and bounded.any() and admm.n_iter < rounds.convex_start
+        idle = ~bounded[live] & early
         finished &= ~idle
         record.keep(live, coef, dual_sums, admm.n_iter, plan.rho)
         if rival and admm.n_iter >= next_offer:
