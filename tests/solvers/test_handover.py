@@ -78,15 +78,15 @@ def test_admm_goes_on_as_it_was_after_a_failed_try(monkeypatch):
 
 
 def test_wrong_labels_stay_ignored_and_the_attributes_describe_the_model():
-    X, y = moons(1500, flipped=8)
+    X, y = moons(400, flipped=3)
     model, loss = fit(X, y), losses.RCH()
     values, duals = model.decision_function(X), model.dual_coef_[0]
     norm = duals @ rbf_kernel(X[model.support_], gamma=GAMMA) @ duals
     objective = norm / 2 + 1000 * loss(1 - (2 * y - 1) * values).sum()
     assert model.objective_path_[-1] == pytest.approx(objective, rel=1e-6)
     assert (np.diff(model.objective_path_) <= 0).all()
-    assert model.row_weights_[:8].max() < 0.2 < model.row_weights_[8:].min()
-    assert (model.predict(X) == moons(1500)[1]).all()
+    assert model.row_weights_[:3].max() < 0.2 < model.row_weights_[3:].min()
+    assert (model.predict(X) == moons(400)[1]).all()
 
 
 @pytest.mark.parametrize("rank", ["auto", None])

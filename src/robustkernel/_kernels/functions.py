@@ -128,9 +128,14 @@ def is_precomputed(kernel: FittedKernel) -> bool:
 
 def mean_diagonal(kernel: FittedKernel, X: Matrix) -> float:
     """Return the kernel's scale: the mean of its diagonal, over a sample of the rows."""
+    return float(sampled_diagonal(kernel, X, _SAMPLE).mean())
+
+
+def sampled_diagonal(kernel: FittedKernel, X: Matrix, most: int) -> Array:
+    """Return the diagonal on up to `most` evenly spaced rows, or on all if it is precomputed."""
     if not is_precomputed(kernel):
-        X = take_rows(X, np.arange(0, X.shape[0], 1 + X.shape[0] // _SAMPLE))
-    return float(kernel.diagonal(X).mean())
+        X = take_rows(X, np.arange(0, X.shape[0], 1 + X.shape[0] // most))
+    return kernel.diagonal(X)
 
 
 def fit_kernel(

@@ -12,7 +12,7 @@ from robustkernel._solvers.rows.blocks import Block
 from robustkernel._solvers.rows.local import Rows
 from robustkernel._solvers.rows.split import Plan, Totals
 
-_RESIDUAL_PER_TOL = 10.0
+RESIDUAL_PER_TOL = 10.0
 _RHO_STEP = 3.0
 
 
@@ -29,7 +29,7 @@ class Progress:
     def within(self, tol: float | np.ndarray, pending: np.ndarray | float = 0.0) -> np.ndarray:
         """Whether the gap, plus any `pending` descent, and the residual are small."""
         return (self.gap + pending <= tol * self.objective + self.noise) & (
-            self.residual <= _RESIDUAL_PER_TOL * tol
+            self.residual <= RESIDUAL_PER_TOL * tol
         )
 
 

@@ -10,7 +10,7 @@ from robustkernel._base.arrays import Matrix, is_dask, to_numpy
 from robustkernel._base.memory import require_memory
 from robustkernel._base.threads import borrow_cores
 from robustkernel._kernels.expansion import Expansion
-from robustkernel._kernels.functions import FittedKernel, mean_diagonal
+from robustkernel._kernels.functions import FittedKernel, mean_diagonal, sampled_diagonal
 from robustkernel._solvers.factors.base import FLOAT32_STIFFNESS, Factor, Purpose
 from robustkernel._solvers.factors.exact import ExactFactor, exact_bytes
 from robustkernel._solvers.factors.low_rank import LowRankFactor
@@ -22,9 +22,9 @@ from robustkernel.losses import _Loss
 # Up to these sizes "auto" is exact: one C needs a Cholesky factor, several an eigendecomposition.
 _EXACT_ROWS_FOR_ONE = 2000
 _EXACT_ROWS_FOR_MANY = 1000
-# float32 serves while its round-off stays well below the tolerance.
 _FLOAT32_ROWS = 400
 _FLOAT32_TOL = 1e-4
+_CHECKED_ROWS, _FAR_DIAGONAL = 50_000, 100
 _SINGLE_FIT_STALL = 0.02
 
 
@@ -50,22 +50,32 @@ def factorise(
 ) -> Factor:
     """Return the factor that `options.rank` asks for, fit to serve these `Cs` and training sets."""
     n_rows = X.shape[0]
-    dtype = "float64"
-    if n_rows > _FLOAT32_ROWS and options.tol >= _FLOAT32_TOL:
-        stiffness = max(Cs) * labels.weights.mean() * mean_diagonal(kernel, X)
-        dtype = "float32" if stiffness <= FLOAT32_STIFFNESS else "float64"
-    if options.rank == "auto":
-        small = _is_small(n_rows, len(Cs) > 1)
-        exact = small and exact_bytes(n_rows, dtype) <= (options.max_memory or np.inf)
+    if auto := options.rank == "auto":
+        exact = _is_small(n_rows, len(Cs) > 1)
     else:
         exact = options.rank is None or int(options.rank) >= n_rows
+    dtype = _precision(kernel, X, max(Cs) * labels.weights.mean(), options.tol, exact)
+    if auto and exact_bytes(n_rows, dtype) > (options.max_memory or np.inf):
+        exact = False
     if exact and is_dask(X):
         what = f"An exact fit on {n_rows:,} rows"
         require_memory(exact_bytes(n_rows, dtype), options.max_memory, what)
         X = to_numpy(X)
-    factor = (ExactFactor if exact else LowRankFactor)(kernel, X, labels, sets, dtype, options)
+    if exact:
+        return ExactFactor(kernel, X, labels, sets, dtype, options, max(Cs))
+    factor = LowRankFactor(kernel, X, labels, sets, dtype, options)
     factor.refine(Cs, purpose)
     return factor
+
+
+def _precision(kernel: FittedKernel, X: Matrix, cost: float, tol: float, exact: bool) -> str:
+    """Return float32 where its round-off stays well below `tol`, for rows of this mean `cost`."""
+    if X.shape[0] <= _FLOAT32_ROWS or tol < _FLOAT32_TOL:
+        return "float64"
+    scale = mean_diagonal(kernel, X)
+    if exact:  # centring the matrix spreads the round-off of one far row to all the others
+        scale = max(scale, float(sampled_diagonal(kernel, X, _CHECKED_ROWS).max()) / _FAR_DIAGONAL)
+    return "float32" if cost * scale <= FLOAT32_STIFFNESS else "float64"
 
 
 def _is_small(n_rows: int, several_Cs: bool) -> bool:

@@ -10,8 +10,8 @@ from robustkernel._base.arrays import Array, Matrix
 from robustkernel._kernels.functions import FittedKernel
 from robustkernel._solvers.dual.working_set import INSIDE, SparseSolution, WorkingSet, expected_work
 from robustkernel._solvers.factors.base import Factor
+from robustkernel._solvers.inverse import CHOLESKYS_PER_EIGH
 from robustkernel._solvers.problems import Labels, Options, Problems
-from robustkernel._solvers.ridge import CHOLESKYS_PER_EIGH
 
 # ADMM is expected to go on for between these multiples of its iterations so far.
 _FORESIGHT = (0.5, 4.0)
@@ -43,7 +43,7 @@ class Handover:
         # Whole weights count as repeated rows, so that both change solver at the same point.
         self._counts = weights if (weights == np.rint(weights)).all() else np.sign(weights)
         self._n_rows = n_rows = float(self._counts.sum())
-        self._rank = n_rows if factor.rank == np.count_nonzero(weights) else factor.rank
+        self._rank = n_rows if factor.order == np.count_nonzero(weights) else factor.order
         least = expected_work(0, n_rows, loss, options) - _factor_work(self._rank)
         self.due = least / (_FORESIGHT[1] * _iteration_work(n_rows, self._rank, 1))
         # An integer rank promises a model on the landmarks alone.

@@ -4,28 +4,13 @@ For each problem it minimises ``|w|**2 + rho sum_i weight_i (f_i - v_i)**2``. It
 only through the row blocks' sums, and knows nothing of labels or losses.
 """
 
-from collections.abc import Callable
 from typing import Protocol
 
 import numpy as np
-from scipy import linalg
 
-from robustkernel._base.arrays import (
-    Array,
-    cast,
-    clip_,
-    dtype_name,
-    is_tensor,
-    like,
-    namespace,
-    to_numpy,
-)
-
-Step = Callable[[Array], Array]
-
-# An eigendecomposition serves every rho, and costs about as much as this many Cholesky factors.
-CHOLESKYS_PER_EIGH = 8
-_CHOLESKYS_KEPT = 3
+from robustkernel._base.arrays import Array, cast, dtype_name, like, namespace
+from robustkernel._solvers.centred import ThinMatrix, WholeMatrix
+from robustkernel._solvers.inverse import ShiftedInverse, Step
 
 
 class Ridge(Protocol):
@@ -73,39 +58,31 @@ class FeatureRidge:
 
 
 class KernelRidge:
-    """The exact f-step, on a kernel matrix that it overwrites. All weights are positive.
+    """The exact f-step, on the centred kernel matrix of rows with these weights.
 
     The sums are the weighted targets themselves. The coefficients are the decision values, then
     the duals, then the weighted mean of the decision values.
     """
 
-    def __init__(self, K: Array, weights: np.ndarray) -> None:
-        self._n = len(weights)
-        self.dtype, self.total_weight = dtype_name(K), float(weights.sum())
-        self._weights, self._roots = like(weights, K, self.dtype), like(weights**0.5, K, self.dtype)
-        self._mean = K @ (self._weights / self.total_weight)
-        self._halves = self._mean - (self._mean @ self._weights) / (2 * self.total_weight)
-        K -= self._halves
-        K -= self._halves[:, None]
-        self.distances = to_numpy(K.diagonal()).clip(0)  # squared, from the mean in kernel space
-        self._weighted = weights.min() != 1 or weights.max() != 1
-        if self._weighted:
-            K *= self._roots
-            K *= self._roots[:, None]
-        self._centred, self._inverse = K, ShiftedInverse(K)
+    def __init__(self, matrix: WholeMatrix | ThinMatrix, weights: np.ndarray) -> None:
+        self._matrix, self._mean, self._n = matrix, matrix.mean, len(weights)
+        self.dtype, self.total_weight = dtype_name(matrix.mean), float(weights.sum())
+        # As rows, so that a single problem need not broadcast.
+        self._weights = like(weights[None], self._mean, self.dtype)
+        self._roots = self._weights**0.5
+        self._to_mean = like(np.full((self._n, 1), 1 / self.total_weight), self._mean, self.dtype)
 
     def zeros(self, count: int) -> Array:
         return like(np.zeros((count, 2 * self._n + 1)), self._mean, self.dtype)
 
     def step(self, rho: np.ndarray) -> Step:
-        solve, xp = self._inverse.solver(1 / rho), namespace(self._centred)
-        to_residuals = like(1 / rho[:, None], self._centred, self.dtype) / self._roots
-        to_mean = like(np.full((self._n, 1), 1 / self.total_weight), self._centred, self.dtype)
+        solve, xp, roots = self._matrix.solver(1 / rho), namespace(self._mean), self._roots
+        to_residuals = like(1 / rho[:, None], self._mean, self.dtype) / roots
 
         def step(sums: Array) -> Array:
-            mean, targets = sums @ to_mean, sums / self._weights
-            scaled = solve((targets - mean) * self._roots)
-            return xp.concat([targets - scaled * to_residuals, scaled * self._roots, mean], axis=1)
+            mean, targets = sums @ self._to_mean, sums / self._weights
+            scaled = solve((targets - mean) * roots)
+            return xp.concat([targets - scaled * to_residuals, scaled * roots, mean], axis=1)
 
         return step
 
@@ -113,17 +90,7 @@ class KernelRidge:
         values, duals = coef[:, : self._n] - coef[:, -1:], coef[:, self._n : -1]
         apart = (duals - dual_sums) / self._roots
         norms = cast(duals * values, "float64").sum(axis=1)
-        return norms, ((apart @ self._centred) * apart).sum(axis=1)
-
-    def kernel_rows(self, positions: Array) -> Array:
-        """Return rows of the kernel as it was given, which is cheaper than evaluating it again."""
-        rows = self._centred[positions]
-        if self._weighted:
-            rows /= self._roots
-            rows /= self._roots[positions, None]
-        rows += self._halves
-        rows += self._halves[positions, None]
-        return rows
+        return norms, self._matrix.quadratic(apart)
 
     def duals(self, coef: Array) -> tuple[Array, Array]:
         """Return the duals, (problems, rows), and the intercepts that go with the raw kernel."""
@@ -131,54 +98,3 @@ class KernelRidge:
         weights = cast(self._weights, "float64")
         duals = duals - duals.sum(axis=1, keepdims=True) * weights / weights.sum()
         return duals, coef[:, -1] - duals @ cast(self._mean, "float64")
-
-
-class ShiftedInverse:
-    """Applies ``inv(M + shift I)`` to rows, each with its own shift; `M` is semidefinite."""
-
-    def __init__(self, matrix: Array) -> None:
-        self._matrix = matrix
-        self._choleskys: dict[float, np.ndarray] = {}
-        self._choleskys_left = 0 if is_tensor(matrix) or not len(matrix) else CHOLESKYS_PER_EIGH
-        self._spectrum: tuple[Array, Array] | None = None
-
-    def solver(self, shifts: np.ndarray) -> Step:
-        if self._choleskys_left > 0 and self._factorise(set(shifts.tolist())):
-            return self._cholesky_solver(shifts)
-        if self._spectrum is None:
-            self._choleskys_left, self._choleskys = 0, {}
-            values, vectors = namespace(self._matrix).linalg.eigh(self._matrix)
-            self._spectrum = clip_(values, low=0.0), vectors
-        values, vectors = self._spectrum
-        gains = 1 / (values + like(shifts[:, None], values, dtype_name(values)))
-        return lambda rows: ((rows @ vectors) * gains) @ vectors.T
-
-    def _factorise(self, shifts: set[float]) -> bool:
-        """Hold a Cholesky factor for each shift, if they are few and all succeed."""
-        if len(shifts) > _CHOLESKYS_KEPT:
-            return False
-        self._choleskys = {key: value for key, value in self._choleskys.items() if key in shifts}
-        for shift in shifts - self._choleskys.keys():
-            self._choleskys_left -= 1
-            shifted = self._matrix.copy().T  # symmetric, and now in LAPACK's order
-            np.einsum("ii->i", shifted)[:] += shift
-            potrf = linalg.get_lapack_funcs("potrf", (shifted,))
-            self._choleskys[shift], failed = potrf(shifted, lower=1, clean=0, overwrite_a=1)
-            if failed:
-                return False
-        return True
-
-    def _cholesky_solver(self, shifts: np.ndarray) -> Step:
-        groups = [(shifts == shift, factor) for shift, factor in self._choleskys.items()]
-        if len(shifts) == 1:  # several times faster than potrs, which repacks the factor
-            factor, trsv = groups[0][1], linalg.get_blas_funcs("trsv", (self._matrix,))
-            return lambda rows: trsv(factor, trsv(factor, rows[0], lower=1), lower=1, trans=1)[None]
-        potrs = linalg.get_lapack_funcs("potrs", (self._matrix,))
-
-        def solve(rows: np.ndarray) -> np.ndarray:
-            solved = np.empty_like(rows)
-            for members, factor in groups:
-                solved[members] = potrs(factor, rows[members].T, lower=1)[0].T
-            return solved
-
-        return solve

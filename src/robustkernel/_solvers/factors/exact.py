@@ -17,16 +17,19 @@ from robustkernel._base.memory import require_memory
 from robustkernel._base.threads import parallel_map
 from robustkernel._kernels.expansion import Expansion, Term
 from robustkernel._kernels.functions import FittedKernel
+from robustkernel._kernels.thin import thin_features
+from robustkernel._solvers.admm import RESIDUAL_PER_TOL
+from robustkernel._solvers.centred import ThinMatrix, WholeMatrix
 from robustkernel._solvers.factors.base import STATE_ARRAYS, Factor
+from robustkernel._solvers.factors.support import on_support
 from robustkernel._solvers.problems import Labels, Options
-from robustkernel._solvers.ridge import KernelRidge, ShiftedInverse
+from robustkernel._solvers.ridge import KernelRidge
 from robustkernel._solvers.rows.blocks import KernelBlock
 from robustkernel._solvers.rows.local import KernelRows
 
 _MATRICES = 5  # the kernel, and its factors or the workspace of an eigendecomposition
 _BLOCK_ENTRIES = 2**17
 _BATCH_ENTRIES = 2**18
-_JITTER = {"float32": 1e-4, "float64": 1e-9}
 
 
 def exact_bytes(n_rows: int, dtype: str) -> int:
@@ -44,6 +47,7 @@ class ExactFactor(Factor):
         sets: np.ndarray,
         dtype: str,
         options: Options,
+        largest_C: float,
     ) -> None:
         n_rows = X.shape[0]
         needed = exact_bytes(n_rows, dtype)
@@ -53,16 +57,22 @@ class ExactFactor(Factor):
         self._centres, self._dtype = kernel.centres(X, self._kept), dtype
         self._idle = np.flatnonzero(labels.weights == 0)
         labels = labels.take(self._kept)
-        self._weights = labels.weights
-        self._ridge: KernelRidge = KernelRidge(self._kernel_rows(self._kept), labels.weights)
+        self._weights, self._allowance = labels.weights, RESIDUAL_PER_TOL * options.tol
+        # Duals are about as large as the costs, so such errors sum to at most `tol` in any score.
+        self._matrix = self._centred(options.tol / (largest_C * labels.weights.sum()))
+        self._ridge: KernelRidge = KernelRidge(self._matrix, labels.weights)
         self._block = KernelBlock(
-            labels.codes, labels.weights, sets[:, self._kept], self._ridge.distances
+            labels.codes, labels.weights, sets[:, self._kept], self._matrix.distances
         )
         self._rows = KernelRows(self._block)
 
     @property
     def rank(self) -> int:
         return len(self._kept)
+
+    @property
+    def order(self) -> int:
+        return self._matrix.order
 
     def train_on(self, sets: np.ndarray) -> None:
         self._block.sets = sets[:, self._kept]
@@ -79,11 +89,20 @@ class ExactFactor(Factor):
     def model(self, coef: Array, dual_sums: Array) -> tuple[Expansion, np.ndarray]:
         duals, intercept = self._ridge.duals(coef)
         needed = to_numpy((dual_sums != 0).any(axis=0))
-        if needed.any() and not needed.all():
-            duals = self._moved_onto(np.flatnonzero(needed), duals)
-        support = self._kept[needed] if needed.any() else self._kept
+        values = to_numpy(coef[:, : self.rank])
+        rows, duals = on_support(
+            self._matrix, self._weights, duals, values, needed, self._allowance
+        )
+        support = self._kept[rows]
         term = Term(self._kernel, self._kernel.centres(self._X, support), to_numpy(duals).T.copy())
         return Expansion((term,), to_numpy(intercept)), support
+
+    def _centred(self, negligible: float) -> WholeMatrix | ThinMatrix:
+        X, kept = self._X, self._kept
+        features = None if is_tensor(X) else thin_features(self._kernel, X, kept, negligible)
+        if features is None:
+            return WholeMatrix(self._kernel_rows(kept), self._weights)
+        return ThinMatrix(features, self._weights, self._dtype)
 
     def _kernel_rows(self, positions: np.ndarray) -> Array:
         """Return the kernel between these rows and those in the fit."""
@@ -99,24 +118,6 @@ class ExactFactor(Factor):
         most = 4096 if on_accelerator(X) else max(256, _BLOCK_ENTRIES // self.rank)
         parallel_map(fill, row_spans(len(positions), most), serial=is_tensor(X))
         return matrix
-
-    def _moved_onto(self, support: np.ndarray, duals: Array) -> Array:
-        """Project `w` on the span of the support.
-
-        The f-step's duals only tend to zero elsewhere. Dropping them would shift every decision
-        value; projecting keeps those on the support.
-        """
-        dtype, columns = self._dtype, like(support, duals)
-        rows = self._ridge.kernel_rows(columns)
-        strays = cast(duals, dtype) + 0.0
-        strays[:, columns] = 0
-        roots = like(self._weights[support] ** 0.5, duals, dtype)
-        block = namespace(rows).take(rows, columns, axis=1)
-        block *= roots
-        block *= roots[:, None]
-        jitter = _JITTER[dtype] * float(block.trace()) / self._weights[support].sum() or 1.0
-        solve = ShiftedInverse(block).solver(np.full(duals.shape[0], jitter))
-        return duals[:, columns] + solve((strays @ rows.T) * roots) * roots
 
     def _batch_size(self) -> int:
         per_problem = 2 * STATE_ARRAYS * self.rank * np.dtype(self._dtype).itemsize

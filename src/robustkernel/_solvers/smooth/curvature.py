@@ -12,7 +12,7 @@ import numpy as np
 from robustkernel._base.arrays import row_spans
 from robustkernel._base.threads import parallel_map
 from robustkernel._solvers.factors.multi import MultiFactor, WeightedRidge
-from robustkernel._solvers.ridge import ShiftedInverse, Step
+from robustkernel._solvers.inverse import ShiftedInverse, Step
 from robustkernel._solvers.smooth.residuals import Position, Totals, samples
 
 # The rows that the problems with an estimate of their own may hold together. With its factors, a

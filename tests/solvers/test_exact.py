@@ -1,0 +1,103 @@
+"""The exact factor: both forms of its matrix, and the model that it makes of a solution."""
+
+import numpy as np
+import pytest
+from sklearn.datasets import make_blobs, make_moons
+from sklearn.metrics.pairwise import pairwise_kernels
+from sklearn.model_selection import KFold
+from sklearn.svm import SVC
+
+from robustkernel import RobustSVC, RobustSVCCV, losses
+from robustkernel._solvers.centred import ThinMatrix, WholeMatrix
+from robustkernel._solvers.factors import exact, support
+
+
+@pytest.fixture
+def whole_matrix_refused(monkeypatch):
+    monkeypatch.setattr(exact, "WholeMatrix", lambda *_: pytest.fail("the matrix was built"))
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("thin", [False, True])
+def test_a_matrix_acts_as_the_centred_kernel(thin, weighted):
+    rng = np.random.default_rng(0)
+    features, rows = 1 + rng.normal(size=(6, 30)), rng.normal(size=(5, 30))
+    weights = rng.uniform(0.1, 4, 30) if weighted else np.ones(30)
+    K, centring = features.T @ features, np.eye(30) - weights / weights.sum()
+    centred = centring @ K @ centring.T
+    M = centred * np.outer(weights, weights) ** 0.5
+    matrix = ThinMatrix(features, weights, "float64") if thin else WholeMatrix(K.copy(), weights)
+    for shifts in (np.full(5, 0.3), np.logspace(-2, 2, 5)):
+        expected = [
+            np.linalg.solve(M + s * np.eye(30), row) for s, row in zip(shifts, rows, strict=True)
+        ]
+        np.testing.assert_allclose(matrix.solver(shifts)(rows), expected, atol=1e-8)
+    some = np.array([4, 9, 20])
+    np.testing.assert_allclose(matrix.quadratic(rows), np.diag(rows @ M @ rows.T))
+    np.testing.assert_allclose(matrix.raw_product(rows), rows @ K)
+    np.testing.assert_allclose(matrix.raw_block(some), K[np.ix_(some, some)])
+    np.testing.assert_allclose(matrix.mean, K @ weights / weights.sum())
+    np.testing.assert_allclose(matrix.distances, centred.diagonal())
+
+
+@pytest.mark.usefixtures("whole_matrix_refused")
+@pytest.mark.parametrize("kernel", ["rbf", "linear", "poly"])
+def test_a_thin_fit_matches_libsvm(kernel):
+    X, y = make_moons(1300, noise=0.3, random_state=0)
+    weights, new = np.random.default_rng(0).integers(0, 4, 1200), X[1200:]
+    X, y, kept = X[:1200], y[:1200], weights > 0
+    settings = {"kernel": kernel, "gamma": 0.5, "coef0": 1.0}
+    model = RobustSVC(loss="hinge", tol=1e-7, **settings).fit(X, y, weights)
+    oracle = SVC(tol=1e-9, **settings).fit(X[kept], y[kept], weights[kept])
+    np.testing.assert_allclose(
+        model.decision_function(new), oracle.decision_function(new), atol=2e-3
+    )
+    assert model.rank_ == kept.sum()
+    assert set(model.support_) == set(np.flatnonzero(kept)[oracle.support_])
+
+
+@pytest.mark.usefixtures("whole_matrix_refused")
+@pytest.mark.parametrize("C", [0.01, 1, 30])
+def test_what_a_thin_matrix_leaves_out_moves_no_score_by_tol(C, monkeypatch):
+    X, y = make_moons(1200, noise=0.3, random_state=0)
+    model = RobustSVC(C, loss="pinball")  # which is never handed to a working set
+    thin = model.fit(X, y).decision_function(X)
+    monkeypatch.undo()
+    monkeypatch.setattr(exact, "thin_features", lambda *_: None)
+    np.testing.assert_allclose(model.fit(X, y).decision_function(X), thin, atol=1e-3)
+
+
+@pytest.mark.usefixtures("whole_matrix_refused")
+def test_a_held_out_label_does_not_reach_its_score_through_a_thin_matrix():
+    X, y = make_moons(600, noise=0.3, random_state=0)
+    splits, flipped = list(KFold(3).split(X)), y ^ (np.arange(600) < 200)
+    search = RobustSVCCV(Cs=[1.0], gammas=[0.2], cv=splits, correct_flips=False)
+    scores = [search.fit(X, labels).oof_decision_[:200] for labels in (y, flipped)]
+    np.testing.assert_allclose(*scores, atol=1e-4)
+
+
+def excess(model, X, y):
+    """Return how far the fitted function's objective lies above the one that the solver reached."""
+    signs, duals = 2 * (y == model.classes_[1]) - 1, model.dual_coef_[0]
+    K = pairwise_kernels(
+        X, X[model.support_], model.kernel, filter_params=True, gamma=model.gamma, coef0=0
+    )
+    total_loss = losses._resolve(model.loss)(1 - signs * (K @ duals + model.intercept_)).sum()
+    objective = duals @ K[model.support_] @ duals / 2 + model.C * total_loss
+    return objective / model.objective_path_[-1] - 1
+
+
+def test_rows_that_hold_the_function_up_stay_in_the_support(monkeypatch):
+    X, y = make_blobs(150, centers=2, cluster_std=2.5, random_state=11)
+    X, y = np.round(X / 4), y ^ (np.arange(150) < 8)
+    model = RobustSVC(1e4, kernel="laplacian", gamma=0.5)
+    assert abs(excess(model.fit(X, y), X, y)) < 1e-3 and len(model.support_) < 150
+    monkeypatch.setattr(support, "_MOST_TRIES", 1)
+    assert abs(excess(model.fit(X, y), X, y)) < 1e-3 and len(model.support_) == 150
+
+
+def test_one_far_row_does_not_drown_the_others_in_round_off():
+    X, y = make_blobs(500, centers=[[-1, 0], [1, 0]], cluster_std=0.8, random_state=0)
+    X[1] = [30, 20]
+    model = RobustSVC(10, kernel="poly", gamma=0.3, loss="squared_hinge").fit(X, y)
+    assert abs(excess(model, X, y)) < 1e-3
