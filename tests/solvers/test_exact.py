@@ -76,6 +76,16 @@ def test_a_held_out_label_does_not_reach_its_score_through_a_thin_matrix():
     np.testing.assert_allclose(*scores, atol=1e-4)
 
 
+@pytest.mark.parametrize("kernel", ["rbf", "laplacian"])
+def test_a_whole_matrix_built_from_its_upper_blocks_matches_libsvm(blobs, kernel):
+    (X, y), weights = blobs(900, noise=0.1), np.arange(900) % 5
+    kept, K = weights > 0, pairwise_kernels(X, metric=kernel, gamma=2.0)
+    model = RobustSVC(kernel=kernel, gamma=2.0, loss="hinge", tol=1e-7).fit(X, y, weights)
+    oracle = SVC(kernel="precomputed", tol=1e-9).fit(K[kept][:, kept], y[kept], weights[kept])
+    expected = oracle.decision_function(K[:, kept])
+    np.testing.assert_allclose(model.decision_function(X), expected, atol=1e-3)
+
+
 def excess(model, X, y):
     """Return how far the fitted function's objective lies above the one that the solver reached."""
     signs, duals = 2 * (y == model.classes_[1]) - 1, model.dual_coef_[0]

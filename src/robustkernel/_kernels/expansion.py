@@ -18,7 +18,7 @@ from robustkernel._base.arrays import (
     row_spans,
 )
 from robustkernel._base.products import product
-from robustkernel._kernels.functions import FittedKernel, KernelFunction
+from robustkernel._kernels.functions import FittedKernel, KernelFunction, some_centres
 from robustkernel._kernels.gaussian_sum import GaussianSum
 
 _TILE = 512
@@ -44,7 +44,7 @@ class Term:
         return [partial(self._piece, span) for span in row_spans(len(self.coef), _TILE)]
 
     def _piece(self, span: slice, X: Matrix) -> Array:
-        values = self.kernel(X, _rows(self.centres, span), dtype_name(self.coef))
+        values = self.kernel(X, some_centres(self.centres, span), dtype_name(self.coef))
         return product(values, like(self.coef[span], X))
 
 
@@ -76,8 +76,3 @@ class Expansion:
         for piece in pieces if X.shape[0] else ():
             scores += piece(X)
         return scores
-
-
-def _rows(centres: Any, span: slice) -> Any:
-    """A kernel on several views keeps a tuple of centres."""
-    return tuple(each[span] for each in centres) if isinstance(centres, tuple) else centres[span]

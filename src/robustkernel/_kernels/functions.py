@@ -121,6 +121,11 @@ class PrecomputedKernel:
         return cast(X.diagonal(), "float64")
 
 
+def some_centres(centres: Any, span: slice) -> Any:
+    """A kernel on several views keeps a tuple of centres."""
+    return tuple(each[span] for each in centres) if isinstance(centres, tuple) else centres[span]
+
+
 def is_precomputed(kernel: FittedKernel) -> bool:
     """Whether the kernel looks its values up, and so knows training rows by position alone."""
     return getattr(kernel, "precomputed", False)

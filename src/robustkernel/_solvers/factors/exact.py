@@ -16,7 +16,7 @@ from robustkernel._base.arrays import (
 from robustkernel._base.memory import require_memory
 from robustkernel._base.threads import parallel_map
 from robustkernel._kernels.expansion import Expansion, Term
-from robustkernel._kernels.functions import FittedKernel
+from robustkernel._kernels.functions import FittedKernel, some_centres
 from robustkernel._kernels.thin import thin_features
 from robustkernel._solvers.admm import RESIDUAL_PER_TOL
 from robustkernel._solvers.centred import ThinMatrix, WholeMatrix
@@ -101,10 +101,10 @@ class ExactFactor(Factor):
         X, kept = self._X, self._kept
         features = None if is_tensor(X) else thin_features(self._kernel, X, kept, negligible)
         if features is None:
-            return WholeMatrix(self._kernel_rows(kept), self._weights)
+            return WholeMatrix(self._kernel_rows(kept, symmetric=True), self._weights)
         return ThinMatrix(features, self._weights, self._dtype)
 
-    def _kernel_rows(self, positions: np.ndarray) -> Array:
+    def _kernel_rows(self, positions: np.ndarray, symmetric: bool = False) -> Array:
         """Return the kernel between these rows and those in the fit."""
         X, xp = self._X, namespace(self._X)
         device = X.device if is_tensor(X) else None
@@ -113,7 +113,12 @@ class ExactFactor(Factor):
         )
 
         def fill(span: slice) -> None:
-            matrix[span] = self._kernel(X[like(positions[span], X)], self._centres, self._dtype)
+            # The rows in the fit make a symmetric matrix, so half of it is copied.
+            columns = slice(span.start if symmetric else 0, None)
+            rows, centres = X[like(positions[span], X)], some_centres(self._centres, columns)
+            matrix[span, columns] = self._kernel(rows, centres, self._dtype)
+            if symmetric:
+                matrix[span.stop :, span] = matrix[span, span.stop :].T
 
         most = 4096 if on_accelerator(X) else max(256, _BLOCK_ENTRIES // self.rank)
         parallel_map(fill, row_spans(len(positions), most), serial=is_tensor(X))
