@@ -14,6 +14,7 @@ from robustkernel._base.arrays import (
     Matrix,
     cast,
     clip_,
+    is_dask,
     is_tensor,
     like,
     namespace,
@@ -138,7 +139,7 @@ def mean_diagonal(kernel: FittedKernel, X: Matrix) -> float:
 
 def sampled_diagonal(kernel: FittedKernel, X: Matrix, most: int) -> Array:
     """Return the diagonal on up to `most` evenly spaced rows, or on all if it is precomputed."""
-    if not is_precomputed(kernel):
+    if not is_precomputed(kernel) and (X.shape[0] >= most or is_dask(X)):
         X = take_rows(X, np.arange(0, X.shape[0], 1 + X.shape[0] // most))
     return kernel.diagonal(X)
 
