@@ -58,7 +58,7 @@ class ExactFactor(Factor):
         self._idle = np.flatnonzero(labels.weights == 0)
         labels = labels.take(self._kept)
         self._weights, self._allowance = labels.weights, RESIDUAL_PER_TOL * options.tol
-        # Duals are about as large as the costs, so such errors sum to at most `tol` in any score.
+        # Duals are about as large as the costs, so errors this small move a score by about `tol`.
         self._matrix = self._centred(options.tol / (largest_C * labels.weights.sum()))
         self._ridge: KernelRidge = KernelRidge(self._matrix, labels.weights)
         self._block = KernelBlock(
