@@ -95,6 +95,11 @@ def row_spans(n_rows: int, most: int) -> list[slice]:
     return [slice(n_rows * i // count, n_rows * (i + 1) // count) for i in range(count)]
 
 
+def spread(rows: np.ndarray, most: int) -> np.ndarray:
+    """Return the first row and others at even intervals: the worst few tend to be neighbours."""
+    return rows[:: max(-(-len(rows) // most), 1)]
+
+
 def chunk_spans(X: Matrix) -> list[slice]:
     """Return the rows of each chunk of a Dask array."""
     ends = np.cumsum(X.chunks[0]).tolist()

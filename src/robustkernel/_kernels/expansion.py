@@ -55,6 +55,18 @@ class Expansion:
     terms: tuple[Term, ...]
     intercept: np.ndarray
 
+    @classmethod
+    def on_rows(
+        cls,
+        kernel: FittedKernel,
+        X: Matrix,
+        rows: np.ndarray,
+        coef: np.ndarray,
+        intercept: np.ndarray,
+    ) -> "Expansion":
+        """Return the single term that is centred on these `rows` of `X`."""
+        return cls((Term(kernel, kernel.centres(X, rows), coef),), intercept)
+
     def __call__(self, X: Matrix) -> Array:
         """Return float64 scores of shape (rows, outputs), in the array library of `X`."""
         if is_dask(X):

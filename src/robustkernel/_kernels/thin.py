@@ -6,7 +6,7 @@ Unlike `landmarks`, this checks every row, and returns nothing rather than an ap
 import numpy as np
 from scipy import linalg
 
-from robustkernel._base.arrays import Matrix, take_rows
+from robustkernel._base.arrays import Matrix, spread, take_rows
 from robustkernel._base.threads import checkpoint
 from robustkernel._kernels.functions import FittedKernel
 
@@ -37,7 +37,8 @@ def thin_features(
         if likely * _ROWS_PER_FEATURE > len(rows):
             return None
         least = max(_SMALLEST_PIVOT * largest, negligible / 4)
-        picked = _candidates(residuals, least, width)
+        pending = np.flatnonzero(residuals > least)
+        picked = spread(pending[np.argsort(-residuals[pending])], width)
         known = features[:, picked]
         schur = kernel(take_rows(X, rows[picked]), kernel.centres(X, rows[picked]))
         corner, order, count, _ = linalg.lapack.dpstrf(schur - known.T @ known, least, lower=1)
@@ -50,12 +51,6 @@ def thin_features(
         residuals -= np.einsum("ij,ij->j", panel, panel)
         features = np.concat([features, panel])
     return features if len(features) and residuals.min() >= -negligible else None
-
-
-def _candidates(residuals: np.ndarray, least: float, most: int) -> np.ndarray:
-    """Return the worst row and others at even intervals: the worst few tend to be neighbours."""
-    pending = np.flatnonzero(residuals > least)
-    return pending[np.argsort(-residuals[pending])][:: -(-len(pending) // most)]
 
 
 def _likely_rank(rank: int, scale: float, residual: float, negligible: float) -> float:

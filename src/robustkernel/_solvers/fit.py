@@ -58,15 +58,15 @@ def factorise(
     dtype = _precision(kernel, X, max(Cs) * labels.weights.mean(), options.tol, exact)
     if auto and exact_bytes(n_rows, dtype) > (options.max_memory or np.inf):
         exact = False
-    if exact and is_dask(X):
+    if not exact:
+        factor = LowRankFactor(kernel, X, labels, sets, dtype, options)
+        factor.refine(Cs, purpose)
+        return factor
+    if is_dask(X):
         what = f"An exact fit on {n_rows:,} rows"
         require_memory(exact_bytes(n_rows, dtype), options.max_memory, what)
         X = to_numpy(X)
-    if exact:
-        return ExactFactor(kernel, X, labels, sets, dtype, options, max(Cs))
-    factor = LowRankFactor(kernel, X, labels, sets, dtype, options)
-    factor.refine(Cs, purpose)
-    return factor
+    return ExactFactor(kernel, X, labels, sets, dtype, options, max(Cs))
 
 
 def _precision(kernel: FittedKernel, X: Matrix, cost: float, tol: float, exact: bool) -> str:

@@ -53,18 +53,18 @@ class Handover:
     def take(self, problems: Problems, coef: Array, gaps: np.ndarray, n_iter: int) -> np.ndarray:
         """Solve the problems on which that should take less time than the rest of ADMM."""
         taken, loss, options = np.zeros(len(problems), bool), problems.losses[0], self._options
-        counts, n_rows = self._counts, self._n_rows
+        labels, counts, n_rows = self._labels, self._counts, self._n_rows
         savings = _admm_work(_iterations_left(gaps, options.tol, n_iter), n_rows, self._rank)
         if savings.max() < max(expected_work(0, n_rows, loss, options), self._dear):
             return taken
         for index, values in enumerate(self._factor.values(coef)):
-            target = problems.target[index]
-            which = int(np.searchsorted(self._problems.target, target))
-            signs = np.where(self._labels.codes == target, 1.0, -1.0)
+            problem = problems.take(slice(index, index + 1))
+            which = int(np.searchsorted(self._problems.target, problem.target[0]))
+            signs = problem.signs(labels.codes)[0]
             expected = expected_work(counts @ (1 - signs * values > INSIDE), n_rows, loss, options)
             if savings[index] < max(expected, self._dear, 2 * self._wasted.get(which, 0)):
                 continue
-            costs, most = problems.C[index] * self._labels.weights, _OVERRUN * savings[index]
+            costs, most = problem.costs(labels.codes, labels.weights)[0], _OVERRUN * savings[index]
             solver = WorkingSet(
                 self._kernel, self._X, signs, costs, loss, options, max(most, _SHORTEST_TRY)
             )

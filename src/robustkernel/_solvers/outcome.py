@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from robustkernel._base.arrays import Matrix
-from robustkernel._kernels.expansion import Expansion, Term
+from robustkernel._kernels.expansion import Expansion
 from robustkernel._kernels.functions import FittedKernel
 from robustkernel._solvers.dca import Solution
 from robustkernel._solvers.dual.working_set import SparseSolution
@@ -37,7 +37,7 @@ class Outcome:
         coef, intercept = np.zeros((len(support), len(problems))), np.zeros(len(problems))
         for k, (rows, duals, offset) in parts.items():
             coef[np.searchsorted(support, rows), k], intercept[k] = duals, offset
-        return Expansion((Term(kernel, kernel.centres(X, support), coef),), intercept), support
+        return Expansion.on_rows(kernel, X, support, coef, intercept), support
 
     def values(self) -> np.ndarray:
         """Return the decision values on the training rows, (problems, rows)."""

@@ -13,8 +13,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from robustkernel._base.arrays import Matrix, take_rows, to_numpy
-from robustkernel._kernels.expansion import Expansion, Term
+from robustkernel._base.arrays import Matrix, spread, take_rows, to_numpy
+from robustkernel._kernels.expansion import Expansion
 from robustkernel._kernels.functions import FittedKernel
 from robustkernel._solvers.dual.svm import Slack, solve_svm
 from robustkernel._solvers.problems import Options
@@ -103,7 +103,7 @@ class WorkingSet:
         for side in (-1, 1):
             others = np.flatnonzero((self.signs == side) & (self.costs > 0) & ~chosen)
             near = max(np.count_nonzero(u[others] > -INSIDE), _FEWEST_ADDED)
-            chosen[_spread(others[np.argsort(-u[others])[:near]], _FEWEST_ADDED)] = True
+            chosen[spread(others[np.argsort(-u[others])[:near]], _FEWEST_ADDED)] = True
         return np.stack([chosen, chosen & ((u > 0) | (bound[0] == 0))]), alpha
 
     def _solve(self, slack: Slack, members: np.ndarray, alpha: np.ndarray) -> SparseSolution:
@@ -117,8 +117,10 @@ class WorkingSet:
                 raise _GiveUp
             self._spend(_round_work(len(self.signs), len(support)))
             duals = (self.signs * alpha.sum(axis=0))[support]
-            term = Term(self.kernel, self.kernel.centres(self.X, support), duals[:, None])
-            values = to_numpy(Expansion((term,), np.array([intercept]))(self.X))[:, 0]
+            model = Expansion.on_rows(
+                self.kernel, self.X, support, duals[:, None], np.array([intercept])
+            )
+            values = to_numpy(model(self.X))[:, 0]
             u = 1 - self.signs * values
             if not (usable & ~members & (u > _VIOLATION)).any():
                 return SparseSolution(support, duals, intercept, values, [])
@@ -152,17 +154,12 @@ def _renew(members: np.ndarray, usable: np.ndarray, u: np.ndarray, n_support: in
     """Drop the rows well beyond the margin, and add some of those inside it."""
     inside, held = u > _VIOLATION, members.any(axis=0)
     new = np.flatnonzero(inside & ~held & usable.any(axis=0))
-    new = _spread(new[np.argsort(-u[new])], max(_FEWEST_ADDED, n_support))
+    new = spread(new[np.argsort(-u[new])], max(_FEWEST_ADDED, n_support))
     members[0] = held & (u > -INSIDE)
     members[1] = members[0] & (inside | ~usable[0])
     # Near a hard margin the squared variables stay at zero, and would only double the programme.
     soft = 4 * np.count_nonzero(held & inside) > n_support
     members[0, new], members[1, new] = True, soft | ~usable[0, new]
-
-
-def _spread(rows: np.ndarray, most: int) -> np.ndarray:
-    """Return the first row and others at even intervals: the worst few tend to be neighbours."""
-    return rows[:: max(-(-len(rows) // most), 1)]
 
 
 def _most_variables(options: Options) -> float:

@@ -15,7 +15,7 @@ from robustkernel._base.arrays import (
 )
 from robustkernel._base.memory import require_memory
 from robustkernel._base.threads import parallel_map
-from robustkernel._kernels.expansion import Expansion, Term
+from robustkernel._kernels.expansion import Expansion
 from robustkernel._kernels.functions import FittedKernel, some_centres
 from robustkernel._kernels.thin import thin_features
 from robustkernel._solvers.admm import RESIDUAL_PER_TOL
@@ -93,9 +93,9 @@ class ExactFactor(Factor):
         rows, duals = on_support(
             self._matrix, self._weights, duals, values, needed, self._allowance
         )
-        support = self._kept[rows]
-        term = Term(self._kernel, self._kernel.centres(self._X, support), to_numpy(duals).T.copy())
-        return Expansion((term,), to_numpy(intercept)), support
+        support, duals = self._kept[rows], to_numpy(duals).T.copy()
+        model = Expansion.on_rows(self._kernel, self._X, support, duals, to_numpy(intercept))
+        return model, support
 
     def _centred(self, negligible: float) -> WholeMatrix | ThinMatrix:
         X, kept = self._X, self._kept

@@ -23,8 +23,9 @@ from robustkernel._kernels.functions import FittedKernel, is_precomputed
 from robustkernel._kernels.joined import JoinedBasis, sample_rows
 from robustkernel._solvers.dca import Solution, minimise
 from robustkernel._solvers.factors.base import FLOAT32_STIFFNESS, STATE_ARRAYS
+from robustkernel._solvers.inverse import Step
 from robustkernel._solvers.problems import Labels, Options, Problems
-from robustkernel._solvers.ridge import FeatureRidge, Step
+from robustkernel._solvers.ridge import FeatureRidge
 from robustkernel._solvers.rows.blocks import FeatureBlock
 from robustkernel._solvers.rows.local import BLOCK_ROWS
 from robustkernel._solvers.rows.placement import open_rows

@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from robustkernel._base.arrays import Array, Matrix, like, take_rows, to_numpy
-from robustkernel._kernels.expansion import Expansion, Term
+from robustkernel._kernels.expansion import Expansion
 from robustkernel._kernels.landmarks import Basis
 from robustkernel._solvers.dca import Solution, Start, minimise
 from robustkernel._solvers.factors.base import averaged
@@ -106,8 +106,7 @@ class Remainder:
     def _sum(self, positions: np.ndarray, duals: np.ndarray) -> Expansion:
         """Return the sums of the kernels of these rows, under (outputs, rows) duals."""
         kernel, coef = self.basis.kernel, duals.T.astype(self.basis.dtype, order="C")
-        term = Term(kernel, kernel.centres(self.X, positions), coef)
-        return Expansion((term,), np.zeros(len(duals)))
+        return Expansion.on_rows(kernel, self.X, positions, coef, np.zeros(len(duals)))
 
     def _solve_beside(self, offsets: np.ndarray, last: Solution, options: Options) -> Solution:
         """Solve the low-rank part again, with `offsets` added to its decision values."""

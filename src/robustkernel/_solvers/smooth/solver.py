@@ -13,8 +13,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from robustkernel._solvers.factors.multi import MultiFactor
+from robustkernel._solvers.inverse import Step
 from robustkernel._solvers.problems import Options, Problems, Status
-from robustkernel._solvers.ridge import Step
 from robustkernel._solvers.rows.blocks import Block
 from robustkernel._solvers.smooth import residuals
 from robustkernel._solvers.smooth.curvature import Curvature

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from robustkernel._solvers.ridge import Step
+from robustkernel._solvers.inverse import Step
 
 _PAIRS = 10
 _FLAT, _MOST_PROBES = 0.05, 30
