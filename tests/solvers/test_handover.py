@@ -11,7 +11,7 @@ from robustkernel import MKLClassifier, RobustSVC, load, losses, save
 from robustkernel._kernels.functions import KernelFunction
 from robustkernel._solvers.dual import working_set
 from robustkernel._solvers.dual.working_set import WorkingSet
-from robustkernel._solvers.factors.exact import ExactFactor
+from robustkernel._solvers.factors import exact
 from robustkernel._solvers.handover import Handover
 from robustkernel._solvers.problems import Options
 
@@ -77,16 +77,21 @@ def test_admm_goes_on_as_it_was_after_a_failed_try(monkeypatch):
     np.testing.assert_array_equal(failed.dual_coef_, alone.dual_coef_)
 
 
-def test_wrong_labels_stay_ignored_and_the_attributes_describe_the_model():
-    X, y = moons(400, flipped=3)
+@pytest.mark.parametrize(("n_rows", "flipped"), [(400, 3), (1500, 8)])
+def test_wrong_labels_stay_ignored_and_the_attributes_describe_the_model(
+    n_rows, flipped, monkeypatch
+):
+    # On a thin matrix ADMM is cheap enough to finish the larger case by itself.
+    monkeypatch.setattr(exact, "thin_features", lambda *_: None)
+    X, y = moons(n_rows, flipped)
     model, loss = fit(X, y), losses.RCH()
     values, duals = model.decision_function(X), model.dual_coef_[0]
     norm = duals @ rbf_kernel(X[model.support_], gamma=GAMMA) @ duals
     objective = norm / 2 + 1000 * loss(1 - (2 * y - 1) * values).sum()
     assert model.objective_path_[-1] == pytest.approx(objective, rel=1e-6)
     assert (np.diff(model.objective_path_) <= 0).all()
-    assert model.row_weights_[:3].max() < 0.2 < model.row_weights_[3:].min()
-    assert (model.predict(X) == moons(400)[1]).all()
+    assert model.row_weights_[:flipped].max() < 0.2 < model.row_weights_[flipped:].min()
+    assert (model.predict(X) == moons(n_rows)[1]).all()
 
 
 @pytest.mark.parametrize("rank", ["auto", None])
@@ -114,7 +119,7 @@ def test_a_class_is_handed_over_as_early_in_a_later_batch(monkeypatch):
         return take(self, problems, coef, gaps, n_iter)
 
     monkeypatch.setattr(Handover, "take", recorded)
-    monkeypatch.setattr(ExactFactor, "_batch_size", lambda _: 1)
+    monkeypatch.setattr(exact.ExactFactor, "_batch_size", lambda _: 1)
     fit(X, y, loss="hinge", gamma=0.1)
     assert len(offers) == 4 and len(set(offers.values())) == 1
 
