@@ -4,6 +4,7 @@ import cvxpy as cp
 import numpy as np
 import pytest
 from scipy.optimize import lsq_linear
+from sklearn.datasets import make_blobs
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.svm import SVC
 
@@ -51,6 +52,17 @@ def test_convex_losses_match_cvxpy(blobs, name):
     values, minimum = cvxpy_values(rbf_kernel(X, gamma=0.2), 2 * y - 1, a, q, loss.tau)
     np.testing.assert_allclose(model.decision_function(X), values, atol=1e-3)
     np.testing.assert_allclose(model.objective_path_, [minimum], rtol=1e-6)
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("rare", [2, 5])
+@pytest.mark.parametrize("rank", [None, 200])
+def test_a_rare_class_does_not_stop_short_of_its_intercept(rank, rare, seed):
+    X, y = make_blobs([300, rare], random_state=seed)
+    X /= X.std(axis=0)
+    model = RobustSVC(gamma=0.2, loss="squared_hinge", rank=rank).fit(X, y)
+    minimum = cvxpy_values(rbf_kernel(X, gamma=0.2), 2 * y - 1, 0, 1, 0)[1]
+    assert model.objective_path_[-1] == pytest.approx(minimum, rel=model.tol)
 
 
 def test_the_last_weighted_subproblem_matches_cvxpy(blobs):

@@ -9,6 +9,7 @@ from sklearn.svm import SVC
 
 from robustkernel import MKLClassifier, RobustSVC, load, losses, save
 from robustkernel._kernels.functions import KernelFunction
+from robustkernel._solvers import handover
 from robustkernel._solvers.dual import working_set
 from robustkernel._solvers.dual.working_set import WorkingSet
 from robustkernel._solvers.factors import exact
@@ -81,8 +82,8 @@ def test_admm_goes_on_as_it_was_after_a_failed_try(monkeypatch):
 def test_wrong_labels_stay_ignored_and_the_attributes_describe_the_model(
     n_rows, flipped, monkeypatch
 ):
-    # On a thin matrix ADMM is cheap enough to finish the larger case by itself.
-    monkeypatch.setattr(exact, "thin_features", lambda *_: None)
+    # ADMM could finish these by itself, though only to `tol`.
+    monkeypatch.setattr(handover, "_iteration_work", lambda *_: 1e7)
     X, y = moons(n_rows, flipped)
     model, loss = fit(X, y), losses.RCH()
     values, duals = model.decision_function(X), model.dual_coef_[0]

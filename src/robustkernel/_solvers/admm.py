@@ -1,6 +1,6 @@
 """Rounds of ADMM on a batch of convex problems, and the measures by which to stop it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,9 +11,14 @@ from robustkernel._solvers.ridge import Ridge
 from robustkernel._solvers.rows.blocks import Block
 from robustkernel._solvers.rows.local import Rows
 from robustkernel._solvers.rows.split import Plan, Totals
+from robustkernel._solvers.rows.trail import MOVES, Leaps
 
 RESIDUAL_PER_TOL = 10.0
 _RHO_STEP = 3.0
+_SHIFT_PER_IMBALANCE = 10.0
+_SLOW = 18  # most fits end within this many iterations, and gain nothing from extrapolation
+# With less than this share of the rows in the support, rho is raised in proportion, up to a limit.
+_FEW_ROWS, _MOST_RAISED = 1 / 8, 2.0
 
 
 @dataclass(frozen=True)
@@ -25,6 +30,7 @@ class Progress:
     noise: np.ndarray  # the gap that round-off alone can cause
     residual: np.ndarray  # the root mean square of f - z
     balance: np.ndarray  # the rho at which the primal and the dual variables are of one size
+    support: np.ndarray  # the share of the rows whose duals are not zero
 
     def within(self, tol: float | np.ndarray, pending: np.ndarray | float = 0.0) -> np.ndarray:
         """Whether the gap, plus any `pending` descent, and the residual are small."""
@@ -37,16 +43,21 @@ class ADMM:
     """Minimises ``0.5 |w|**2 + sum_i a_i r_i + q_i r_i**2`` by splitting ``z = f``.
 
     An iteration sends coefficients, (problems, size), to the row blocks and gets sums back. Only
-    the end of a round waits for a device.
+    the end of a round waits for a device. Between the rounds of a slow fit, the blocks' state leaps
+    ahead along its last moves.
     """
 
     def __init__(self, rows: Rows, ridge: Ridge, options: Options) -> None:
         self._rows, self._ridge, self._options = rows, ridge, options
         self._turn = 0
+        self._leaps: Leaps | None = None
+        self._leap: np.ndarray | None = None
         self.n_iter = 0
 
     def run(self, plan: Plan, coef: Array, iterations: int) -> tuple[Array, Progress, Array]:
         """Iterate from `coef`: the new coefficients, their progress, and the duals' sums."""
+        if self.n_iter >= _SLOW:
+            plan = replace(plan, trailed=True, leap=self._leap)
         f_step = self._ridge.step(plan.rho)
         for _ in range(iterations):
             checkpoint()
@@ -55,25 +66,47 @@ class ADMM:
             if self._options.out_of_time():
                 break
         measured = self._rows.total(Block.measure, plan, self._next_turn(), coef)
-        count = len(Totals._fields)
+        n_totals = len(Totals._fields)
+        count = n_totals + plan.trailed * MOVES * (MOVES + 1) // 2
         dual_sums = namespace(coef).astype(measured[:, count:], coef.dtype)
         norms = [cast(each[:, None], "float64") for each in self._ridge.norms(coef, dual_sums)]
         norm, mismatch, *sums = to_numpy(
             namespace(coef).concat([*norms, measured[:, :count]], axis=1)
         ).T
-        totals = Totals(*sums)
+        totals = Totals(*sums[:n_totals])
+        if plan.trailed:
+            self._choose_leap(plan, np.array(sums[n_totals:]))
+        objective = norm / 2 + totals.loss
         progress = Progress(
-            objective=norm / 2 + totals.loss,
-            gap=mismatch / 2 + totals.slack,
+            objective=objective,
+            gap=mismatch / 2 + totals.slack + _intercept_gap(abs(totals.imbalance), objective),
             noise=np.finfo(self._ridge.dtype).eps * 4 * plan.rho * self._ridge.total_weight,
             residual=np.sqrt(totals.residual / self._ridge.total_weight),
             balance=np.sqrt(totals.dual_size / (totals.primal_size + 1e-300)),
+            support=totals.support / self._ridge.total_weight,
         )
         return coef, progress, dual_sums
+
+    def _choose_leap(self, plan: Plan, products: np.ndarray) -> None:
+        if self._leaps is None:
+            self._leaps = Leaps(len(plan.rho))
+        elif plan.kept is not None:
+            self._leaps.keep(plan.kept)
+        self._leap = self._leaps.factors(products, plan.rho)
 
     def _next_turn(self) -> int:
         self._turn += 1
         return self._turn
+
+
+def _intercept_gap(imbalance: np.ndarray, objective: np.ndarray) -> np.ndarray:
+    """Estimate what a better intercept could gain, which is much if a class has very few rows.
+
+    Duals that do not sum to zero bound the objective only at the present intercept. Their sum is
+    its slope there, and the shift that is left is taken to grow with that, up to the margin.
+    """
+    shift = _SHIFT_PER_IMBALANCE * imbalance
+    return imbalance * shift / (objective + shift + 1e-300)
 
 
 def initial_rho(C: np.ndarray) -> np.ndarray:
@@ -83,8 +116,10 @@ def initial_rho(C: np.ndarray) -> np.ndarray:
 def adapted_rho(rho: np.ndarray, progress: Progress, C: np.ndarray) -> np.ndarray:
     """Move rho towards half the balance, in whole steps so that few factorisations are needed.
 
-    The best rho is near C when most rows lie inside the margin, and far below it when few do.
+    The best rho is near C when most rows lie inside the margin, and far below it when few do,
+    though not as far as the balance then falls.
     """
-    wanted = np.clip(progress.balance / 2, 1e-24 * C, 4 * C)
+    raised = _FEW_ROWS / progress.support.clip(_FEW_ROWS / _MOST_RAISED, _FEW_ROWS)
+    wanted = np.clip(raised * progress.balance / 2, 1e-24 * C, 4 * C)
     steps = np.log(wanted / rho) / np.log(_RHO_STEP)
     return rho * _RHO_STEP ** np.clip(np.trunc(steps + 0.3 * np.sign(steps)), -2, 2)

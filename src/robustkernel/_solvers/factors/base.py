@@ -17,7 +17,7 @@ from robustkernel._solvers.rows.local import Rows
 # A single fit at the user's C, the comparison of a search's settings, or the fit of its choice.
 Purpose: TypeAlias = Literal["fit", "screening", "refit"]
 
-STATE_ARRAYS = 12  # per problem and row, that a block keeps between iterations
+STATE_ARRAYS = 16  # per problem and row, that a block keeps between iterations
 STATE_BYTES = 2**30  # the most that a batch takes unless max_memory says otherwise
 # Above this C, times a row's weight and the kernel's diagonal, float32's round-off nears the
 # regularisation, and ADMM can diverge.
