@@ -51,13 +51,13 @@ class ADMM:
         self._rows, self._ridge, self._options = rows, ridge, options
         self._turn = 0
         self._leaps: Leaps | None = None
-        self._leap: np.ndarray | None = None
+        self._trail: tuple[np.ndarray, np.ndarray] | None = None  # its products, and their rho
         self.n_iter = 0
 
     def run(self, plan: Plan, coef: Array, iterations: int) -> tuple[Array, Progress, Array]:
         """Iterate from `coef`: the new coefficients, their progress, and the duals' sums."""
         if self.n_iter >= _SLOW:
-            plan = replace(plan, trailed=True, leap=self._leap)
+            plan = replace(plan, trailed=True, leap=self._leap(plan.kept))
         f_step = self._ridge.step(plan.rho)
         for _ in range(iterations):
             checkpoint()
@@ -75,7 +75,7 @@ class ADMM:
         ).T
         totals = Totals(*sums[:n_totals])
         if plan.trailed:
-            self._choose_leap(plan, np.array(sums[n_totals:]))
+            self._trail = np.array(sums[n_totals:]), plan.rho
         objective = norm / 2 + totals.loss
         progress = Progress(
             objective=objective,
@@ -87,12 +87,16 @@ class ADMM:
         )
         return coef, progress, dual_sums
 
-    def _choose_leap(self, plan: Plan, products: np.ndarray) -> None:
-        if self._leaps is None:
-            self._leaps = Leaps(len(plan.rho))
-        elif plan.kept is not None:
-            self._leaps.keep(plan.kept)
-        self._leap = self._leaps.factors(products, plan.rho)
+    def _leap(self, kept: np.ndarray | None) -> np.ndarray | None:
+        """Return the factors on the last round's trail, if it left one."""
+        if self._trail is None:
+            return None
+        products, rho = self._trail
+        self._leaps = self._leaps or Leaps(len(rho))
+        factors = self._leaps.factors(products, rho)
+        if kept is not None:
+            self._leaps.keep(kept)
+        return factors
 
     def _next_turn(self) -> int:
         self._turn += 1
