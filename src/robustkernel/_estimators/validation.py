@@ -7,7 +7,13 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator
-from sklearn.utils import check_array, check_random_state, check_scalar, column_or_1d
+from sklearn.utils import (
+    assert_all_finite,
+    check_array,
+    check_random_state,
+    check_scalar,
+    column_or_1d,
+)
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
@@ -53,6 +59,10 @@ def check_rows(estimator: BaseEstimator, X: Any, *, fitting: bool) -> Matrix:
         X = _check_foreign(X, fitting)
         validate_data(estimator, np.empty((0, X.shape[1])), reset=fitting, skip_check_array=True)
         return X
+    if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind == "f":
+        # Finding out that there is nothing to convert would take a twentieth of a small fit.
+        assert_all_finite(X, estimator_name=type(estimator).__name__, input_name="X")
+        return validate_data(estimator, X, reset=fitting, skip_check_array=True)
     X = validate_data(estimator, X, reset=fitting, accept_sparse="csr")
     if X.dtype.kind not in "biuf":
         raise ValueError(f"X must hold numbers, not values of type {X.dtype}.")

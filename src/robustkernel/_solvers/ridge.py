@@ -69,7 +69,7 @@ class KernelRidge:
         self.dtype, self.total_weight = dtype_name(matrix.mean), float(weights.sum())
         # As rows, so that a single problem need not broadcast.
         self._weights = like(weights[None], self._mean, self.dtype)
-        self._roots = self._weights**0.5
+        self._roots, self._unweighted = self._weights**0.5, bool((weights == 1).all())
         self._to_mean = like(np.full((self._n, 1), 1 / self.total_weight), self._mean, self.dtype)
 
     def zeros(self, count: int) -> Array:
@@ -80,9 +80,15 @@ class KernelRidge:
         to_residuals = like(1 / rho[:, None], self._mean, self.dtype) / roots
 
         def step(sums: Array) -> Array:
-            mean, targets = sums @ self._to_mean, sums / self._weights
-            scaled = solve((targets - mean) * roots)
-            return xp.concat([targets - scaled * to_residuals, scaled * roots, mean], axis=1)
+            mean = sums @ self._to_mean
+            if self._unweighted:
+                targets, scaled = sums, solve(sums - mean)
+                duals = scaled
+            else:
+                targets = sums / self._weights
+                scaled = solve((targets - mean) * roots)
+                duals = scaled * roots
+            return xp.concat([targets - scaled * to_residuals, duals, mean], axis=1)
 
         return step
 
