@@ -73,9 +73,11 @@ def _precision(kernel: FittedKernel, X: Matrix, cost: float, tol: float, exact: 
     """Return float32 where its round-off stays well below `tol`, for rows of this mean `cost`."""
     if X.shape[0] <= _FLOAT32_ROWS or tol < _FLOAT32_TOL:
         return "float64"
-    scale = mean_diagonal(kernel, X)
     if exact:  # centring the matrix spreads the round-off of one far row to all the others
-        scale = max(scale, float(sampled_diagonal(kernel, X, _CHECKED_ROWS).max()) / _FAR_DIAGONAL)
+        diagonal = sampled_diagonal(kernel, X, _CHECKED_ROWS)
+        scale = max(float(diagonal.mean()), float(diagonal.max()) / _FAR_DIAGONAL)
+    else:
+        scale = mean_diagonal(kernel, X)
     return "float32" if cost * scale <= FLOAT32_STIFFNESS else "float64"
 
 
