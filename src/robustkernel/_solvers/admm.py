@@ -29,8 +29,7 @@ class Progress:
     gap: np.ndarray  # the duality gap of the convex problem
     noise: np.ndarray  # the gap that round-off alone can cause
     residual: np.ndarray  # the root mean square of f - z
-    balance: np.ndarray  # the rho at which the primal and the dual variables are of one size
-    support: np.ndarray  # the share of the rows whose duals are not zero
+    best_rho: np.ndarray  # an estimate
 
     def within(self, tol: float | np.ndarray, pending: np.ndarray | float = 0.0) -> np.ndarray:
         """Whether the gap, plus any `pending` descent, and the residual are small."""
@@ -82,10 +81,21 @@ class ADMM:
             gap=mismatch / 2 + totals.slack + _intercept_gap(abs(totals.imbalance), objective),
             noise=np.finfo(self._ridge.dtype).eps * 4 * plan.rho * self._ridge.total_weight,
             residual=np.sqrt(totals.residual / self._ridge.total_weight),
-            balance=np.sqrt(totals.dual_size / (totals.primal_size + 1e-300)),
-            support=totals.support / self._ridge.total_weight,
+            best_rho=self._best_rho(totals),
         )
         return coef, progress, dual_sums
+
+    def _best_rho(self, totals: Totals) -> np.ndarray:
+        """Return half the rho at which the primal and the dual variables are of one size.
+
+        That is near C when most rows lie inside the margin, and far below it when few do. It then
+        falls too far for a close solution, though a fit that may stall is quicker that way.
+        """
+        balanced = np.sqrt(totals.dual_size / (totals.primal_size + 1e-300)) / 2
+        if self._options.stall:
+            return balanced
+        support = totals.support / self._ridge.total_weight
+        return balanced * _FEW_ROWS / support.clip(_FEW_ROWS / _MOST_RAISED, _FEW_ROWS)
 
     def _leap(self, kept: np.ndarray | None) -> np.ndarray | None:
         """Return the factors on the last round's trail, if it left one."""
@@ -118,12 +128,7 @@ def initial_rho(C: np.ndarray) -> np.ndarray:
 
 
 def adapted_rho(rho: np.ndarray, progress: Progress, C: np.ndarray) -> np.ndarray:
-    """Move rho towards half the balance, in whole steps so that few factorisations are needed.
-
-    The best rho is near C when most rows lie inside the margin, and far below it when few do,
-    though not as far as the balance then falls.
-    """
-    raised = _FEW_ROWS / progress.support.clip(_FEW_ROWS / _MOST_RAISED, _FEW_ROWS)
-    wanted = np.clip(raised * progress.balance / 2, 1e-24 * C, 4 * C)
+    """Move rho towards the best one, in whole steps so that few factorisations are needed."""
+    wanted = np.clip(progress.best_rho, 1e-24 * C, 4 * C)
     steps = np.log(wanted / rho) / np.log(_RHO_STEP)
     return rho * _RHO_STEP ** np.clip(np.trunc(steps + 0.3 * np.sign(steps)), -2, 2)
