@@ -84,6 +84,11 @@ def one_at_a_time(entries: int) -> AbstractContextManager[object]:
     return _turn(os.getpid()) if entries <= _BRIEF_ENTRIES else nullcontext()
 
 
+def beside_others() -> bool:
+    """Whether this is a piece of a `parallel_map`, however many cores that has."""
+    return _task.cancelled is not None
+
+
 def checkpoint() -> None:
     """End this thread's work if it is no longer wanted: Ctrl-C reaches the main thread alone."""
     if _task.cancelled is not None and _task.cancelled.is_set():
@@ -94,7 +99,7 @@ def parallel_map(
     function: Callable[[Item], Result], items: Sequence[Item], *, serial: bool = False
 ) -> list[Result]:
     """Return `function(item)` for each item, in order. A nested call runs in its own thread."""
-    if serial or len(items) < 2 or _task.cancelled is not None:
+    if serial or len(items) < 2 or beside_others():
         return [function(item) for item in items]
     results: list[Any] = [None] * len(items)
     queue, cancelled = iter(range(len(items))), threading.Event()

@@ -1,17 +1,22 @@
 """Solves with one semidefinite matrix under many shifts of its diagonal."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from scipy import linalg
 
 from robustkernel._base.arrays import Array, clip_, dtype_name, is_tensor, like, namespace
+from robustkernel._base.threads import beside_others
 
 Step = Callable[[Array], Array]
 
 # An eigendecomposition serves every shift, and costs about as much as this many Cholesky factors.
 CHOLESKYS_PER_EIGH = 8
 _CHOLESKYS_KEPT = 3
+# BLAS repacks a factor to solve for several rows. That costs as much as this many single solves,
+# unless the factor is so small that their calls cost more.
+_ROWS_PER_REPACKING, _SMALL_ORDER = 5, 400
 
 
 class ShiftedInverse:
@@ -28,7 +33,7 @@ class ShiftedInverse:
             return self._cholesky_solver(shifts)
         if self._spectrum is None:
             self._choleskys_left, self._choleskys = 0, {}
-            values, vectors = namespace(self._matrix).linalg.eigh(self._matrix)
+            values, vectors = _eigh(self._matrix)
             self._spectrum = clip_(values, low=0.0), vectors
         values, vectors = self._spectrum
         gains = 1 / (values + like(shifts[:, None], values, dtype_name(values)))
@@ -50,16 +55,39 @@ class ShiftedInverse:
         return True
 
     def _cholesky_solver(self, shifts: np.ndarray) -> Step:
-        groups = [(shifts == shift, factor) for shift, factor in self._choleskys.items()]
-        if len(shifts) == 1:  # several times faster than potrs, which repacks the factor
-            factor, trsv = groups[0][1], linalg.get_blas_funcs("trsv", (self._matrix,))
-            return lambda rows: trsv(factor, trsv(factor, rows[0], lower=1), lower=1, trans=1)[None]
-        potrs = linalg.get_lapack_funcs("potrs", (self._matrix,))
+        if len(shifts) == 1:
+            (only,) = self._choleskys.values()
+            return _substitution(only, 1)
+        groups = [(np.flatnonzero(shifts == key), each) for key, each in self._choleskys.items()]
+        steps = [(members, _substitution(factor, len(members))) for members, factor in groups]
 
         def solve(rows: np.ndarray) -> np.ndarray:
             solved = np.empty_like(rows)
-            for members, factor in groups:
-                solved[members] = potrs(factor, rows[members].T, lower=1)[0].T
+            for members, step in steps:
+                solved[members] = step(rows[members])
             return solved
 
         return solve
+
+
+def _substitution(factor: np.ndarray, n_rows: int) -> Step:
+    """Return the map that applies ``inv(factor factor')`` to so many rows."""
+    trsv, trsm = linalg.get_blas_funcs(("trsv", "trsm"), (factor,))
+
+    def single(row: np.ndarray) -> np.ndarray:
+        return trsv(factor, trsv(factor, row, lower=1), lower=1, trans=1)
+
+    if n_rows == 1:
+        return lambda rows: single(rows[0])[None]
+    if n_rows <= _ROWS_PER_REPACKING and len(factor) > _SMALL_ORDER:
+        return lambda rows: np.stack([single(row) for row in rows])
+    # From the right, this is up to twice as fast as LAPACK's potrs.
+    half = partial(trsm, 1.0, factor, side=1, lower=1)
+    return lambda rows: half(half(rows, trans_a=1), overwrite_b=1)
+
+
+def _eigh(matrix: Array) -> tuple[Array, Array]:
+    """NumPy would turn float32 into float64, at twice the time and memory; SciPy holds the GIL."""
+    if is_tensor(matrix) or dtype_name(matrix) == "float64" or beside_others():
+        return namespace(matrix).linalg.eigh(matrix)
+    return linalg.eigh(matrix, driver="evd", check_finite=False)
