@@ -115,14 +115,27 @@ def test_a_class_is_handed_over_as_early_in_a_later_batch(monkeypatch):
     (X, y), offers = make_blobs(600, centers=4, cluster_std=0.3, random_state=0), {}
     take = Handover.take
 
-    def recorded(self, problems, coef, gaps, n_iter):
+    def recorded(self, problems, coef, gaps, support, n_iter):
         offers.setdefault(int(problems.target[0]), n_iter)
-        return take(self, problems, coef, gaps, n_iter)
+        return take(self, problems, coef, gaps, support, n_iter)
 
     monkeypatch.setattr(Handover, "take", recorded)
     monkeypatch.setattr(exact.ExactFactor, "_batch_size", lambda _: 1)
     fit(X, y, loss="hinge", gamma=0.1)
     assert len(offers) == 4 and len(set(offers.values())) == 1
+
+
+@pytest.mark.parametrize(
+    ("n_columns", "copies", "tried"),
+    [(100, 1, True), (100, 20, False), (20, 1, False)],
+    ids=["cheap", "the same kernel from more columns", "many rows on the margin"],
+)
+def test_a_dear_working_set_is_not_tried(n_columns, copies, tried, monkeypatch):
+    X, y = make_blobs(1500, n_columns, centers=2, cluster_std=8, random_state=0)
+    tries = []
+    monkeypatch.setattr(WorkingSet, "minimise", lambda *_: tries.append(1))
+    fit(np.tile(X, copies), y, C=100.0, gamma="scale")
+    assert bool(tries) == tried
 
 
 @pytest.mark.parametrize("loss", ["hinge", "rch"])

@@ -29,6 +29,7 @@ class Progress:
     gap: np.ndarray  # the duality gap of the convex problem
     noise: np.ndarray  # the gap that round-off alone can cause
     residual: np.ndarray  # the root mean square of f - z
+    support: np.ndarray  # the share of the rows whose duals are not zero
     best_rho: np.ndarray  # an estimate
 
     def within(self, tol: float | np.ndarray, pending: np.ndarray | float = 0.0) -> np.ndarray:
@@ -75,17 +76,18 @@ class ADMM:
         totals = Totals(*sums[:n_totals])
         if plan.trailed:
             self._trail = np.array(sums[n_totals:]), plan.rho
-        objective = norm / 2 + totals.loss
+        objective, support = norm / 2 + totals.loss, totals.support / self._ridge.total_weight
         progress = Progress(
             objective=objective,
             gap=mismatch / 2 + totals.slack + _intercept_gap(abs(totals.imbalance), objective),
             noise=np.finfo(self._ridge.dtype).eps * 4 * plan.rho * self._ridge.total_weight,
             residual=np.sqrt(totals.residual / self._ridge.total_weight),
-            best_rho=self._best_rho(totals),
+            support=support,
+            best_rho=self._best_rho(totals, support),
         )
         return coef, progress, dual_sums
 
-    def _best_rho(self, totals: Totals) -> np.ndarray:
+    def _best_rho(self, totals: Totals, support: np.ndarray) -> np.ndarray:
         """Return half the rho at which the primal and the dual variables are of one size.
 
         That is near C when most rows lie inside the margin, and far below it when few do. It then
@@ -94,7 +96,6 @@ class ADMM:
         balanced = np.sqrt(totals.dual_size / (totals.primal_size + 1e-300)) / 2
         if self._options.stall:
             return balanced
-        support = totals.support / self._ridge.total_weight
         return balanced * _FEW_ROWS / support.clip(_FEW_ROWS / _MOST_RAISED, _FEW_ROWS)
 
     def _leap(self, kept: np.ndarray | None) -> np.ndarray | None:

@@ -81,8 +81,10 @@ class Rival(Protocol):
 
     due: float
 
-    def take(self, problems: Problems, coef: Array, gaps: np.ndarray, n_iter: int) -> np.ndarray:
-        """Return which problems it has solved, given their best `coef` and relative `gaps`."""
+    def take(
+        self, problems: Problems, coef: Array, gaps: np.ndarray, support: np.ndarray, n_iter: int
+    ) -> np.ndarray:
+        """Return which it has solved, given their best `coef`, relative `gaps` and `support`."""
 
 
 def minimise(
@@ -132,7 +134,8 @@ def minimise(
             if len(which := live[offered]):
                 gaps = progress.gap[offered] / (progress.objective[offered] + 1e-300)
                 best, next_offer = record.best(which), _OFFER_SPACING * admm.n_iter
-                finished[offered] = rival.take(problems.take(which), best, gaps, admm.n_iter)
+                state = (best, gaps, progress.support[offered], admm.n_iter)
+                finished[offered] = rival.take(problems.take(which), *state)
         if finished.all():
             break
         if admm.n_iter >= options.max_iter or options.out_of_time():

@@ -4,11 +4,19 @@ ADMM ties the rows beyond the margin to their last values. Where nearly all rows
 separable classes or a large C, it takes thousands of iterations to place the few that matter.
 """
 
+from functools import partial
+
 import numpy as np
 
 from robustkernel._base.arrays import Array, Matrix
 from robustkernel._kernels.functions import FittedKernel
-from robustkernel._solvers.dual.working_set import INSIDE, SparseSolution, WorkingSet, expected_work
+from robustkernel._solvers.dual.working_set import (
+    INSIDE,
+    SparseSolution,
+    WorkingSet,
+    entry_work,
+    expected_work,
+)
 from robustkernel._solvers.factors.base import Factor
 from robustkernel._solvers.inverse import CHOLESKYS_PER_EIGH
 from robustkernel._solvers.problems import Labels, Options, Problems
@@ -44,24 +52,31 @@ class Handover:
         self._counts = weights if (weights == np.rint(weights)).all() else np.sign(weights)
         self._n_rows = n_rows = float(self._counts.sum())
         self._rank = n_rows if factor.order == np.count_nonzero(weights) else factor.order
-        least = expected_work(0, n_rows, loss, options) - _factor_work(self._rank)
+        self._expected = partial(
+            expected_work, column_work=n_rows * entry_work(kernel, X), loss=loss, options=options
+        )
+        least = self._expected(0) - _factor_work(self._rank)
         self.due = least / (_FORESIGHT[1] * _iteration_work(n_rows, self._rank, 1))
         # An integer rank promises a model on the landmarks alone.
         if loss.tau or (isinstance(options.rank, int) and options.rank < X.shape[0]):
             self.due = np.inf
 
-    def take(self, problems: Problems, coef: Array, gaps: np.ndarray, n_iter: int) -> np.ndarray:
+    def take(
+        self, problems: Problems, coef: Array, gaps: np.ndarray, support: np.ndarray, n_iter: int
+    ) -> np.ndarray:
         """Solve the problems on which that should take less time than the rest of ADMM."""
         taken, loss, options = np.zeros(len(problems), bool), problems.losses[0], self._options
         labels, counts, n_rows = self._labels, self._counts, self._n_rows
         savings = _admm_work(_iterations_left(gaps, options.tol, n_iter), n_rows, self._rank)
-        if savings.max() < max(expected_work(0, n_rows, loss, options), self._dear):
+        if savings.max() < max(self._expected(0), self._dear):
             return taken
         for index, values in enumerate(self._factor.values(coef)):
             problem = problems.take(slice(index, index + 1))
             which = int(np.searchsorted(self._problems.target, problem.target[0]))
             signs = problem.signs(labels.codes)[0]
-            expected = expected_work(counts @ (1 - signs * values > INSIDE), n_rows, loss, options)
+            inside = counts @ (1 - signs * values > INSIDE)
+            # Rows on the margin count too, but a rough fit has far too many small duals to tell.
+            expected = self._expected(max(inside, 0 if options.stall else support[index] * n_rows))
             if savings[index] < max(expected, self._dear, 2 * self._wasted.get(which, 0)):
                 continue
             costs, most = problem.costs(labels.codes, labels.weights)[0], _OVERRUN * savings[index]

@@ -12,10 +12,11 @@ Work is counted from the sizes of the arrays, in rough nanoseconds.
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy import sparse
 
-from robustkernel._base.arrays import Matrix, spread, take_rows, to_numpy
+from robustkernel._base.arrays import Matrix, spread, stored_width, take_rows, to_numpy
 from robustkernel._kernels.expansion import Expansion
-from robustkernel._kernels.functions import FittedKernel
+from robustkernel._kernels.functions import FittedKernel, KernelFunction, is_precomputed
 from robustkernel._solvers.dual.svm import Slack, solve_svm
 from robustkernel._solvers.problems import Options
 from robustkernel.losses import _Loss
@@ -25,6 +26,7 @@ _FEWEST_ADDED = 40
 _VIOLATION = 1e-8
 _NEGLIGIBLE = 1e-12  # a weight below this share of the largest
 _MOST_VARIABLES, _BYTES_PER_PAIR = 2000, 160
+_PRODUCT_KINDS = ("rbf", "linear", "poly", "cosine")
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,12 +44,22 @@ class _GiveUp(Exception):
     pass
 
 
-def expected_work(inside: float, n_rows: float, loss: _Loss, options: Options) -> float:
-    """Return the work on a problem with so many rows `INSIDE`, or infinity if they are too many."""
-    if inside * (2 if 0 < loss.mix < 1 else 1) > 0.7 * _most_variables(options):
+def entry_work(kernel: FittedKernel, X: Matrix) -> float:
+    """Return the work of one kernel value, which is far less per column if BLAS can do it."""
+    by_blas = isinstance(kernel, KernelFunction) and kernel.kind in _PRODUCT_KINDS
+    per_column = 0.08 if by_blas and not sparse.issparse(X) else 0.7
+    return 4.5 + (0 if is_precomputed(kernel) else per_column * stored_width(X))
+
+
+def expected_work(n_support: float, column_work: float, loss: _Loss, options: Options) -> float:
+    """Return the work on a problem with so many support rows, or infinity if they are too many.
+
+    `column_work` is that of the kernel between one row and all.
+    """
+    if n_support * (2 if 0 < loss.mix < 1 else 1) > 0.7 * _most_variables(options):
         return np.inf
-    size, rounds = inside + _FEWEST_ADDED, 5 if loss.bound == np.inf else 8
-    return rounds * (_round_work(n_rows, size) + 4 * _solve_work(size, size))
+    size, rounds = n_support + _FEWEST_ADDED, 5 if loss.bound == np.inf else 8
+    return rounds * (_round_work(column_work, size) + 4 * _solve_work(size, size))
 
 
 @dataclass(eq=False)
@@ -115,7 +127,9 @@ class WorkingSet:
             support = np.flatnonzero(alpha.any(axis=0))
             if not len(support):
                 raise _GiveUp
-            self._spend(_round_work(len(self.signs), len(support)))
+            self._spend(
+                _round_work(len(self.signs) * entry_work(self.kernel, self.X), len(support))
+            )
             duals = (self.signs * alpha.sum(axis=0))[support]
             model = Expansion.on_rows(
                 self.kernel, self.X, support, duals[:, None], np.array([intercept])
@@ -166,8 +180,8 @@ def _most_variables(options: Options) -> float:
     return min(_MOST_VARIABLES, ((options.max_memory or np.inf) / _BYTES_PER_PAIR) ** 0.5)
 
 
-def _round_work(n_rows: float, n_support: float) -> float:
-    return 5e5 + 5 * n_rows * n_support
+def _round_work(column_work: float, n_support: float) -> float:
+    return 5e5 + column_work * n_support
 
 
 def _solve_work(variables: float, free: float) -> float:
