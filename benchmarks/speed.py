@@ -1,7 +1,7 @@
-"""Time beside the fastest peers: `python -m benchmarks.speed [tuning] [large] [small] [separable]`.
+"""Time beside the fastest peers: `python -m benchmarks.speed [work ...]`.
 
-The methods take turns on each of several random splits. Rows are written to benchmarks/results as
-they are measured.
+The works are tuning, large, small, classes and separable. The methods take turns on each of several
+random splits. Rows are written to benchmarks/results as they are measured.
 """
 
 import argparse
@@ -21,6 +21,7 @@ CS = np.logspace(-1, 2, 7).tolist()
 GAMMA_FACTORS = np.array([1 / 16, 1 / 4, 1, 4])
 TUNING_ROWS = {"spambase": 3000, "magic": 3000, "banana": 3000, "splice": 2500}
 LARGE_ROWS = {"magic": 15_000, "adult": 32_000, "letter": 15_000, "shuttle": 32_000}
+MULTICLASS = ("splice", "shuttle", "mfeat", "letter")
 SEPARABLE = {
     "moons": partial(make_moons, noise=0.05),
     "8 blobs": partial(make_blobs, n_features=3, centers=8, cluster_std=0.5),
@@ -28,15 +29,20 @@ SEPARABLE = {
 SNAP_COMPONENTS = (250, 500, 1000, 2000, 4000)
 
 
-def task(name, n_train, flipped, seed=0):
+def task(name, n_train, flipped, seed=0, binary=True):
     """Return standardised training rows with flipped labels, and up to 10,000 clean test rows."""
     table, labels = load(name)
     positive = {"letter": list("ABCDEFGHIJKLM"), "shuttle": ["Rad.Flow"]}.get(name, [max(labels)])
     rng = np.random.default_rng(seed)
     order = rng.permutation(len(labels))[: n_train + 10_000]
-    X, y = table.to_numpy(float)[order], np.isin(labels, positive).astype(int)[order]
+    X = table.to_numpy(float)[order]
     X = StandardScaler().fit(X[:n_train]).transform(X)
-    noisy = np.where(rng.random(n_train) < flipped, 1 - y[:n_train], y[:n_train])
+    if binary:
+        y = np.isin(labels, positive).astype(int)[order]
+        noisy = np.where(rng.random(n_train) < flipped, 1 - y[:n_train], y[:n_train])
+    else:
+        y = np.unique(labels, return_inverse=True)[1][order]
+        noisy = datasets.flip_labels(y[:n_train], flipped, random_state=seed)[0]
     return X[:n_train], noisy, X[n_train:], y[n_train:]
 
 
@@ -93,10 +99,10 @@ def sgemm_rate(size=2000):
     return 2 * size**3 / race({"sgemm": lambda: matrix @ matrix}, 5)[0]["sgemm"]
 
 
-def small(name, flipped, seed):
+def small(name, flipped, seed, binary=True):
     row, behind = {}, []
     for n_rows in (200, 500, 1000):
-        X, y, X_test, y_test = task(name, n_rows, flipped, seed)
+        X, y, X_test, y_test = task(name, n_rows, flipped, seed, binary)
         jobs = {"ours": RobustSVC(loss="hinge"), "SVC": SVC()}
         seconds, _ = race({key: partial(each.fit, X, y) for key, each in jobs.items()}, 10)
         row[f"SVC ms, {n_rows} rows"] = 1e3 * seconds["SVC"]
@@ -131,6 +137,7 @@ def main():
         "tuning": (tuning, TUNING_ROWS),
         "large": (large, LARGE_ROWS),
         "small": (small, TUNING_ROWS),
+        "classes": (partial(small, binary=False), MULTICLASS),
         "separable": (separable, SEPARABLE),
     }
     parser = argparse.ArgumentParser(description=__doc__)
