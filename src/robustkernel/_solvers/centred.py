@@ -34,7 +34,7 @@ class WholeMatrix:
 
     def quadratic(self, rows: Array) -> Array:
         """Return ``row M row'`` for each row."""
-        return ((rows @ self._matrix) * rows).sum(axis=1)
+        return (product(rows, self._matrix) * rows).sum(axis=1)
 
     def raw_product(self, duals: Array) -> Array:
         """Return ``duals @ K``."""

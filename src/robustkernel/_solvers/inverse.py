@@ -55,9 +55,9 @@ class ShiftedInverse:
         return True
 
     def _cholesky_solver(self, shifts: np.ndarray) -> Step:
-        if len(shifts) == 1:
+        if len(self._choleskys) == 1:
             (only,) = self._choleskys.values()
-            return _substitution(only, 1)
+            return _substitution(only, len(shifts))
         groups = [(np.flatnonzero(shifts == key), each) for key, each in self._choleskys.items()]
         steps = [(members, _substitution(factor, len(members))) for members, factor in groups]
 

@@ -15,6 +15,7 @@ MOVES = 4
 # Bounds the leap where the moves are nearly equal, and lies well above float32's round-off.
 _DAMPING = 1e-5
 _FALL = 0.9
+_ROWS, _COLUMNS = np.tril_indices(MOVES)
 
 
 class Trail:
@@ -58,8 +59,8 @@ class Leaps:
         length = np.sqrt(products[-1])
         due = length < ceiling
         self._ceiling, self._rho = np.where(due, _FALL * length, ceiling), rho
-        gram, (rows, columns) = np.empty((len(rho), MOVES, MOVES)), np.tril_indices(MOVES)
-        gram[:, rows, columns] = gram[:, columns, rows] = products.T
+        gram = np.empty((len(rho), MOVES, MOVES))
+        gram[:, _ROWS, _COLUMNS] = gram[:, _COLUMNS, _ROWS] = products.T
         gram += (_DAMPING * gram + 1e-200) * np.eye(MOVES)
         shares = np.linalg.solve(gram, np.ones(MOVES))
         shares /= shares.sum(axis=1, keepdims=True)
