@@ -52,11 +52,13 @@ class Handover:
         self._counts = weights if (weights == np.rint(weights)).all() else np.sign(weights)
         self._n_rows = n_rows = float(self._counts.sum())
         self._rank = n_rows if factor.order == np.count_nonzero(weights) else factor.order
+        thin = factor.order < factor.rank  # and so held in float64
+        self._entries = n_rows * self._rank * (2 if thin else 1)
         self._expected = partial(
             expected_work, column_work=n_rows * entry_work(kernel, X), loss=loss, options=options
         )
         least = self._expected(0) - _factor_work(self._rank)
-        self.due = least / (_FORESIGHT[1] * _iteration_work(n_rows, self._rank, 1))
+        self.due = least / (_FORESIGHT[1] * _iteration_work(self._entries, 1))
         # An integer rank promises a model on the landmarks alone.
         if loss.tau or (isinstance(options.rank, int) and options.rank < X.shape[0]):
             self.due = np.inf
@@ -67,7 +69,7 @@ class Handover:
         """Solve the problems on which that should take less time than the rest of ADMM."""
         taken, loss, options = np.zeros(len(problems), bool), problems.losses[0], self._options
         labels, counts, n_rows = self._labels, self._counts, self._n_rows
-        savings = _admm_work(_iterations_left(gaps, options.tol, n_iter), n_rows, self._rank)
+        savings = _admm_work(_iterations_left(gaps, options.tol, n_iter), self._entries, self._rank)
         if savings.max() < max(self._expected(0), self._dear):
             return taken
         for index, values in enumerate(self._factor.values(coef)):
@@ -97,15 +99,15 @@ def _iterations_left(gaps: np.ndarray, tol: float, n_iter: int) -> np.ndarray:
     return n_iter * np.clip(1 / done - 1, *_FORESIGHT)
 
 
-def _admm_work(iterations: np.ndarray, n_rows: float, rank: float) -> np.ndarray:
+def _admm_work(iterations: np.ndarray, entries: float, rank: float) -> np.ndarray:
     """Return roughly the nanoseconds that each problem adds to a batch, new factors included."""
     count = len(iterations)
     factors = min(count, CHOLESKYS_PER_EIGH) * (iterations > 10) * _factor_work(rank)
-    return (iterations * _iteration_work(n_rows, rank, count) + factors) / count
+    return (iterations * _iteration_work(entries, count) + factors) / count
 
 
-def _iteration_work(n_rows: float, rank: float, n_problems: int) -> float:
-    return 1e5 + 0.3 * n_rows * rank * (n_problems + 3) / 4
+def _iteration_work(entries: float, n_problems: int) -> float:
+    return 1e5 + 0.3 * entries * (n_problems + 3) / 4
 
 
 def _factor_work(rank: float) -> float:
