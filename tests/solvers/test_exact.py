@@ -9,6 +9,7 @@ from sklearn.svm import SVC
 
 from robustkernel import RobustSVC, RobustSVCCV, losses
 from robustkernel._solvers.centred import ThinMatrix, WholeMatrix
+from robustkernel._solvers.dual import working_set
 from robustkernel._solvers.factors import exact, support
 
 
@@ -104,6 +105,14 @@ def test_rows_that_hold_the_function_up_stay_in_the_support(monkeypatch):
     assert abs(excess(model.fit(X, y), X, y)) < 1e-3 and len(model.support_) < 150
     monkeypatch.setattr(support, "_MOST_TRIES", 1)
     assert abs(excess(model.fit(X, y), X, y)) < 1e-3 and len(model.support_) == 150
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_near_a_hard_margin_the_model_keeps_the_objective_that_was_reached(seed, monkeypatch):
+    monkeypatch.setattr(working_set, "_MOST_VARIABLES", -1)  # so that ADMM finishes
+    X, y = make_blobs(100, centers=[[0], [2]], random_state=seed)
+    model = RobustSVC(1e5, kernel="laplacian", gamma=0.5, loss="hinge").fit(X, y)
+    assert excess(model, X, y) < 0.01
 
 
 def test_one_far_row_does_not_drown_the_others_in_round_off():

@@ -57,9 +57,10 @@ class ExactFactor(Factor):
         self._centres, self._dtype = kernel.centres(X, self._kept), dtype
         self._idle = np.flatnonzero(labels.weights == 0)
         labels = labels.take(self._kept)
-        self._weights, self._allowance = labels.weights, RESIDUAL_PER_TOL * options.tol
+        self._weights, self._tol = labels.weights, options.tol
+        self._costs = largest_C * labels.weights
         # Duals are about as large as the costs, so errors this small move a score by about `tol`.
-        self._matrix = self._centred(options.tol / (largest_C * labels.weights.sum()))
+        self._matrix = self._centred(options.tol / self._costs.sum())
         self._ridge: KernelRidge = KernelRidge(self._matrix, labels.weights)
         self._block = KernelBlock(
             labels.codes, labels.weights, sets[:, self._kept], self._matrix.distances
@@ -90,9 +91,10 @@ class ExactFactor(Factor):
         duals, intercept = self._ridge.duals(coef)
         needed = to_numpy((dual_sums != 0).any(axis=0))
         values = to_numpy(coef[:, : self.rank])
-        rows, duals = on_support(
-            self._matrix, self._weights, duals, values, needed, self._allowance
-        )
+        # Near a hard margin one row's cost outweighs the objective, which the duals' sum is like.
+        objective = to_numpy(abs(duals).sum(axis=1, keepdims=True))
+        allowance = self._tol * (objective / self._costs).clip(max=RESIDUAL_PER_TOL)
+        rows, duals = on_support(self._matrix, self._weights, duals, values, needed, allowance)
         support, duals = self._kept[rows], to_numpy(duals).T.copy()
         model = Expansion.on_rows(self._kernel, self._X, support, duals, to_numpy(intercept))
         return model, support

@@ -16,13 +16,13 @@ def on_support(
     duals: Array,
     values: np.ndarray,
     needed: np.ndarray,
-    allowance: float,
+    allowance: np.ndarray,
 ) -> tuple[np.ndarray, Array]:
     """Return the rows that the model keeps, at least those `needed`, and their duals.
 
     Dropping the other duals would shift every decision value. Projecting `w` on the span of the
     support keeps the `values` there, (problems, rows), but not elsewhere: a row that it would move
-    further than `allowance` into the margin joins the support.
+    further than its `allowance` into the margin joins the support.
     """
     dtype, sides = dtype_name(matrix.mean), np.sign(values)
     room = (abs(values) - 1).clip(0) + allowance
