@@ -4,7 +4,7 @@ from sklearn.datasets import make_moons
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.svm import SVC
 
-from robustkernel import RobustSVC
+from robustkernel import RobustSVC, RobustSVCCV
 from robustkernel._solvers import admm
 from robustkernel._solvers.rows import local
 from robustkernel._solvers.rows.blocks import Block
@@ -103,3 +103,15 @@ def test_a_block_may_lose_its_trail(method, monkeypatch):
     monkeypatch.setattr(Block, method, forgetful)
     slow_fit()
     assert lost
+
+
+@pytest.mark.parametrize("rank", [None, 100])
+def test_held_out_labels_do_not_steer_a_leap(rank, monkeypatch):
+    X, y = make_moons(900, noise=0.15, random_state=0)
+    held_out = np.arange(900) < 225
+    fold = (np.flatnonzero(~held_out), np.flatnonzero(held_out))
+    search = RobustSVCCV(Cs=[100], gammas=[1], losses=["rch"], cv=[fold], rank=rank)
+    leaping = search.fit(X, y).oof_decision_[held_out]
+    np.testing.assert_array_equal(search.fit(X, y ^ held_out).oof_decision_[held_out], leaping)
+    monkeypatch.setattr(admm, "_SLOW", np.inf)
+    assert (search.fit(X, y).oof_decision_[held_out] != leaping).any()
