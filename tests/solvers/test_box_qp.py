@@ -2,10 +2,26 @@ import numpy as np
 import pytest
 from sklearn.metrics.pairwise import linear_kernel, rbf_kernel
 
+from robustkernel._solvers.dual import box_qp
 from robustkernel._solvers.dual.box_qp import BoxQP, solve_box_qp
 from robustkernel._solvers.dual.free_block import FreeBlock
 
 
+@pytest.fixture(params=["interior", "proximal"])
+def fallback(request, monkeypatch):
+    if request.param == "proximal":
+        monkeypatch.setattr(box_qp, "_MOST_INTERIOR_ROWS", 0)
+    return request.param
+
+
+def assert_optimal(qp, solution):
+    v = solution.v
+    pull = qp.target - qp.K @ v - qp.ridge * v - solution.offset
+    assert abs(v.sum() - qp.total) <= 1e-9 * np.abs(v).max()
+    np.testing.assert_allclose(np.clip(v + pull, qp.lower, qp.upper), v, rtol=0, atol=1e-6)
+
+
+@pytest.mark.usefixtures("fallback")
 @pytest.mark.parametrize("kernel", [linear_kernel, rbf_kernel])
 @pytest.mark.parametrize(("C", "ridge"), [(1e-3, 0), (1, 0), (1e3, 0), (np.inf, 1), (np.inf, 1e-4)])
 @pytest.mark.parametrize("n", [7, 300])
@@ -14,11 +30,36 @@ def test_optimality_conditions_hold_with_singular_kernels_and_repeated_rows(kern
     X = random.normal(size=(n, 3)).round(1)[random.integers(n, size=n)]
     y = np.where(X[:, 0] + random.normal(size=n) > X[:, 0].mean(), 1.0, -1.0)
     K, lower, upper = kernel(X), np.minimum(C * y, 0), np.maximum(C * y, 0)
-    solution = solve_box_qp(BoxQP(K, y, lower, upper, 0.0, np.full(n, ridge)), np.zeros(n))
-    v = solution.v
-    pull = y - K @ v - ridge * v - solution.offset
-    assert abs(v.sum()) <= 1e-9 * np.abs(v).max()
-    np.testing.assert_allclose(np.clip(v + pull, lower, upper), v, rtol=0, atol=1e-6)
+    qp = BoxQP(K, y, lower, upper, 0.0, np.full(n, ridge))
+    assert_optimal(qp, solve_box_qp(qp, np.zeros(n)))
+
+
+def test_a_rare_class_takes_few_factors(fallback):
+    X, y = np.random.default_rng(0).normal(size=(60, 2)), np.where(np.arange(60) < 3, 1.0, -1.0)
+    K, orders = rbf_kernel(X, gamma=0.05), []
+    qp = BoxQP(K, y, np.minimum(y, 0), np.maximum(y, 0), 0.0, np.zeros(60), orders.append)
+    assert_optimal(qp, solve_box_qp(qp, qp.upper))
+    assert len(orders) < {"interior": 30, "proximal": 90}[fallback]
+
+
+def test_interior_guesses_allow_for_fixed_rows(monkeypatch):
+    monkeypatch.setattr(box_qp, "_first_proximal_step", None)
+    random = np.random.default_rng(0)
+    X, y = random.normal(size=(80, 2)), random.choice([-1.0, 1.0], 80)
+    lower, upper, orders = np.minimum(10 * y, 0), np.maximum(10 * y, 0), []
+    lower[:10] = upper[:10] = 10 * random.normal(size=10)
+    qp = BoxQP(rbf_kernel(X, gamma=0.1), y, lower, upper, 2.0, np.zeros(80), orders.append)
+    assert_optimal(qp, solve_box_qp(qp, np.zeros(80)))
+    assert orders.count(70) > 3
+
+
+def test_a_kernel_that_rounding_made_indefinite_is_still_solved():
+    random = np.random.default_rng(0)
+    X, y = random.normal(size=(80, 2)), random.choice([-1.0, 1.0], 80)
+    K = rbf_kernel(X, gamma=0.1).round(4)
+    assert np.linalg.eigvalsh(K)[0] < -1e-4
+    qp = BoxQP(K, y, np.minimum(100 * y, 0), np.maximum(100 * y, 0), 0.0, np.zeros(80))
+    assert_optimal(qp, solve_box_qp(qp, np.zeros(80)))
 
 
 def test_an_updated_block_solves_the_same_system_as_a_new_one():

@@ -6,20 +6,23 @@
 the sum, `K v + ridge v + offset = target` on the rows strictly inside their bounds (the free rows).
 
 Guessing the free rows and correcting every wrong guess at once (block pivoting) takes a few
-Cholesky factors, and one or two from a good start, but can cycle. When it does, proximal-point
-steps, which always converge, improve the guess.
+Cholesky factors, and one or two from a good start, but can cycle. When it does, a small problem
+gets better guesses from an interior-point method. Proximal-point steps come last: they always
+converge and factorise only the free rows, but may need a hundred factors.
 """
 
 from bisect import bisect
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from robustkernel._base.blas import product
 from robustkernel._solvers.dual.free_block import JITTER, FreeBlock
+from robustkernel._solvers.dual.interior import interior_guesses
 
 _TOLERANCE = 1e-9
+_MOST_INTERIOR_ROWS = 400
 _PROXIMAL_ROUNDS = 30
 _NEWTON_STEPS = 25
 
@@ -59,6 +62,10 @@ def solve_box_qp(qp: BoxQP, start: np.ndarray) -> QPSolution:
     solution, optimal = _pivot(qp, v, patience=2)
     if optimal:
         return solution
+    for guess in _interior_guesses(qp):
+        solution, optimal = _pivot(qp, guess, patience=0)
+        if optimal:
+            return solution
     offset, stiffness = _first_proximal_step(qp, v)
     for _ in range(_PROXIMAL_ROUNDS):
         nearby = replace(qp, ridge=qp.ridge + stiffness, target=qp.target + stiffness * v)
@@ -76,6 +83,21 @@ def solve_box_qp(qp: BoxQP, start: np.ndarray) -> QPSolution:
     return replace(solution, v=v, offset=offset, Kv=product(qp.K, v))
 
 
+def _interior_guesses(qp: BoxQP) -> Iterator[np.ndarray]:
+    rows = np.flatnonzero(qp.lower < qp.upper)
+    if not 0 < len(rows) <= _MOST_INTERIOR_ROWS:
+        return
+    v = np.where(qp.lower < qp.upper, 0.0, qp.lower)
+    H = qp.K[np.ix_(rows, rows)] + np.diag(qp.ridge[rows])
+    rest = _pull(qp, v)[rows], qp.lower[rows], qp.upper[rows], qp.total - v.sum()
+    for guess in interior_guesses(H, *rest):
+        if qp.watch is not None:
+            qp.watch(len(rows))
+        if guess is not None:
+            v[rows] = guess
+            yield v.copy()
+
+
 def _first_proximal_step(qp: BoxQP, v: np.ndarray) -> tuple[float, float]:
     """Return an offset, and a stiffness at which a step is about as long as `v` itself."""
     pull = _pull(qp, v)
@@ -83,7 +105,9 @@ def _first_proximal_step(qp: BoxQP, v: np.ndarray) -> tuple[float, float]:
     offset = float(pull[free].mean() if free.any() else pull[_marginal_row(qp, v)])
     pull -= offset
     movable = np.where(pull > 0, v < qp.upper, v > qp.lower)
-    stiffness = 0.3 * np.linalg.norm(pull[movable]) / (np.linalg.norm(v) or 1.0)
+    # If no row wants to move, it is the sum that is wrong.
+    force = np.linalg.norm(pull[movable]) or np.linalg.norm(pull)
+    stiffness = 0.3 * force / (np.linalg.norm(v) or 1.0)
     return offset, max(float(stiffness), 1e2 * JITTER * qp.K.diagonal().max(), 1e-300)
 
 
