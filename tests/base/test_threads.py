@@ -1,10 +1,12 @@
 import threading
 import time
 
+import numpy as np
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from robustkernel._base.threads import checkpoint, one_at_a_time, parallel_map
+from robustkernel.criteria import Uniform
 
 
 def blas_threads():
@@ -57,3 +59,17 @@ def test_threads_take_turns_only_at_brief_passes(entries, together):
         assert entered.wait(30 if together else 0.1) == together
     other.join(30)
     assert entered.is_set()
+
+
+@pytest.mark.parametrize(("n_rows", "expected"), [(100, 1), (500, 2)])
+def test_only_a_small_criterion_gives_up_the_threads_of_blas(n_rows, expected):
+    seen = []
+
+    class Watched(Uniform):
+        def _learn(self, task):
+            seen.append(blas_threads())
+            return super()._learn(task)
+
+    with threadpool_limits(2):
+        Watched().solve(np.eye(n_rows)[:, :, None], np.arange(n_rows) % 2)
+        assert (seen, blas_threads()) == ([expected], 2)

@@ -1,6 +1,7 @@
 """What all criteria share: preparing the kernels and rows, and reporting on a common scale."""
 
 import numbers
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
@@ -8,6 +9,7 @@ import numpy as np
 from sklearn.utils import check_scalar
 
 from robustkernel._base.params import Parameterised
+from robustkernel._base.threads import borrow_cores
 from robustkernel._kernels.stack import Stack
 from robustkernel._kernels.stack_checks import as_stack_array
 from robustkernel._solvers.problems import Labels, Options
@@ -15,6 +17,7 @@ from robustkernel.criteria._task import Learned, Task
 
 _BY_NAME: dict[str, type["Criterion"]] = {}
 _HARD_MARGIN = 1e12
+_SMALL_ROWS, _SMALL_ENTRIES = 400, 2**23
 ALL_CONSTANT = (
     "Every kernel is constant on the training rows, so none can tell the classes apart. "
     "Check that the features vary and that no gamma is near zero."
@@ -111,18 +114,19 @@ class Criterion(Parameterised):
         costs = weights if costs is None else costs
         rows = np.flatnonzero(weights > 0)
         counts = weights[rows] * max(1.0, len(rows) / weights.sum())
-        stack, scales = self._normalise(stack.take(rows), counts)
-        kept = np.flatnonzero(scales)
-        task = Task(
-            stack,
-            signs[:, rows],
-            counts,
-            costs[rows],
-            *check_C_and_p(C, p),
-            None if start is None else start[kept],
-            options or Options(),
-        )
-        learned = self._learn_any_norm(task)
+        with _blas_threads(stack):
+            stack, scales = self._normalise(stack.take(rows), counts)
+            kept = np.flatnonzero(scales)
+            task = Task(
+                stack,
+                signs[:, rows],
+                counts,
+                costs[rows],
+                *check_C_and_p(C, p),
+                None if start is None else start[kept],
+                options or Options(),
+            )
+            learned = self._learn_any_norm(task)
         total = learned.weights.sum()
         shares, dual_coef = np.zeros(len(scales)), np.zeros(signs.shape)
         shares[kept], dual_coef[:, rows] = learned.weights / total, learned.coef * total
@@ -187,6 +191,15 @@ def check_C_and_p(C: float | None, p: float) -> tuple[float | None, float]:
     if C is not None and not check_scalar(C, "C", numbers.Real) > 0:
         raise ValueError(f"C must be positive, or None; got {C}.")
     return C and (_HARD_MARGIN if np.inf == C else float(C)), float(p)
+
+
+def _blas_threads(stack: Stack) -> AbstractContextManager[object]:
+    """Keep a small problem on one thread.
+
+    NumPy's BLAS threads still spin after building the kernels, and SciPy's would wait behind them.
+    """
+    small = stack.n_rows <= _SMALL_ROWS and stack.array.size <= _SMALL_ENTRIES
+    return borrow_cores() if small else nullcontext()
 
 
 def _signs(y: Any, n_rows: int) -> np.ndarray:
