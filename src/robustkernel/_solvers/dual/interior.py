@@ -7,6 +7,7 @@ steps however degenerate the problem, but each takes a Cholesky factor of all th
 """
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from scipy.linalg.lapack import dpotrf, dpotrs
@@ -70,7 +71,7 @@ class _Point:
         shortfall = self._total - self._v.sum()
         per_offset = dpotrs(cholesky, np.ones(n), lower=1)[0]
 
-        def newton(aim: np.ndarray, reach: float) -> tuple[np.ndarray, ...]:
+        def newton(aim: np.ndarray, reach: float) -> tuple[Any, ...]:
             """Return a length, within `reach` of the way to a bound, and the changes per unit."""
             dv = dpotrs(cholesky, pull + np.bincount(rows, self._inward * aim, n), lower=1)[0]
             shift = (dv.sum() - shortfall) / per_offset.sum()
