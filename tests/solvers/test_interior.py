@@ -6,8 +6,9 @@ from robustkernel._solvers.dual.interior import interior_guesses
 
 
 def guesses(*problem):
-    steps = list(interior_guesses(*problem))
-    return [guess for guess in steps if guess is not None], len(steps)
+    steps = []
+    found = list(interior_guesses(*problem, steps.append))
+    return found, len(steps)
 
 
 @pytest.mark.parametrize("seed", range(5))

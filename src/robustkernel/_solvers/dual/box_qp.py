@@ -42,6 +42,10 @@ class BoxQP:
     ridge: np.ndarray
     watch: Callable[[int], None] | None = None
 
+    def report_solve(self, order: int) -> None:
+        if self.watch is not None:
+            self.watch(order)
+
 
 @dataclass(frozen=True)
 class QPSolution:
@@ -90,12 +94,9 @@ def _interior_guesses(qp: BoxQP) -> Iterator[np.ndarray]:
     v = np.where(qp.lower < qp.upper, 0.0, qp.lower)
     H = qp.K[np.ix_(rows, rows)] + np.diag(qp.ridge[rows])
     rest = _pull(qp, v)[rows], qp.lower[rows], qp.upper[rows], qp.total - v.sum()
-    for guess in interior_guesses(H, *rest):
-        if qp.watch is not None:
-            qp.watch(len(rows))
-        if guess is not None:
-            v[rows] = guess
-            yield v.copy()
+    for guess in interior_guesses(H, *rest, qp.report_solve):
+        v[rows] = guess
+        yield v.copy()
 
 
 def _first_proximal_step(qp: BoxQP, v: np.ndarray) -> tuple[float, float]:
@@ -147,8 +148,7 @@ def _marginal_row(qp: BoxQP, v: np.ndarray) -> int:
 
 def _solve_free(qp: BoxQP, v: np.ndarray, block: FreeBlock) -> QPSolution:
     """Minimise over the free rows without their bounds, the others staying as in `v`."""
-    if qp.watch is not None:
-        qp.watch(len(block.rows))
+    qp.report_solve(len(block.rows))
     # Solving for the change from `v` makes the block's jitter a proximal term, without bias.
     change, offset = block.step(_pull(qp, v), qp.total - v.sum())
     v = v.copy()

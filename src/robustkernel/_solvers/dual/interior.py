@@ -6,7 +6,7 @@ They come from Mehrotra's (1992) predictor-corrector interior-point method. It n
 steps however degenerate the problem, but each takes a Cholesky factor of all the variables.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -23,9 +23,14 @@ _FIRST_GAP, _GAP_FALL, _LAST_GAP = 1e-5, 100, 1e-13
 
 
 def interior_guesses(
-    H: np.ndarray, target: np.ndarray, lower: np.ndarray, upper: np.ndarray, total: float
-) -> Iterator[np.ndarray | None]:
-    """Yield after each step: a guess at `v` if the duality gap has fallen enough, or else None.
+    H: np.ndarray,
+    target: np.ndarray,
+    lower: np.ndarray,
+    upper: np.ndarray,
+    total: float,
+    watch: Callable[[int], None],
+) -> Iterator[np.ndarray]:
+    """Yield a guess at `v` whenever the duality gap has fallen enough. Each step tells `watch` `n`.
 
     `H` is `(n, n)`, the other arrays are `(n,)`, and `lower < upper`. The guesses end, perhaps
     without a right one, if round-off stops the gap from falling or `H` is indefinite.
@@ -34,9 +39,10 @@ def interior_guesses(
     for _ in range(_MOST_STEPS):
         if wanted_gap < _LAST_GAP or not point.advance():
             return
-        if due := (gap := point.relative_gap()) < wanted_gap:
+        watch(len(H))
+        if (gap := point.relative_gap()) < wanted_gap:
             wanted_gap = gap / _GAP_FALL
-        yield point.snapped() if due else None
+            yield point.snapped()
 
 
 class _Point:
