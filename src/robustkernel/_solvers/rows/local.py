@@ -9,7 +9,15 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from robustkernel._base.arrays import Array, Matrix, is_tensor, on_accelerator, row_spans, to_numpy
+from robustkernel._base.arrays import (
+    Array,
+    Matrix,
+    is_tensor,
+    on_accelerator,
+    paired_spans,
+    row_spans,
+    to_numpy,
+)
 from robustkernel._base.threads import checkpoint, parallel_map
 from robustkernel._solvers.rows.blocks import FeatureBlock, FeatureMap, KernelBlock
 
@@ -103,9 +111,6 @@ class FeatureRows:
 
 
 def _block_spans(X: Matrix) -> list[slice]:
-    n_rows = X.shape[0]
     if on_accelerator(X):
-        return row_spans(n_rows, _DEVICE_ROWS)
-    # An even number of blocks keeps a pair of cores equally busy.
-    count = 1 if n_rows <= BLOCK_ROWS else 2 * -(-n_rows // (2 * BLOCK_ROWS))
-    return row_spans(n_rows, -(-n_rows // count))
+        return row_spans(X.shape[0], _DEVICE_ROWS)
+    return paired_spans(X.shape[0], BLOCK_ROWS)
