@@ -75,8 +75,8 @@ class Expansion:
             return X.map_blocks(self.__call__, chunks=chunks, meta=np.empty((0, 0)))
         rbf_tile = _NARROW_TILE if X.shape[0] > _MANY_ROWS else _TILE
         pieces = [piece for term in self.terms for piece in term.pieces(X, rbf_tile)]
-        tile = rbf_tile if all(isinstance(piece, GaussianSum) for piece in pieces) else _TILE
-        width = min(max((len(term.coef) for term in self.terms), default=1), tile)
+        tiles = (piece.width if isinstance(piece, GaussianSum) else _TILE for piece in pieces)
+        width = min(max((len(term.coef) for term in self.terms), default=1), max(tiles, default=1))
         return namespace(X).concat(map_rows(partial(self._block, pieces), X, width=width))
 
     def rescaled(self, scale: float, offsets: np.ndarray) -> "Expansion":

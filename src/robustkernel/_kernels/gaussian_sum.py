@@ -4,11 +4,9 @@ import numpy as np
 
 from robustkernel._base.arrays import dtype_name
 from robustkernel._base.products import product
-from robustkernel._kernels.exponential import SCALE, exponentiate
+from robustkernel._kernels.exponential import SCALE, SQUARINGS, exponential_for_sums
 from robustkernel._kernels.functions import KernelFunction
 from robustkernel._kernels.pairwise import FLOAT32_NORMS, gaussian_side, squared_norms
-
-_MILD_EXPONENT = 60.0  # within this, no value or product of one is denormal
 
 
 class GaussianSum:
@@ -17,26 +15,30 @@ class GaussianSum:
     def __init__(
         self, kernel: KernelFunction, centres: np.ndarray, coef: np.ndarray, tile: int
     ) -> None:
-        self._kernel, self._dtype, self._gamma = kernel, dtype_name(coef), SCALE * kernel.gamma
-        centres = kernel.shifted(centres)
-        norms = self._gamma * squared_norms(centres)
+        self._kernel, self._dtype, self._exp = kernel, dtype_name(coef), exponential_for_sums(coef)
+        centres, self._gamma = kernel.shifted(centres), self._exp.slope * kernel.gamma
+        norms = squared_norms(centres)
         self._reach = norms.max() ** 0.5
-        side = gaussian_side(centres, self._gamma, 1.0, -norms, self._dtype)
+        terms = self._exp.offset - self._gamma * norms
+        side = gaussian_side(centres, self._gamma, 1.0, terms, self._dtype)
         # Whole tiles fill the vector registers, which the even cuts of `row_spans` would not.
         spans = (slice(first, first + tile) for first in range(0, len(coef), tile))
         self._tiles = [(side[span].T.copy(), coef[span]) for span in spans]
+        # For sizing blocks of rows. Brief passes need taller ones, or threads queue for the GIL.
+        self.width = tile // 2 if self._exp is SQUARINGS else tile
 
     @property
     def precise(self) -> bool:
         """Whether the centres are near enough to the origin for their precision."""
-        return self._dtype == "float64" or self._reach**2 <= FLOAT32_NORMS
+        largest = SCALE * self._kernel.gamma * self._reach**2
+        return self._dtype == "float64" or largest <= FLOAT32_NORMS
 
     def __call__(self, X: np.ndarray) -> np.ndarray:
         X = self._kernel.shifted(X)
-        norms = self._gamma * squared_norms(X)
-        rows = gaussian_side(X, self._gamma, -norms, 1.0, self._dtype)
-        mild = (norms.max() ** 0.5 + self._reach) ** 2 < SCALE * _MILD_EXPONENT
+        norms = squared_norms(X)
+        rows = gaussian_side(X, self._gamma, -self._gamma * norms, 1.0, self._dtype)
+        clip = self._kernel.gamma * (norms.max() ** 0.5 + self._reach) ** 2 > self._exp.mild
         sums = np.zeros((len(X), self._tiles[0][1].shape[1]))
         for centres, coef in self._tiles:
-            sums += product(exponentiate(product(rows, centres), clip=not mild), coef)
+            sums += product(self._exp.finish(product(rows, centres), clip), coef)
         return sums
