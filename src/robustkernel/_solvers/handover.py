@@ -18,11 +18,11 @@ from robustkernel._solvers.dual.working_set import (
     expected_work,
 )
 from robustkernel._solvers.factors.base import Factor
-from robustkernel._solvers.inverse import CHOLESKYS_PER_EIGH
 from robustkernel._solvers.problems import Labels, Options, Problems
 
 # ADMM is expected to go on for between these multiples of its iterations so far.
 _FORESIGHT = (0.5, 4.0)
+_NEW_FACTORS = 2  # for any number of classes, since they mostly share their rho
 # A try may take this many times what it should save, and in any case this many nanoseconds.
 _OVERRUN, _SHORTEST_TRY = 5, 5e7
 
@@ -102,7 +102,7 @@ def _iterations_left(gaps: np.ndarray, tol: float, n_iter: int) -> np.ndarray:
 def _admm_work(iterations: np.ndarray, entries: float, rank: float) -> np.ndarray:
     """Return roughly the nanoseconds that each problem adds to a batch, new factors included."""
     count = len(iterations)
-    factors = min(count, CHOLESKYS_PER_EIGH) * (iterations > 10) * _factor_work(rank)
+    factors = min(count, _NEW_FACTORS) * (iterations > 10) * _factor_work(rank)
     return (iterations * _iteration_work(entries, count) + factors) / count
 
 

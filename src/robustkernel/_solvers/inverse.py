@@ -12,7 +12,7 @@ from robustkernel._base.threads import beside_others
 Step = Callable[[Array], Array]
 
 # An eigendecomposition serves every shift, and costs about as much as this many Cholesky factors.
-CHOLESKYS_PER_EIGH = 8
+_CHOLESKYS_PER_EIGH = 8
 _CHOLESKYS_KEPT = 3
 # BLAS repacks a factor to solve for several rows. That costs as much as this many single solves,
 # unless the factor is so small that their calls cost more.
@@ -25,7 +25,7 @@ class ShiftedInverse:
     def __init__(self, matrix: Array) -> None:
         self._matrix = matrix
         self._choleskys: dict[float, np.ndarray] = {}
-        self._choleskys_left = 0 if is_tensor(matrix) or not len(matrix) else CHOLESKYS_PER_EIGH
+        self._choleskys_left = 0 if is_tensor(matrix) or not len(matrix) else _CHOLESKYS_PER_EIGH
         self._spectrum: tuple[Array, Array] | None = None
 
     def solver(self, shifts: np.ndarray) -> Step:
