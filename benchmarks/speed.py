@@ -9,7 +9,7 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
-from sklearn.datasets import make_blobs, make_moons
+from sklearn.datasets import load_digits, make_blobs, make_moons
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
@@ -21,7 +21,7 @@ CS = np.logspace(-1, 2, 7).tolist()
 GAMMA_FACTORS = np.array([1 / 16, 1 / 4, 1, 4])
 TUNING_ROWS = {"spambase": 3000, "magic": 3000, "banana": 3000, "splice": 2500}
 LARGE_ROWS = {"magic": 15_000, "adult": 32_000, "letter": 15_000, "shuttle": 32_000}
-MULTICLASS = ("splice", "shuttle", "mfeat", "letter")
+MULTICLASS = ("splice", "shuttle", "mfeat", "digits", "letter")
 SEPARABLE = {
     "moons": partial(make_moons, noise=0.05),
     "8 blobs": partial(make_blobs, n_features=3, centers=8, cluster_std=0.5),
@@ -31,7 +31,7 @@ SNAP_COMPONENTS = (250, 500, 1000, 2000, 4000)
 
 def task(name, n_train, flipped, seed=0, binary=True):
     """Return standardised training rows with flipped labels, and up to 10,000 clean test rows."""
-    table, labels = load(name)
+    table, labels = load_digits(return_X_y=True, as_frame=True) if name == "digits" else load(name)
     positive = {"letter": list("ABCDEFGHIJKLM"), "shuttle": ["Rad.Flow"]}.get(name, [max(labels)])
     rng = np.random.default_rng(seed)
     order = rng.permutation(len(labels))[: n_train + 10_000]
