@@ -58,7 +58,7 @@ def exponential_for_sums(coef: np.ndarray) -> Exponential:
 
     Without AVX-512, nine passes of squaring and adding take half of the time of NumPy's exp.
     """
-    error = _ROUND_OFF * np.linalg.norm(coef, axis=0).max()
-    if coef.dtype == np.float32 and not _BINARY and error <= _ACCEPTED_ERROR:
+    faster = coef.dtype == np.float32 and not _BINARY
+    if faster and _ROUND_OFF * np.linalg.norm(coef, axis=0).max() <= _ACCEPTED_ERROR:
         return SQUARINGS
     return Exponential(SCALE, 0.0, 60.0, exponentiate)  # no value or product is then denormal
