@@ -2,8 +2,10 @@ import subprocess
 import sys
 
 import pytest
+from typer.core import TyperGroup
 
 import robustkernel
+from robustkernel.__main__ import main
 
 
 @pytest.mark.parametrize("command", ["", "fit", "predict", "audit", "evaluate", "inspect", "demo"])
@@ -25,3 +27,10 @@ def test_version(run):
 
 def test_a_mistyped_flag_is_a_usage_error(run):
     assert "--target" in run("fit data.csv --targt label -o m.rk", code=2).err
+
+
+def test_globs_are_not_matched_against_file_names_on_windows(monkeypatch):
+    calls = []
+    monkeypatch.setattr(TyperGroup, "main", lambda *_, **keywords: calls.append(keywords))
+    main()
+    assert calls[0]["windows_expand_args"] is False
