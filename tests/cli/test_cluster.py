@@ -20,6 +20,8 @@ def parts(frame, tmp_path):
     frame.loc[100:104, "label"] = None
     frame.loc[235:, "b_2"] = "green"
     frame.loc[::9, "b_1"] = np.nan
+    frame["b_flag"] = pd.array([True, None, False, True] * 60, "boolean")
+    frame["b_count"] = pd.array([None, 1, 2] * 80, "Int64")
     pieces = [frame[:100], frame[100:105], frame[105:150:2], frame[106:150:2], frame[150:]]
     (tmp_path / "parts").mkdir()
     for number, piece in enumerate(pieces):
@@ -39,6 +41,8 @@ def test_a_cluster_gives_the_local_result(run, cluster, parts, monkeypatch):
     local, remote = robustkernel.load("local.rk"), robustkernel.load("remote.rk")
     assert remote.encoder.categories == (("blue", "green", "red"),)
     np.testing.assert_allclose(remote.encoder.factors, local.encoder.factors)
+    assert {"b_flag", "b_count"} <= set(remote.encoder.numeric)
+    np.testing.assert_array_equal(remote.estimator.suggested_labels_, parts["label"].dropna())
     out = pd.read_parquet("out.parquet")
     assert out["name"].tolist() == parts["name"].tolist()
     assert out["prediction"].tolist() == local.predict(parts).tolist()

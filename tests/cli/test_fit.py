@@ -1,9 +1,10 @@
+import io
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.datasets import dump_svmlight_file
+from sklearn.datasets import dump_svmlight_file, load_svmlight_file
 from sklearn.metrics.pairwise import rbf_kernel
 
 import robustkernel
@@ -80,6 +81,101 @@ def test_libsvm(run, frame, read_text, empty_columns):
     assert (read_text("out.csv")["prediction"] == y.astype(str)).mean() > 0.95
     predictions = robustkernel.load("model.rk").predict(np.column_stack([0 * y, X]))
     assert predictions.tolist() == pd.read_csv("out.csv")["prediction"].tolist()
+
+
+@pytest.mark.parametrize(("zero_based", "shift"), [(False, 1), (True, -1)])
+def test_libsvm_with_the_other_index_base(run, refuse, frame, zero_based, shift):
+    X, y = frame[["a_2", "b_1"]], np.arange(60) % 2
+    dump_svmlight_file(X, y, "train", zero_based=zero_based)
+    dump_svmlight_file(X, y, "new", zero_based=not zero_based)
+    run(f"fit train --gamma 0.1 {QUICK}")
+    assert f"--shift-indices {shift} if so" in refuse("predict model.rk new")
+    expected = run("predict model.rk train").out
+    assert run(f"predict model.rk new --shift-indices {shift}").out == expected
+    assert run("predict model.rk new --shift-indices 0").out != expected
+    with pytest.raises(ValueError, match="Column j must be index j"):
+        robustkernel.load("model.rk").predict(load_svmlight_file("new", zero_based=True)[0])
+
+
+@pytest.fixture
+def kernels(frame):
+    """Two kernels of all rows with the first 40, under the rows' names."""
+    names = "s" + frame["name"]
+    return [
+        pd.DataFrame(rbf_kernel(frame[[c]], frame[[c]][:40], gamma=0.1), names, names[:40])
+        for c in ("a_2", "b_1")
+    ]
+
+
+def probabilities(run, files):
+    return pd.read_csv(io.StringIO(run(f"predict model.rk {files}").out)).iloc[:, -1]
+
+
+@pytest.mark.parametrize("rows", [np.arange(40), np.arange(39, 9, -1)], ids=["all", "some"])
+def test_a_kernel_in_libsvms_format_equals_the_array(run, refuse, kernels, rows):
+    K, y = kernels[0].to_numpy(), np.arange(60) % 2
+    np.savez("train.npz", K=K[np.ix_(rows, rows)], y=y[rows])
+    np.save("new.npy", K[40:, rows])
+    run(f"fit train.npz {QUICK}")
+    expected = probabilities(run, "new.npy")
+    pairs = [" ".join(f"{j}:{value}" for j, value in enumerate(row, 1)) for row in K]
+    Path("train").write_text("".join(f"{y[i]} 0:{i + 1} {pairs[i]}\n" for i in rows))
+    Path("new").write_text("".join(f"0 0:? {line}\n" for line in pairs[40:]))
+    run(f"fit train {QUICK}")
+    np.testing.assert_allclose(probabilities(run, "new"), expected, atol=1e-4)
+    Path("features").write_text("1 1:0.5 2:3\n")
+    assert "needs a precomputed kernel" in refuse("predict model.rk features")
+
+
+def test_kernels_saved_as_tables_equal_the_stack(run, refuse, frame, kernels):
+    K = np.stack(kernels, axis=-1)
+    np.savez("train.npz", K=K[:40], y=frame["label"][:40].to_numpy(str))
+    np.save("new.npy", K[40:])
+    run(f"fit train.npz {QUICK}")
+    expected = probabilities(run, "new.npy")
+    for name, kernel in zip(["rna", "methyl"], kernels, strict=True):
+        kernel.iloc[:40, ::-1].to_csv(f"{name}.csv")
+        kernel[40:].to_csv(f"{name}_new.csv")
+    frame[:40].assign(name=kernels[0].columns)[["name", "label"]].to_csv("y.csv", index=False)
+    fit = f"fit rna.csv methyl.csv y.csv --id name -t label --kernel precomputed {QUICK}"
+    assert list(run(fit).json["view_weights"]) == ["rna", "methyl"]
+    found = probabilities(run, "methyl_new.csv rna_new.csv")
+    np.testing.assert_allclose(found, expected, atol=1e-4)
+    assert "a column for each row" in refuse(f"fit data.csv -t label --kernel precomputed {QUICK}")
+
+
+@pytest.mark.parametrize("named", [True, False])
+def test_one_table_with_a_kernel_and_its_labels(run, frame, kernels, named):
+    table = kernels[0].rename_axis(None).assign(label=frame["label"].to_numpy())
+    table[:40].to_csv("train.csv", index=named)
+    run(f"fit train.csv -t label --kernel precomputed {QUICK}")
+    assert (
+        robustkernel.load("model.rk").predict(table[40:]).tolist() == table["label"][40:].tolist()
+    )
+
+
+@pytest.mark.parametrize("corner", ["name", "gene", None])
+def test_genes_as_rows_beside_upright_files(run, refuse, frame, corner):
+    frame = frame.assign(name="s" + frame["name"]).set_index("name")
+    frame[["a_1", "a_2"]].to_csv("a.csv")
+    frame[["b_1", "b_2"]].to_csv("b.csv")
+    frame[["label"]].to_csv("y.csv")
+    fit = f"fit a.csv b.csv y.csv --id name -t label {QUICK}"
+    run(fit)
+    expected = run("predict model.rk a.csv b.csv").out
+    frame[["a_1", "a_2"]].T.rename_axis(corner).to_csv("a.csv")
+    assert "pass --transpose" in refuse(fit)
+    assert "pass --transpose" in refuse("predict model.rk a.csv b.csv")
+    run(f"{fit} --transpose")
+    assert run("predict model.rk a.csv b.csv --transpose").out == expected
+
+
+def test_columns_in_no_view_may_hold_anything(run, frame):
+    odd = frame.assign(day=pd.Timestamp("2024-05-01"), tags=[[1]] * 60, size=["big", *"1" * 59])
+    odd.to_parquet("data.parquet")
+    run(f"fit data.parquet -t label --view a=a_* --view b=b_* {QUICK}")
+    assert run("predict model.rk data.parquet -o out.csv --json").json["rows"] == 60
+    assert robustkernel.load("model.rk").predict(odd).tolist() == frame["label"].tolist()
 
 
 def test_a_kernel_stack_with_a_table_of_labels(run, frame, read_text):

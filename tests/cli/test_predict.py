@@ -1,3 +1,9 @@
+import io
+import os
+import signal
+import subprocess
+import sys
+import uuid
 from pathlib import Path
 
 import numpy as np
@@ -5,6 +11,7 @@ import pandas as pd
 import pytest
 
 import robustkernel
+from robustkernel._cli.commands import predict
 from robustkernel._io.formats import options
 
 
@@ -26,6 +33,81 @@ def test_without_a_file_stdout_is_just_csv(run, frame, model):
     assert "Imputed 60 missing values" in run("predict model.rk new.csv -o out.csv").out
     assert run("predict model.rk new.csv").out == Path("out.csv").read_text()
     assert Path("out.csv").read_text().startswith("prediction,")
+
+
+def test_notes_and_warnings_about_gaps_reach_stderr(run, frame, model):
+    gaps = {"a_1": frame["a_1"].mask(frame.index < 20), "a_2": frame["a_2"].mask(frame.index < 2)}
+    frame.assign(**gaps, b_1=np.nan, b_2=None).to_csv("new.csv", index=False)
+    note, empty, many = run("predict model.rk new.csv").err.splitlines()
+    assert note.startswith("Imputed 82 missing values")
+    assert empty.startswith("Warning: The model needs 'b_1', 'b_2', but no row")
+    assert many.startswith("Warning: Over 20% of the values in 'a_1' are missing")
+
+
+def test_stdout_is_utf8_whatever_the_locale(run, frame, model, monkeypatch):
+    frame.assign(name="Zoë 李").to_csv("new.csv", index=False)
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(io.BytesIO(), "cp1252"))
+    run("predict model.rk new.csv")
+    assert "\nZoë 李,007," in sys.stdout.buffer.getvalue().decode()
+
+
+@pytest.mark.parametrize(
+    ("ids", "expected"),
+    [
+        ([12345678900.0, -99.0], ["12345678900", "-99"]),
+        (np.uint64([2**64 - 1, 7]), ["18446744073709551615", "7"]),
+        ([uuid.UUID(int=n) for n in (1, 2)], [str(uuid.UUID(int=n)) for n in (1, 2)]),
+    ],
+)
+def test_typed_ids_come_back_in_full(run, frame, model, read_text, ids, expected):
+    frame[:2].assign(name=ids).to_parquet("new.parquet")
+    run("predict model.rk new.parquet --missing -99 -o out.csv")
+    run("predict model.rk new.parquet --missing -99 -o out.xlsx")
+    assert read_text("out.csv")["name"].tolist() == expected
+    assert pd.read_excel("out.xlsx", engine="openpyxl", dtype=str)["name"].tolist() == expected
+
+
+@pytest.mark.skipif(os.name != "posix", reason="Windows ends a process without a signal")
+def test_sigterm_leaves_no_partial_file(run, frame, model, monkeypatch):
+    def frames(*_):
+        yield frame
+        assert signal.getsignal(signal.SIGTERM) != signal.SIG_DFL
+        signal.raise_signal(signal.SIGTERM)
+
+    monkeypatch.setattr(predict, "_frames", frames)
+    run("predict model.rk data.csv -o out.csv", code=143)
+    assert {path.name for path in Path().iterdir()} == {"data.csv", "model.rk"}
+    assert signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
+
+
+NO_ROOM = """
+import gc, resource, sys
+from robustkernel._cli.app import app
+sys.dont_write_bytecode = True
+resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
+for line in sys.argv[1:]:
+    assert app(line.split(), standalone_mode=False) == 1
+    gc.collect()
+"""
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs a cap on the size of files")
+def test_a_full_disk_is_one_line_that_names_the_file(frame, model):
+    pd.concat([frame] * 20).to_csv("new.csv", index=False)
+    names = ["out.csv", "out.csv.gz", "out.csv.zip", "out.xlsx", "out.parquet"]
+    lines = [f"predict model.rk new.csv -o {name}" for name in names]
+    lines += ["fit data.csv -t label --id name -C 1 --gamma 0.1 -o m.rk --json"]
+    with open("printed", "w") as stdout:
+        command = [sys.executable, "-c", NO_ROOM, *lines, "predict model.rk new.csv"]
+        done = subprocess.run(command, stdout=stdout, stderr=subprocess.PIPE, text=True)
+    expected = [f"Error: {name}: File too large." for name in [*names, "m.rk", "standard output"]]
+    assert (done.stderr.splitlines(), done.returncode) == (expected, 0)
+    assert {path.name for path in Path().iterdir()} == {
+        "data.csv",
+        "model.rk",
+        "new.csv",
+        "printed",
+    }
 
 
 def test_memory_does_not_grow_with_the_file(run, frame, model, monkeypatch, peak_bytes):

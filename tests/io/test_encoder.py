@@ -77,3 +77,9 @@ def test_too_many_categories():
     colours = [f"c{n}" for n in range(MAX_CATEGORIES + 1)]
     with pytest.raises(InputError, match="'colour' has 1,001 categories"):
         encoder_of(pd.DataFrame({"a": 1, "b": 2, "colour": colours}))
+
+
+def test_a_stored_number_finds_its_category_however_that_was_spelled(frame):
+    encoder = encoder_of(frame.assign(colour=["007", "1.50", "0"] * 10))
+    X = encoder.transform(table_of(frame[:3].assign(colour=[0, 7, 1.5])))
+    assert X[:, 2:].tolist() == np.eye(3).tolist()

@@ -31,17 +31,27 @@ def test_plain_integers_are_integers(classes):
     assert classes(["10", "-2"] * 2) == [10, -2] * 2
 
 
-@pytest.mark.parametrize("odd", ["Not sick", "not sick ", "not  sick", "not sick."])
+@pytest.mark.parametrize("odd", ["Not sick", "not  sick", "not sick."])
 def test_lookalike_labels_are_refused(classes, odd):
     with pytest.raises(InputError, match=f"row 3, column 'y': the label '{odd}'.*'not sick'"):
         classes(["not sick", odd, "not sick", "sick"])
+
+
+def test_outer_spaces_make_no_other_class(classes):
+    assert classes(["a", "a ", "\xa0a", "b\t", "b"]) == list("aaabb")
+
+
+def test_a_code_for_no_label_matches_by_value(column):
+    with pytest.warns(InputWarning, match="skipped 1 row"):
+        found = find_classes(Tally.of(column([0, 1, -9.0, 0, 1])), ["-9"], exact=False)
+    assert found == {"0": 0, "1": 1}
 
 
 def test_lookalikes_can_be_kept_apart(classes):
     assert classes(["a", "A", "a ", "A", "NA", "NA"], exact=True) == [*"aAaA", "NA", "NA"]
 
 
-@pytest.mark.parametrize("gap", ["", "?", "NA"])
+@pytest.mark.parametrize("gap", ["", "?", "NA", "#REF!"])
 def test_rows_without_a_label_are_skipped(classes, gap):
     with pytest.warns(InputWarning, match=r"skipped 1 row without a label \(the first is row 3"):
         assert classes(["a", gap, "b", "a", "b"]) == list("abab")
@@ -76,5 +86,6 @@ def test_new_labels_meet_a_models_classes(column):
     with pytest.warns(InputWarning, match="no class '3'"):
         found = match_classes(Tally.of(column(["1.0", "2", "3"])), (), [1, 2])
     assert found == {"1.0": 1, "2": 2, "3": 3}
+    assert match_classes(Tally.of(column(["1", "-1"])), (), ["+1", "-1"]) == {"1": "+1", "-1": "-1"}
     with pytest.raises(InputError, match="none of the model's classes"):
         match_classes(Tally.of(column(["x"])), (), [1, 2])

@@ -54,3 +54,8 @@ def test_a_word_among_numbers_needs_a_decision():
 def test_lookalike_categories_stay_apart_with_a_warning():
     with pytest.warns(InputWarning, match="row 2, column 'gene': 'Aa' and 'AA'"):
         assert kinds(gene=["AA", "Aa"] * 20).categorical == ("gene",)
+
+
+def test_booleans_are_numbers_unless_there_is_a_third_answer():
+    found = kinds(two=["TRUE", "FALSE"] * 20, three=["True", "False", "True", "Maybe"] * 10)
+    assert found == Features(("x", "two"), ("three",))

@@ -42,7 +42,7 @@ def test_a_fold_learns_its_encoding_from_its_own_rows(read):
 
 def test_rows_without_a_label_are_not_read(read):
     with pytest.warns(InputWarning, match="skipped 1 row"):
-        rows = rows_of(read(TEXT + "Total,ten,11,13,180,,,\n"))
+        rows = rows_of(read(TEXT + "t,ten,11,13,180,,,\n"))
     assert rows.encode()[1].shape == (4, 4)
 
 

@@ -1,14 +1,16 @@
 import csv
+import os
 
 import openpyxl
 import pandas as pd
 import pytest
 
+from robustkernel._io.atomic import atomic_path
 from robustkernel._io.messages import InputError
 from robustkernel._io.writing import check_format, write_table
 
-FORMULAS = ["=1+1", "+cmd", "-2+3", "@SUM(A1)", "\t=1"]
-PLAIN = ["-1", "+1", "-1.5e-3", "007", "a=b", 'x,"y"\nz']
+FORMULAS = ["=1+1", "+cmd", "-2+3", "@SUM(A1)", "\t=1", "'=1", "'-1"]
+PLAIN = ["+", "-", "+/-", "'a", "-1", "+1", "-1.5e-3", "007", "a=b", 'x,"y"\nz']
 FRAME = pd.DataFrame({"=id": FORMULAS + PLAIN, "score": -0.5})
 
 
@@ -18,6 +20,24 @@ def test_csv_has_no_formulas(tmp_path):
         first, second = zip(*csv.reader(file), strict=True)
     assert list(first) == ["'=id", *("'" + text for text in FORMULAS), *PLAIN]
     assert set(second[1:]) == {"-0.5"}
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.tsv", "out.xlsx", "out.parquet"])
+def test_what_was_written_reads_back_unchanged(tmp_path, read, name):
+    write_table(tmp_path / name, [FRAME])
+    table = read((tmp_path / name).read_bytes(), name)
+    assert table.columns["=id"].as_typed().values == FORMULAS + PLAIN
+
+
+@pytest.mark.skipif(os.name != "posix", reason="reads permissions as modes")
+def test_permissions_come_from_the_folder_or_from_the_replaced_file(tmp_path):
+    (tmp_path / "usual").mkdir()
+    (tmp_path / "out.csv").touch(0o600)
+    with atomic_path(tmp_path / "out.csv") as temporary:
+        # Windows makes a folder of mode 700 private, and a file takes that along when it moves.
+        assert temporary.parent.stat().st_mode == (tmp_path / "usual").stat().st_mode
+        temporary.write_text("private")
+        assert temporary.stat().st_mode & 0o777 == 0o600
 
 
 def test_excel_cells_are_text_as_typed(tmp_path):

@@ -66,7 +66,7 @@ def program(
 ) -> None:
     """Classify the rows of a table whose labels are partly wrong.
 
-    Reads CSV, TSV, Excel, Parquet, ARFF, LIBSVM and kernels in .npy or .npz.
+    Reads CSV, TSV, Excel, ODS, Parquet, ARFF, LIBSVM and kernels in .npy or .npz.
 
     \b
     Examples:

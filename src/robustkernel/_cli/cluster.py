@@ -22,7 +22,7 @@ from robustkernel._io.formats.options import ReadOptions
 from robustkernel._io.formats.parquet import Partition, partitions
 from robustkernel._io.labels import Tally
 from robustkernel._io.messages import InputError, collecting_warnings, counted, log
-from robustkernel._io.reading import explain_damage
+from robustkernel._io.reading import explain_damage, refuse_transposing
 from robustkernel._io.table_model import TableModel
 from robustkernel._io.training import Plan, make_plan
 from robustkernel._report.content import Audit
@@ -77,6 +77,7 @@ def _partitions(data: Sequence[Path], options: ReadOptions, device: str | None) 
     path.stat()
     if len(data) > 1 or not (path.is_dir() or path.suffix.lower() in (".parquet", ".pq")):
         raise InputError("--scheduler reads one Parquet file, or one folder of them.")
+    refuse_transposing(path, options)
     with explain_damage(path):
         return partitions(path, options)
 

@@ -1,10 +1,14 @@
 """All that a command prints. Users' text passes through `printable`, and is never markup."""
 
+import errno
 import json
 import logging
 import math
+import os
 import re
+import signal
 import sys
+import threading
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -21,6 +25,7 @@ from robustkernel._io.messages import log
 # Control characters, and those that reorder the text around them.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 _FOR_DEVELOPERS = (DeprecationWarning, PendingDeprecationWarning, FutureWarning, ResourceWarning)
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 # Wide enough that no line of a table is folded in a file or a pipe.
 _UNLIMITED_WIDTH = 10_000
 
@@ -35,7 +40,6 @@ class Console(logging.Handler):
     def __init__(self, as_json: bool) -> None:
         super().__init__()
         self.as_json = as_json
-        self.silent = as_json
         self.notes: list[str] = []
         self.warnings: dict[str, str] = {}
         self.shows_progress = sys.stderr.isatty()
@@ -46,13 +50,17 @@ class Console(logging.Handler):
     def remarks(self) -> list[str]:
         return [*self.notes, *self.warnings.values()]
 
+    def speak_on_stderr(self) -> None:
+        """For a command whose stdout is data."""
+        self._out = self._err
+
     def say(self, text: str = "", style: str = "") -> None:
-        if not self.silent:
+        if not self.as_json:
             self._out.print(Text(printable(text), style), soft_wrap=True)
 
     def table(self, titles: Sequence[str], rows: Iterable[Sequence[object]], align: str) -> None:
         """`align` has an `l` or an `r` for each column."""
-        if self.silent:
+        if self.as_json:
             return
         table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
         for title, side in zip(titles, align, strict=True):
@@ -94,26 +102,47 @@ class Console(logging.Handler):
 @contextmanager
 def running(as_json: bool) -> Iterator[Console]:
     """Gather a command's notes and warnings, and end it with one line if the user erred."""
-    for stream in (sys.stdout, sys.stderr):
-        if hasattr(stream, "reconfigure"):
-            stream.reconfigure(errors="backslashreplace")
+    if hasattr(sys.stdout, "reconfigure"):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     console, level = Console(as_json), log.level
     log.addHandler(console)
     log.setLevel(logging.INFO)
     try:
-        with warnings.catch_warnings():
+        with _exiting_on_signals(), warnings.catch_warnings():
             warnings.simplefilter("always", UserWarning)
             warnings.showwarning = console.show_warning
             yield console
+            sys.stdout.flush()
     except BrokenPipeError:
         # The reader, such as `head`, has had enough. Typer ends quietly on this.
         raise
     except (ValueError, OSError, MemoryError) as error:
+        if isinstance(error, OSError) and error.errno in _NO_ROOM and not error.filename:
+            # Files are named where they are written, which leaves stdout. Python would try
+            # what is left in its buffer again on exit.
+            error.filename = "standard output"
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         console.complain("Error", _explain(error), "red")
         raise typer.Exit(1) from None
     finally:
         log.removeHandler(console)
         log.setLevel(level)
+
+
+@contextmanager
+def _exiting_on_signals() -> Iterator[None]:
+    """Unwind on SIGTERM and SIGHUP as on Ctrl-C, so that partial files are removed."""
+    signals = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+    # A signal that is ignored, as under nohup, stays so. Only the main thread may handle any.
+    is_main = threading.current_thread() is threading.main_thread()
+    signals = [each for each in signals if is_main and signal.getsignal(each) == signal.SIG_DFL]
+    for each in signals:
+        signal.signal(each, lambda number, _: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        for each in signals:
+            signal.signal(each, signal.SIG_DFL)
 
 
 def _explain(error: Exception) -> str:

@@ -39,6 +39,10 @@ def may_centre(flags: ModelFlags) -> bool:
     return "chi2" not in (_names(flags.kernel) or ())
 
 
+def is_precomputed(flags: ModelFlags) -> bool:
+    return _names(flags.kernel) == ["precomputed"]
+
+
 def to_device(X: Any, device: str | None) -> Any:
     if device is None:
         return X
@@ -58,6 +62,12 @@ def to_device(X: Any, device: str | None) -> Any:
 def _estimator(plan: Plan, encoder: Encoder, flags: ModelFlags) -> Any:
     common = _common_parameters(flags)
     kernels = _names(flags.kernel)
+    if "precomputed" in (kernels or ()) and not isinstance(encoder, StackEncoder):
+        raise InputError(
+            "These rows were read as features. --kernel precomputed takes no other kernel and no "
+            "--scheduler, and needs a square table, an .npy or .npz file, or LIBSVM's "
+            "'LABEL 0:SERIAL 1:VALUE ...' rows."
+        )
     if not (plan.views or isinstance(encoder, StackEncoder)):
         if flags.criterion:
             raise InputError("--criterion weighs views: add --view or --prefix-views.")
@@ -75,7 +85,7 @@ def _estimator(plan: Plan, encoder: Encoder, flags: ModelFlags) -> Any:
         }
         # The encoder has scaled the numbers, and scaling indicators would inflate rare ones.
         return robustkernel.MKLClassifierCV(kernels, views=views, standardize=False, **common)
-    if kernels:
+    if kernels and not is_precomputed(flags):
         raise InputError("--kernel builds kernels from columns, and these are precomputed.")
     names = list(getattr(encoder, "kernel_names", ())) or None
     return robustkernel.MKLClassifierCV("precomputed", kernel_names=names, **common)

@@ -65,7 +65,7 @@ class FileFlags:
             show_default=False,
         ),
     ] = None
-    sheet: Annotated[str | None, _flag(metavar="NAME", help="Sheet of an Excel workbook.")] = None
+    sheet: Annotated[str | None, _flag(metavar="NAME", help="Sheet of a workbook.")] = None
     encoding: Annotated[
         str | None, _flag(metavar="NAME", help="Legacy code page, such as cp1252.")
     ] = None
@@ -75,6 +75,19 @@ class FileFlags:
     missing: Annotated[
         list[str] | None, _flag(metavar="WORD", help="Another word for no value. Repeatable.")
     ] = None
+    transpose: Annotated[
+        bool, Option("--transpose", help="Each column is a sample, as when genes are rows.")
+    ] = False
+    shift_indices: Annotated[
+        int | None,
+        Option(
+            metavar="N",
+            min=-1,
+            max=1,
+            help="Add 1, -1 or 0 to a LIBSVM file's indices.",
+            show_default=False,
+        ),
+    ] = None
 
 
 @dataclass(frozen=True)
@@ -83,7 +96,7 @@ class ModelFlags:
 
     kernel: Annotated[
         list[str] | None,
-        _flag(metavar="NAMES", help="rbf, laplacian, linear, poly, cosine or chi2, or several."),
+        _flag(metavar="NAMES", help="rbf, laplacian, linear, poly, cosine, chi2; or precomputed."),
     ] = None
     loss: Annotated[
         list[str] | None, _flag(metavar="NAMES", help="Losses to search, such as rch,hinge.")

@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 
 from robustkernel._cli.console import Console
-from robustkernel._cli.flags import ColumnFlags, FileFlags
+from robustkernel._cli.fitting import is_precomputed
+from robustkernel._cli.flags import ColumnFlags, FileFlags, ModelFlags
 from robustkernel._io.encoder import ColumnEncoder
 from robustkernel._io.formats.options import ReadOptions
-from robustkernel._io.joining import join, view_names
+from robustkernel._io.joining import join, read_views, view_names
 from robustkernel._io.messages import InputError, counted, log, quoted
 from robustkernel._io.model_file import load
 from robustkernel._io.reading import read_table
@@ -31,15 +32,28 @@ def read_options(flags: FileFlags, model: TableModel | None = None) -> ReadOptio
             f"--encoding {quoted(flags.encoding)} is unknown. Try cp1252, latin-1 or shift_jis."
         ) from None
     missing = frozenset(word.strip() for word in flags.missing or ())
-    options = ReadOptions(flags.header, flags.encoding, flags.decimal, flags.sheet, missing)
+    options = ReadOptions(
+        flags.header,
+        flags.encoding,
+        flags.decimal,
+        flags.sheet,
+        missing,
+        flags.transpose,
+        flags.shift_indices,
+    )
     return options if model is None else _like_training(options, model)
 
 
 def _like_training(options: ReadOptions, model: TableModel) -> ReadOptions:
     """New rows use the training file's words for a gap, and without a header, its columns."""
-    header = False if model._numbered and options.header is None else options.header
-    missing = options.missing.union(model.missing)
-    return replace(options, header=header, missing=missing, layouts=model._layouts)
+    return replace(
+        options,
+        header=False if model._numbered and options.header is None else options.header,
+        missing=options.missing.union(model.missing),
+        layouts=model._layouts,
+        wanted=model._needed,
+        id=model.id,
+    )
 
 
 def roles_from(flags: ColumnFlags) -> Roles:
@@ -63,21 +77,27 @@ def read_files(
     known_views: Sequence[str] = (),
 ) -> tuple[Table, dict[str, list[str]]]:
     """One table from one file or several, and for several, the columns of each."""
-    tables = [read_table(path, options) for path in paths]
-    if len(tables) == 1:
-        return tables[0], {}
-    by_view = dict(zip(view_names(paths, known_views), tables, strict=True))
-    return join(by_view, id_name, [name for name in shared if name])
+    names = [name for name in shared if name]
+    options = replace(options, wanted=[*options.wanted, *names], id=id_name)
+    if len(paths) == 1:
+        return read_table(paths[0], options), {}
+    tables = read_views(paths, options)
+    return join(dict(zip(view_names(paths, known_views), tables, strict=True)), id_name, names)
 
 
 def read_training(
-    console: Console, paths: Sequence[Path], columns: ColumnFlags, files: FileFlags
+    console: Console,
+    paths: Sequence[Path],
+    columns: ColumnFlags,
+    files: FileFlags,
+    settings: ModelFlags | None = None,
 ) -> TrainingSet:
     shared = [columns.target, columns.groups, columns.weight]
     with console.working("Reading"):
         table, views = read_files(paths, read_options(files), columns.id, shared)
     log.info(f"Read {counted(len(table), 'row')} from {table.source}.")
-    return prepare(table, roles_from(columns), views)
+    precomputed = settings is not None and is_precomputed(settings)
+    return prepare(table, replace(roles_from(columns), precomputed=precomputed), views)
 
 
 def load_table_model(path: Path) -> TableModel:

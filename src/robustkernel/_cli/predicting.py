@@ -5,18 +5,21 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 import pyarrow as pa
+from scipy import sparse
 
 from robustkernel._base.arrays import to_numpy
 from robustkernel._cli.fitting import to_device
 from robustkernel._io.column import Column
 from robustkernel._io.encoder import ColumnEncoder
+from robustkernel._io.matrix_encoders import SparseEncoder
+from robustkernel._io.messages import InputError
 from robustkernel._io.table import Table
 from robustkernel._io.table_model import TableModel
 
 
 class Predicted(NamedTuple):
     frame: pd.DataFrame
-    imputed: int
+    gaps: dict[str, int]
 
 
 def predict_table(
@@ -24,6 +27,8 @@ def predict_table(
 ) -> Predicted:
     """`id_name` must be in the table; the model's own id is used only if it is there."""
     estimator, encoder = model.estimator, model.encoder
+    if isinstance(encoder, SparseEncoder):
+        _check_index_base(table, encoder)
     X = to_device(encoder.transform(table), device)
     if hasattr(estimator, "feature_names_in_"):
         X = pd.DataFrame(to_numpy(X), columns=estimator.feature_names_in_)
@@ -37,14 +42,27 @@ def predict_table(
     ids = table.find(id_name, "--id") if id_name else None
     if ids is None and model.id is not None:
         ids = table.match([model.id]).get(model.id)
-    imputed = encoder.count_gaps(table) if isinstance(encoder, ColumnEncoder) else 0
-    return Predicted(frame_with_ids(ids, values), imputed)
+    gaps = encoder.count_gaps(table) if isinstance(encoder, ColumnEncoder) else {}
+    return Predicted(frame_with_ids(ids, values), gaps)
+
+
+def _check_index_base(table: Table, encoder: SparseEncoder) -> None:
+    if table.base_is_given or not sparse.issparse(table.matrix):
+        return
+    if shift := encoder.likely_shift(table.matrix):
+        here, there = (0, 1) if shift > 0 else (1, 0)
+        raise InputError(
+            f"{table.source} seems to count its indices from {here}, and the training file from "
+            f"{there}. Pass --shift-indices {shift} if so, and otherwise --shift-indices 0."
+        )
 
 
 def frame_with_ids(ids: Column | None, values: Mapping[str, Any]) -> pd.DataFrame:
     frame = pd.DataFrame(values)
     if ids is not None:
-        is_integer = pa.types.is_integer(ids.cells.type)
-        column = pd.array(ids.cells.to_pylist(), "Int64") if is_integer else ids.texts.by_row()
+        if pa.types.is_integer(kind := ids.cells.type):
+            column = pd.array(ids.cells.to_pylist(), "UInt64" if kind == pa.uint64() else "Int64")
+        else:
+            column = ids.verbatim.texts.by_row()
         frame.insert(0, f"id_{ids.name}" if ids.name in values else ids.name, column)
     return frame

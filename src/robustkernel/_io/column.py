@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -10,12 +10,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from robustkernel._io import cells
+from robustkernel._io import cells, typed
 from robustkernel._io.messages import InputError, quoted
 
 # Squares of anything larger overflow when summed.
 _LARGEST = 1e150
-_NUMBER_GAPS = pa.array(sorted(cells.NUMBER_GAPS))
 
 
 class Texts(NamedTuple):
@@ -43,16 +42,23 @@ class Numbers(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Column:
-    """Cells with the file and rows that they came from, so that any message can point at one."""
+    """Cells with the file and rows that they came from, so that any message can point at one.
+
+    If the file was `transposed`, they lie along one of its rows, and `rows` numbers its columns.
+    """
 
     name: str
     cells: pa.Array
     rows: NDArray[np.int64]
     source: str
-    decimal: str | None = "."
+    decimal: str | None = None
     missing: frozenset[str] = frozenset()
+    transposed: bool = False
+    declared_date: bool = False
 
     def place(self, position: int) -> str:
+        if self.transposed:
+            return f"{self.source}, row {quoted(self.name)}, column {self.rows[position]}"
         return f"{self.source}, row {self.rows[position]}, column {quoted(self.name)}"
 
     def take(self, positions: NDArray[np.intp]) -> Self:
@@ -62,13 +68,27 @@ class Column:
     def declared_categorical(self) -> bool:
         return pa.types.is_dictionary(self.cells.type)
 
+    @property
+    def stores_dates(self) -> bool:
+        kind = self.cells.type
+        return self.declared_date or pa.types.is_timestamp(kind) or pa.types.is_date(kind)
+
+    @property
+    def stores_numbers(self) -> bool:
+        """Whether it has true numbers, which do not record how they were spelled."""
+        if self.cells.type == typed.MIXED:
+            return self.cells.field("number").null_count < len(self.cells)
+        return typed.is_number(typed.decoded(self.cells).type)
+
+    @cached_property
+    def verbatim(self) -> Self:
+        """Without the user's words for a gap: an id may well be 99."""
+        return replace(self, missing=frozenset()) if self.missing else self
+
     def as_typed(self) -> Texts:
         """The cells as text, spaces and all. An empty cell is the empty string."""
         try:
-            is_boolean = pa.types.is_boolean(self.cells.type)
-            text = (
-                pc.if_else(self.cells, "True", "False") if is_boolean else self.cells.cast("string")
-            )
+            text = typed.to_text(self.cells)
         except pa.ArrowException:
             raise InputError(
                 f"{self.source}: column {quoted(self.name)} holds {self.cells.type}, not numbers "
@@ -80,25 +100,27 @@ class Column:
     @cached_property
     def texts(self) -> Texts:
         """The cells as tidied text, with the user's own words for a gap emptied."""
-        typed = self.as_typed()
+        given = self.as_typed()
         index: dict[str, int] = {}
-        tidied = ("" if text in self.missing else text for text in map(cells.tidy, typed.values))
-        merged = np.array([index.setdefault(text, len(index)) for text in tidied], dtype=np.intp)
-        return Texts(list(index), merged[typed.codes])
+        tidied = map(cells.tidy, given.values)
+        kept = ("" if cells.is_missing(t, self.missing, self.decimal) else t for t in tidied)
+        merged = np.array([index.setdefault(text, len(index)) for text in kept], dtype=np.intp)
+        return Texts(list(index), merged[given.codes])
 
     @cached_property
     def parsed(self) -> Numbers:
-        with suppress(pa.ArrowException):
-            values = self._plain_numbers().to_numpy(zero_copy_only=False)
-            return Numbers(values, np.zeros(len(values), dtype=bool))
-        texts = self.texts
-        found = [cells.readings(text) for text in texts.values]
-        marks = {mark for reading in found if len(reading) == 1 for mark in reading}
-        marks |= {self.decimal} if self.decimal else set()
-        pairs = list(zip(texts.values, found, strict=True))
-        values = np.array([self._choose(text, reading, marks) for text, reading in pairs])
-        words = np.array([not reading and text not in cells.NUMBER_GAPS for text, reading in pairs])
-        return Numbers(values[texts.codes], words[texts.codes])
+        array = typed.decoded(self.cells)
+        if array.type == typed.MIXED:
+            stored = array.field("number")
+            rest = replace(self, cells=pc.if_else(stored.is_null(), array.field("text"), None))
+            values, words = rest._parse_text(beside_numbers=self.stores_numbers)
+            numbers = self._without_codes(stored.to_numpy(zero_copy_only=False))
+            return Numbers(np.where(np.isnan(numbers), values, numbers), words)
+        if (found := typed.to_numbers(array)) is None:
+            return self._parse_text()
+        if typed.is_number(array.type):
+            found = self._without_codes(found, single=array.type == pa.float32())
+        return Numbers(found, np.zeros(len(found), dtype=bool))
 
     def numbers(self, way_out: str = "") -> NDArray[np.float64]:
         """The cells as finite numbers or NaN. Anything else is an error."""
@@ -115,17 +137,41 @@ class Column:
             f"--missing {text} if it stands for no value{way_out}."
         )
 
+    def _without_codes(self, values: NDArray, *, single: bool = False) -> NDArray[np.float64]:
+        """In `single` precision, a code such as -999.9 was rounded when it was stored."""
+        if not (codes := cells.missing_codes(self.missing, self.decimal)):
+            return values
+        with np.errstate(over="ignore"):
+            stored = np.array(codes, np.float32 if single else np.float64)
+        return np.where(np.isin(values, stored), np.nan, values)
+
+    def _parse_text(self, *, beside_numbers: bool = False) -> Numbers:
+        with suppress(pa.ArrowException):
+            values = self._plain_numbers().to_numpy(zero_copy_only=False)
+            return Numbers(self._without_codes(values), np.zeros(len(values), dtype=bool))
+        texts = self.texts
+        found = [cells.readings(text) for text in texts.values]
+        if beside_numbers or any(found):
+            marks = {mark for reading in found if len(reading) == 1 for mark in reading}
+            marks |= {self.decimal} if self.decimal else set()
+            pairs = zip(texts.values, found, strict=True)
+            values = self._without_codes(np.array([self._choose(*pair, marks) for pair in pairs]))
+            is_read = np.array([bool(reading) for reading in found], dtype=bool)
+        else:
+            # Among plain numbers, of an unknown unit, these would be slips.
+            values = np.array([cells.boolean_or_days(text) for text in texts.values], dtype=float)
+            is_read = ~np.isnan(values)
+        is_gap = np.array([text in cells.NUMBER_GAPS for text in texts.values], dtype=bool)
+        return Numbers(values[texts.codes], ~(is_read | is_gap)[texts.codes])
+
     def _plain_numbers(self) -> pa.Array:
-        """Convert without a Python loop, or raise if some cell needs a closer look."""
-        array = self.cells
-        if self.missing or self.declared_categorical:
-            array = pa.array(self.texts.values, pa.string()).take(self.texts.codes)
-        if pa.types.is_string(array.type) or pa.types.is_large_string(array.type):
-            array = pc.if_else(pc.is_in(array, _NUMBER_GAPS), None, array)
-            if self.decimal == ",":
-                # A point may group thousands here, so make it fail the cast.
-                array = pc.replace_substring(pc.replace_substring(array, ".", "_"), ",", ".")
-        return array.cast(pa.float64(), safe=False)
+        """Convert text without a Python loop, or raise if some cell needs a closer look."""
+        array = typed.to_text(self.cells)
+        array = pc.if_else(pc.is_in(array, _gaps(self.missing)), None, array)
+        if self.decimal == ",":
+            # A point may group thousands here, so make it fail the cast.
+            array = pc.replace_substring(pc.replace_substring(array, ".", "_"), ",", ".")
+        return array.cast(pa.float64())
 
     def _choose(self, text: str, reading: dict[str, float], marks: set[str]) -> float:
         if len(set(reading.values())) < 2:
@@ -135,10 +181,15 @@ class Column:
         way_out = (
             "The file mixes decimal points and commas: use one of them."
             if marks
-            else "Name the decimal mark with --decimal ',' or --decimal '.'."
+            else "Name the decimal mark with --decimal ',' or --decimal '.', or store numbers."
         )
         low, high = sorted(reading.values(), key=abs)
         raise InputError(
             f"{self.place(self.texts.first(text))}: {quoted(text)} could be {low:g} or {high:g}. "
             + way_out
         )
+
+
+@lru_cache
+def _gaps(missing: frozenset[str]) -> pa.Array:
+    return pa.array(sorted(cells.NUMBER_GAPS | missing))

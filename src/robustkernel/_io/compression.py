@@ -38,6 +38,10 @@ def open_bytes(path: Path, mode: Mode) -> Any:
     return opener(path, mode) if opener else path.open(mode + "b")
 
 
+def is_compressed(path: Path) -> bool:
+    return path.suffix.lower() in _OPENERS
+
+
 def inner_suffix(path: Path) -> str:
     """`.csv` for both `a.CSV` and `a.csv.gz`."""
-    return Path(path.stem if path.suffix.lower() in _OPENERS else path.name).suffix.lower()
+    return Path(path.stem if is_compressed(path) else path.name).suffix.lower()

@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from robustkernel._base.memory import format_size, free_memory
-from robustkernel._io.cells import GAPS, fold
+from robustkernel._io.cells import GAPS, fold, number
 from robustkernel._io.column import Column
 from robustkernel._io.messages import InputError, counted, listed, log, quoted, warn
 from robustkernel._io.survey import Features
-from robustkernel._io.table import Table
+from robustkernel._io.table import TRANSPOSE_HINT, Table
 
 MAX_CATEGORIES = 1_000
 
@@ -157,12 +157,16 @@ class ColumnEncoder:
             start += len(known)
         return X
 
-    def count_gaps(self, table: Table) -> int:
-        columns = table.match(self.numeric).values()
-        return sum(int(np.isnan(column.parsed.values).sum()) for column in columns)
+    def count_gaps(self, table: Table) -> dict[str, int]:
+        columns = table.match(self.names)
+        gaps = {name: int(np.isnan(columns[name].parsed.values).sum()) for name in self.numeric}
+        ones = np.ones(len(table))
+        return gaps | {name: _categories(columns[name], ones)[1] for name in self.categorical}
 
     def _find_columns(self, table: Table) -> dict[str, Column]:
         columns = table.match(self.names)
+        if len(columns) < min(2, len(self.names)) and table.has_as_rows(self.names):
+            raise InputError(f"{table.source} has the model's columns as rows. {TRANSPOSE_HINT}")
         if not columns:
             raise InputError(
                 f"{table.source} has none of the model's columns ({listed(self.names, 3)}). "
@@ -182,12 +186,14 @@ class ColumnEncoder:
 
 def _category_codes(column: Column, known: tuple[str, ...]) -> NDArray:
     exact = {text: code for code, text in enumerate(known)}
-    alike: dict[str, int] = {}
+    # A stored number has lost its spelling, so 7 is the category 007.
+    key = _by_value if column.stores_numbers else fold
+    alike: dict[float | str, int] = {}
     for text, code in exact.items():
-        alike[fold(text)] = -1 if fold(text) in alike else code
+        alike[key(text)] = -1 if key(text) in alike else code
     texts = column.texts
     codes = [
-        -1 if text in GAPS else exact.get(text, alike.get(fold(text), -1)) for text in texts.values
+        -1 if text in GAPS else exact.get(text, alike.get(key(text), -1)) for text in texts.values
     ]
     pairs = zip(texts.values, codes, strict=True)
     if unseen := [text for text, code in pairs if code < 0 and text not in GAPS]:
@@ -197,3 +203,7 @@ def _category_codes(column: Column, known: tuple[str, ...]) -> NDArray:
             topic=f"unseen {column.name}",
         )
     return np.array(codes, dtype=np.intp)[texts.codes]
+
+
+def _by_value(text: str) -> float | str:
+    return fold(text) if (value := number(text)) is None else value

@@ -1,9 +1,11 @@
-"""Join one file per view into one table, on an id column."""
+"""Read one file per view, and join them into one table on an id column."""
 
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import closing, suppress
 from dataclasses import replace
 from difflib import SequenceMatcher
+from itertools import permutations
 from pathlib import Path
 
 import numpy as np
@@ -11,8 +13,30 @@ import numpy as np
 from robustkernel._io.cells import fold
 from robustkernel._io.column import Column
 from robustkernel._io.compression import inner_suffix
-from robustkernel._io.messages import InputError, counted, listed, log, quoted
-from robustkernel._io.table import Table
+from robustkernel._io.formats.options import ReadOptions
+from robustkernel._io.messages import InputError, collecting_warnings, counted, listed, log, quoted
+from robustkernel._io.reading import read_parts, read_table
+from robustkernel._io.table import TRANSPOSE_HINT, Table
+
+
+def read_views(paths: Sequence[Path], options: ReadOptions) -> list[Table]:
+    """Transpose only the files that need it: labels seldom lie the way that a matrix does."""
+    upright = _find_upright(paths, options) if options.transpose else paths
+    return [read_table(path, replace(options, transpose=path not in upright)) for path in paths]
+
+
+def _find_upright(paths: Sequence[Path], options: ReadOptions) -> Collection[Path]:
+    """The files that have a wanted column, and those whose ids lie the same way as theirs."""
+    starts: dict[Path, Table] = {}
+    for path in paths:
+        parts = read_parts(path, replace(options, transpose=False))
+        with closing(parts), collecting_warnings(), suppress(InputError):
+            starts[path] = next(parts)
+    known = [table for table in starts.values() if table.match(options.wanted)]
+    if known and (name := options.id):
+        others = (table for table in starts.values() if table.get(name))
+        known += [table for table in others if not _has_ids_as_columns(table, known[0], name)]
+    return [path for path, table in starts.items() if table in known]
 
 
 def view_names(paths: Sequence[Path], known: Collection[str] = ()) -> list[str]:
@@ -49,11 +73,14 @@ def join(
     if id_name is None:
         raise InputError("Several files are joined on a column that they share: name it with --id.")
     first = next(iter(tables.values()))
-    key = first.find(id_name, "--id")
+    _check_upright(list(tables.values()), id_name)
+    key = first.find(id_name, "--id").verbatim
     columns = {key.name: key}
     own: dict[str, list[Column]] = {}
+    weights = None
     for view, table in tables.items():
-        table = table.take(_order(key, table.find(id_name, "--id")))
+        table = table.take(_order(key, table.find(id_name, "--id").verbatim))
+        weights = table.weights if weights is None else weights
         common = [table.find(id_name, "--id"), *table.match(shared).values()]
         for column in common[1:]:
             name = next((name for name in columns if fold(name) == fold(column.name)), column.name)
@@ -65,11 +92,26 @@ def join(
         named = {c.name if uses[c.name] == 1 else f"{view}:{c.name}": c for c in group}
         columns |= {name: replace(column, name=name) for name, column in named.items()}
         views[view] = list(named)
-    return Table(" + ".join(table.source for table in tables.values()), columns, first.rows), views
+    source = " + ".join(table.source for table in tables.values())
+    return Table(source, columns, first.rows, weights=weights), views
+
+
+def _has_ids_as_columns(table: Table, other: Table, id_name: str) -> bool:
+    """Whether `table` names its columns after the rows of `other`, rather than its own rows."""
+    ids, own = (set(c.texts.values if (c := t.get(id_name)) else ()) for t in (other, table))
+    return len(ids & table.columns.keys()) > max(len(ids & own), len(ids) / 10)
+
+
+def _check_upright(tables: list[Table], id_name: str) -> None:
+    for table, other in permutations(tables, 2):
+        if _has_ids_as_columns(table, other, id_name):
+            raise InputError(
+                f"{table.source} has the ids of {other.source} as its columns. {TRANSPOSE_HINT}"
+            )
 
 
 def describe_repeat(ids: Column) -> str | None:
-    texts = ids.texts
+    texts = ids.verbatim.texts
     repeats = np.flatnonzero(texts.counts() > 1)
     if not len(repeats):
         return None

@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from robustkernel._io.cells import BLANKS, GAP_WORDS, fold, readings, tidy
+from robustkernel._io.cells import BLANKS, GAP_WORDS, fold, is_missing, readings, tidy
 from robustkernel._io.column import Column
 from robustkernel._io.messages import InputError, counted, listed, quoted, warn
 
@@ -49,20 +49,15 @@ def find_classes(tally: Tally, missing: Collection[str], *, exact: bool) -> dict
 
     With `exact`, spellings that look alike are different classes, and `NA` is one too.
     """
-    typed = [
-        text for text in tally.counts if tidy(text) not in BLANKS and tidy(text) not in missing
-    ]
+    typed = [text for text in tally.counts if not _is_gap(tidy(text), missing)]
     if not exact:
         gaps = _words_for_gaps(tally, typed)
-        typed = [text for text in typed if text not in gaps]
+        typed = [text for text in typed if tidy(text) not in gaps]
     _check_number_of_classes(tally, typed, exact)
     if not exact:
         _check_spellings(tally, typed)
     _warn_of_skipped(tally, typed)
-    sizes: Counter[str] = Counter()
-    for text in typed:
-        sizes[tidy(text)] += tally.counts[text]
-    if single := [text for text, size in sizes.items() if size == 1]:
+    if single := [text for text, size in _sizes(tally, typed).items() if size == 1]:
         warn(f"{tally.where}: only one row is labelled {listed(single)}. Is that a class?")
     if all(_INTEGER.fullmatch(tidy(text)) for text in typed):
         # These print as they were typed, and sort as numbers.
@@ -81,7 +76,7 @@ def match_classes(
         text = tidy(typed)
         if text in exact or (fold(text) in alike and len(alike) == len(exact)):
             classes[typed] = exact[text] if text in exact else alike[fold(text)]
-        elif text not in BLANKS | GAP_WORDS and text not in missing:
+        elif text not in GAP_WORDS and not _is_gap(text, missing):
             classes[typed] = int(text) if _INTEGER.fullmatch(text) else text
             new.append(text)
     if len(new) == len(classes):
@@ -106,16 +101,28 @@ def labelled_rows(
     return positions, values[codes[positions]]
 
 
+def _is_gap(text: str, missing: Collection[str]) -> bool:
+    return text in BLANKS or is_missing(text, frozenset(missing))
+
+
+def _sizes(tally: Tally, typed: list[str]) -> Counter[str]:
+    sizes: Counter[str] = Counter()
+    for text in typed:
+        sizes[tidy(text)] += tally.counts[text]
+    return sizes
+
+
 def _words_for_gaps(tally: Tally, typed: list[str]) -> set[str]:
     """`NA` is a class (North America, say) where it is about as common as the others."""
-    words = {text for text in typed if tidy(text) in GAP_WORDS}
-    others = [tally.counts[text] for text in typed if text not in words]
+    sizes = _sizes(tally, typed)
+    words = sizes.keys() & GAP_WORDS
+    others = [size for text, size in sizes.items() if text not in words]
     least = 2 / 3 * np.mean(others) if len(others) > 1 else 0
-    gaps = {text for text in words if tally.counts[text] < least}
+    gaps = {text for text in words if sizes[text] < least}
     for text in sorted(words - gaps):
         warn(
             f"{tally.where}: took {quoted(text)} for a class, since it is common. If it stands "
-            f"for no label, pass --missing {quoted(tidy(text))}."
+            f"for no label, pass --missing {quoted(text)}."
         )
     return gaps
 
@@ -146,14 +153,13 @@ def _check_spellings(tally: Tally, typed: list[str]) -> None:
     usual: dict[str, str] = {}
     for text in sorted(typed, key=tally.counts.__getitem__, reverse=True):
         other = usual.setdefault(fold(text), text)
-        # Between two letters, tidying keeps the outer spaces and only unifies the accents.
-        if tidy(f"x{text}x") != tidy(f"x{other}x"):
+        if tidy(text) != tidy(other):
             raise InputError(
                 f"{tally.source}, row {tally.first_rows[text]}, column {quoted(tally.column)}: "
                 f"the label {quoted(text)} ({counted(tally.counts[text], 'row')}) differs from "
                 f"{quoted(other)} ({counted(tally.counts[other], 'row')}) only in case, spaces or "
                 f"spelling. Make them the same, or pass --categorical {quoted(tally.column)} to "
-                "ignore outer spaces and keep the rest apart."
+                "keep them apart."
             )
 
 

@@ -1,6 +1,7 @@
 """Encoders for features without names: LIBSVM's sparse rows, and kernel stacks."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -8,10 +9,12 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from robustkernel._io.messages import InputError, listed
-from robustkernel._io.table import Table
+from robustkernel._io.table import Table, widen
 
 # Above this share of non-zero values, a dense matrix is faster and hardly larger.
 _DENSE_ENOUGH = 0.25
+# With fewer rows, how often each index occurs is chance.
+_ENOUGH_ROWS = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,11 +23,13 @@ class SparseEncoder:
 
     Mostly filled data is standardised. Sparse data stays sparse (`offsets` is None) and is scaled
     to at most 1, since dividing by a tiny spread would let rare features rule the distances.
+    `shares` is the share of the training rows that have each index.
     """
 
     indices: NDArray
     offsets: NDArray | None
     factors: NDArray
+    shares: NDArray | None = None
 
     @classmethod
     def fit(cls, table: Table, *, centre: bool = True) -> Self:
@@ -32,12 +37,34 @@ class SparseEncoder:
         if not len(indices):
             raise InputError(f"{table.source} has labels but no index:value pairs.")
         X = _keep_columns(table.matrix, indices)
+        shares = np.bincount(X.indices[X.data != 0], minlength=len(indices)) / X.shape[0]
         if X.nnz < _DENSE_ENOUGH * X.shape[0] * X.shape[1]:
             offsets, spread = None, abs(X).max(axis=0).toarray().ravel()
         else:
             X = X.toarray()
             offsets, spread = X.mean(axis=0) * centre, X.std(axis=0) * (np.ptp(X, axis=0) > 0)
-        return cls(indices, offsets, np.divide(1, spread, out=spread, where=spread > 0))
+        return cls(indices, offsets, np.divide(1, spread, out=spread, where=spread > 0), shares)
+
+    def likely_shift(self, matrix: sparse.csr_matrix) -> int:
+        """1 or -1 if new rows seem to need it added to their indices, and otherwise 0.
+
+        A LIBSVM file does not say whether it counts from 0 or from 1.
+        """
+        rows = matrix.shape[0]
+        used, counts = np.unique(matrix.indices[matrix.data != 0], return_counts=True)
+        if not len(used):
+            return 0
+        # A file that has the index 0 counts from 0.
+        for shift in [1] * bool(self.indices[0]) + [-1] * bool(used[0]):
+            outside = self.indices[0] - 1 if shift == 1 else self.indices[-1] + 1
+            overhangs = counts[used == outside].sum() >= min(3, rows)
+            if overhangs and np.isin(used + shift, self.indices).all():
+                return shift
+            if self.shares is not None and rows >= _ENOUGH_ROWS:
+                misfit = partial(_misfit, self.indices, self.shares, counts / rows)
+                if 2 * misfit(used + shift) < misfit(used):
+                    return shift
+        return 0
 
     def transform(self, table: Table) -> Any:
         if not sparse.issparse(table.matrix):
@@ -47,6 +74,12 @@ class SparseEncoder:
             return (X.toarray() - self.offsets) * self.factors
         X.data *= self.factors[X.indices]
         return X
+
+
+def _misfit(indices: NDArray, shares: NDArray, new_shares: NDArray, new_indices: NDArray) -> float:
+    """The squared distance between how often training rows and new rows have each index."""
+    _, slots = np.unique(np.append(indices, new_indices), return_inverse=True)
+    return float(np.square(np.bincount(slots, np.append(shares, -new_shares))).sum())
 
 
 def _keep_columns(matrix: sparse.csr_matrix, indices: NDArray) -> sparse.csr_matrix:
@@ -60,13 +93,21 @@ def _keep_columns(matrix: sparse.csr_matrix, indices: NDArray) -> sparse.csr_mat
 
 @dataclass(frozen=True, eq=False)
 class StackEncoder:
-    """Of a kernel stack's `width` training rows, keep those at `labelled`."""
+    """Of a kernel stack's `width` training rows, keep those at `labelled`.
+
+    If the kernels came as tables, `columns` has for each the names of its `width` columns.
+    """
 
     width: int
     labelled: NDArray
     kernel_names: tuple[str, ...]
+    columns: tuple[tuple[str, ...], ...] = ()
 
     def transform(self, table: Table) -> Any:
+        if sparse.issparse(table.matrix):
+            return self._from_libsvm(table)
+        if table.matrix is None and self.columns:
+            return np.stack([self._from_columns(table, own) for own in self.columns], axis=-1)
         if not table.is_stack or table.matrix.shape[1] != self.width:
             found = f"has shape {table.matrix.shape}" if table.is_stack else "is not one"
             raise InputError(
@@ -78,4 +119,30 @@ class StackEncoder:
             if absent := [name for name in self.kernel_names if name not in names]:
                 raise InputError(f"{table.source} lacks the model's kernels {listed(absent)}.")
             stack = stack[:, :, [names.index(name) for name in self.kernel_names]]
-        return stack if len(self.labelled) == self.width else stack[:, self.labelled]
+        is_whole = np.array_equal(self.labelled, np.arange(self.width))
+        return stack if is_whole else stack[:, self.labelled]
+
+    def _from_libsvm(self, table: Table) -> NDArray:
+        matrix = table.matrix
+        if np.count_nonzero(matrix.indices == 0) < len(table) or matrix.shape[1] > self.width + 1:
+            raise InputError(
+                f"The model needs a precomputed kernel, so each row of {table.source} must be "
+                f"'LABEL 0:SERIAL 1:VALUE ... {self.width}:VALUE', with an index per training row."
+            )
+        return widen(matrix, self.width + 1)[:, self.labelled + 1].toarray()[:, :, None]
+
+    def _from_columns(self, table: Table, all_names: tuple[str, ...]) -> NDArray:
+        names = [all_names[position] for position in self.labelled]
+        found = table.match(names)
+        if absent := [name for name in names if name not in found]:
+            raise InputError(
+                f"The model needs a kernel with a column for each training row; {table.source} "
+                f"lacks {listed(absent, 3)}."
+            )
+        kernel = np.column_stack([found[name].numbers() for name in names])
+        if len(gaps := np.argwhere(np.isnan(kernel))):
+            row, column = gaps[0]
+            raise InputError(
+                f"{found[names[column]].place(row)}: a kernel has no gaps. Fill it in."
+            )
+        return kernel

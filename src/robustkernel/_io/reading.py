@@ -3,35 +3,39 @@
 import io
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from importlib import import_module
 from itertools import chain, islice
 from pathlib import Path
 
-from robustkernel._io.compression import inner_suffix, open_bytes
+from robustkernel._io.compression import inner_suffix, is_compressed, open_bytes
 from robustkernel._io.formats import arff, delimited, libsvm
 from robustkernel._io.formats.options import ReadOptions
+from robustkernel._io.limits import bounded_lines, check_stream
 from robustkernel._io.messages import InputError
 from robustkernel._io.table import Table, concatenate
 
 _BINARY = {
     ".xlsx": "excel",
     ".xlsm": "excel",
+    ".xlsb": "excel",
+    ".xls": "excel",
+    ".ods": "excel",
     ".parquet": "parquet",
     ".pq": "parquet",
     ".npy": "stack",
     ".npz": "stack",
 }
-_UNSUPPORTED = (".xls", ".xlsb", ".ods", ".numbers", ".json", ".jsonl", ".feather", ".sav", ".dta")
-_LIBSVM_ROW = re.compile(r"([^\s,;:]+\s+)?(qid:\d+\s+)?\d+:[-+.\deE]+(\s+\d+:|\s*$|\s+#)")
+_UNSUPPORTED = (".numbers", ".json", ".jsonl", ".feather", ".sav", ".dta")
+_LIBSVM_ROW = re.compile(r"([^\s,;:]+\s+)?(qid:\d+\s+)?\d+:[-+.\deE?]+(\s+\d+:|\s*$|\s+#)")
 
 
 def read_table(path: Path, options: ReadOptions) -> Table:
     return concatenate(list(read_parts(path, options)))
 
 
-def read_parts(path: Path, options: ReadOptions) -> Iterator[Table]:
+def read_parts(path: Path, options: ReadOptions) -> Generator[Table, None, None]:
     """Yield the rows in order, a bounded number at a time. There is at least one."""
     if inner_suffix(path) in _UNSUPPORTED:
         raise InputError(f"{path} is in a format that is not read. Save it as .csv or .xlsx.")
@@ -65,15 +69,25 @@ def explain_damage(path: Path) -> Iterator[None]:
         ) from error
 
 
+def refuse_transposing(path: Path, options: ReadOptions) -> None:
+    if options.transpose:
+        raise InputError(f"--transpose reads CSV, TSV and workbooks. Save {path} as one of these.")
+
+
 def _parts(path: Path, options: ReadOptions) -> Iterator[Table]:
     if binary := "parquet" if path.is_dir() else _BINARY.get(path.suffix.lower()):
+        if binary != "excel":
+            refuse_transposing(path, options)
         # On demand, since each of these libraries is slow to import.
         yield from import_module(f"robustkernel._io.formats.{binary}").read(path, options)
         return
+    if is_compressed(path) and path.is_file():
+        with open_bytes(path, "r") as raw:
+            check_stream(path, raw)
     with open_bytes(path, "r") as raw:
         encoding = options.encoding or json.detect_encoding(raw.peek(4)[:4])
-        with io.TextIOWrapper(raw, encoding) as lines:
-            yield from _text_parts(path, lines, options)
+        with io.TextIOWrapper(raw, encoding) as text:
+            yield from _text_parts(path, bounded_lines(str(path), text), options)
 
 
 def _text_parts(path: Path, lines: Iterator[str], options: ReadOptions) -> Iterator[Table]:
@@ -89,5 +103,6 @@ def _text_parts(path: Path, lines: Iterator[str], options: ReadOptions) -> Itera
     ):
         read = libsvm.read
     else:
-        read = delimited.read
+        return delimited.read(str(path), chain(head, lines), options)
+    refuse_transposing(path, options)
     return read(str(path), chain(head, lines), options)

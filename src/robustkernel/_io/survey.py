@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from robustkernel._io.cells import GAPS, fold, is_date
+from robustkernel._io.cells import GAPS, fold, is_date, readings
 from robustkernel._io.column import Column
 from robustkernel._io.messages import InputError, listed, log, quoted, warn
 from robustkernel._io.table import Table
@@ -62,10 +62,9 @@ def _kind(column: Column, is_first: bool) -> str:
         if GAPS.issuperset(column.texts.values):
             return "margin"
         return "index" if unnamed[1] == "0" else "unnamed"
-    if column.declared_categorical:
-        return _text_kind(column)
-    values, words = column.parsed
-    if words.sum() > np.count_nonzero(~np.isnan(values)):
+    if column.stores_dates:
+        return "date"
+    if column.declared_categorical or _holds_words(column):
         return _text_kind(column)
     name = quoted(column.name)
     values = column.numbers(f", --categorical {name} if the column holds categories, or --drop it")
@@ -80,6 +79,14 @@ def _kind(column: Column, is_first: bool) -> str:
             f"--id {name} or --drop {name}."
         )
     return "numeric"
+
+
+def _holds_words(column: Column) -> bool:
+    values, words = column.parsed
+    if words.sum() > np.count_nonzero(~np.isnan(values)):
+        return True
+    # A word among numbers is a slip, but True, False and Maybe are three categories.
+    return bool(words.any()) and not any(map(readings, column.texts.values))
 
 
 def _counts_rows(values: np.ndarray) -> bool:

@@ -14,7 +14,11 @@ from scipy import sparse
 
 from robustkernel._io.cells import fold, tidy
 from robustkernel._io.column import Column
+from robustkernel._io.limits import check_columns
 from robustkernel._io.messages import InputError, listed, quoted
+from robustkernel._io.typed import MIXED, from_series, whole
+
+TRANSPOSE_HINT = "It looks transposed: pass --transpose if each of its columns is a sample."
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,7 +26,8 @@ class Table:
     """Rows of a file, numbered as the user sees them there.
 
     Features that have no names are in `matrix`, in place of columns: a CSR matrix for LIBSVM,
-    or a stack of shape (rows, training rows, kernels). `target` is the format's own choice.
+    or a stack of shape (rows, training rows, kernels). `target` and `weights` are the format's own.
+    `base_is_given` says that the user has settled whether LIBSVM's indices count from 0 or 1.
     """
 
     source: str
@@ -31,6 +36,8 @@ class Table:
     matrix: Any = None
     kernel_names: tuple[str, ...] = ()
     target: str | None = None
+    weights: NDArray[np.float64] | None = None
+    base_is_given: bool = False
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -46,7 +53,9 @@ class Table:
         else:
             matrix = None if self.matrix is None else self.matrix[positions]
         columns = {name: column.take(positions) for name, column in self.columns.items()}
-        return replace(self, columns=columns, rows=self.rows[positions], matrix=matrix)
+        rows = self.rows[positions]
+        weights = None if self.weights is None else self.weights[positions]
+        return replace(self, columns=columns, rows=rows, matrix=matrix, weights=weights)
 
     def match(self, names: Iterable[str]) -> dict[str, Column]:
         """Those of `names` that are here, as spelled or else in one other letter case."""
@@ -87,10 +96,22 @@ class Table:
             raise self._not_found(pattern, role)
         return names
 
+    def has_as_rows(self, names: Iterable[str]) -> bool:
+        """Whether the first column lists any of `names`, as that of a transposed table does."""
+        first = next(iter(self.columns.values()), None)
+        if first is None or first.transposed or first.cells.type not in (pa.string(), MIXED):
+            return False
+        values = first.texts.values
+        return 2 * len(values) > len(self) and not set(map(fold, names)).isdisjoint(
+            map(fold, values)
+        )
+
     def _not_found(self, name: str, role: str) -> InputError:
         by_key = {fold(known): known for known in self.columns}
         near = get_close_matches(fold(name), by_key, n=1)
         hint = f"Did you mean {quoted(by_key[near[0]])}?" if near else self.describe_columns()
+        if self.has_as_rows([name]):
+            hint = TRANSPOSE_HINT
         return InputError(f"{self.source} has no column {quoted(name)} for {role}. {hint}")
 
     def describe_columns(self) -> str:
@@ -108,14 +129,17 @@ def make_table(
     **spelling: Any,
 ) -> Table:
     """Put arrays under tidied, distinct names. `spelling` goes to each `Column`."""
+    check_columns(source, len(names))
     numbers = np.fromiter(rows, dtype=np.int64)
     columns: dict[str, Column] = {}
     for position, (given, array) in enumerate(zip(names, arrays, strict=True)):
         name = tidy(str(given)) or f"Unnamed: {position}"
         if name in columns:
+            where = f"in columns {list(columns).index(name) + 1} and {position + 1}"
+            if columns[name].transposed:
+                where = "which starts two rows"
             raise InputError(
-                f"{source}: duplicate column name {quoted(name)}, in columns "
-                f"{list(columns).index(name) + 1} and {position + 1}. Rename or remove one."
+                f"{source}: duplicate column name {quoted(name)}, {where}. Rename or remove one."
             )
         columns[name] = Column(name, array, numbers, source, **spelling)
     return Table(source, columns, numbers)
@@ -125,19 +149,9 @@ def from_frame(frame: pd.DataFrame, wanted: Iterable[str], missing: Iterable[str
     """Convert only the columns that may be `wanted`: the others can hold anything."""
     keys = {fold(name) for name in wanted}
     frame = frame.loc[:, [fold(tidy(str(name))) in keys for name in frame.columns]]
-    arrays = (_to_arrow(series) for _, series in frame.items())
+    arrays = (from_series(series) for _, series in frame.items())
     names, rows = list(frame.columns), range(1, len(frame) + 1)
     return make_table("the DataFrame", names, arrays, rows, missing=frozenset(missing))
-
-
-def _to_arrow(series: pd.Series) -> pa.Array:
-    if series.dtype == object:
-        series = series.astype("string")
-    return whole(pa.array(series, from_pandas=True))
-
-
-def whole(array: pa.Array | pa.ChunkedArray) -> pa.Array:
-    return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
 
 
 def concatenate(parts: Sequence[Table]) -> Table:
@@ -150,6 +164,9 @@ def concatenate(parts: Sequence[Table]) -> Table:
     for name, column in first.columns.items():
         cells = pa.chunked_array([part.columns[name].cells for part in parts])
         columns[name] = replace(column, cells=whole(cells), rows=rows)
+    if any(part.weights is not None for part in parts):
+        weights = [np.ones(len(p)) if p.weights is None else p.weights for p in parts]
+        first = replace(first, weights=np.concatenate(weights))
     if first.matrix is None:
         return replace(first, columns=columns, rows=rows)
     width = max(part.matrix.shape[1] for part in parts)

@@ -23,7 +23,8 @@ class TableModel:
     extra ones are ignored. They are imputed, scaled and encoded as the training rows were.
 
     A model fitted on a LIBSVM file takes a sparse matrix whose column ``j`` is the file's index
-    ``j``. One fitted on kernels takes a stack of shape (rows, training rows, kernels).
+    ``j``. One fitted on kernels takes a stack of shape (rows, training rows, kernels),
+    or, if the kernels came as tables, a DataFrame with the same columns.
 
     Attributes
     ----------
@@ -106,6 +107,13 @@ class TableModel:
         return bool(self.columns) and list(self.columns) == numbered(len(self.columns))
 
     @property
+    def _needed(self) -> tuple[str, ...]:
+        """The columns that new rows must have."""
+        if isinstance(self.encoder, StackEncoder):
+            return tuple(name for names in self.encoder.columns for name in names)
+        return self.encoder.names if isinstance(self.encoder, ColumnEncoder) else ()
+
+    @property
     def _layouts(self) -> list[list[str]]:
         """The columns that new rows without a header may have."""
         if not isinstance(self.encoder, ColumnEncoder):
@@ -123,7 +131,15 @@ class TableModel:
                 # pandas counts from 0 where there is no header, and the model counts from 1.
                 X = X.set_axis(choose_layout("X", X.shape[1], self._layouts), axis=1)
             return self.encoder.transform(from_frame(X, self.encoder.names, self.missing))
+        if isinstance(X, pd.DataFrame) and self._needed:
+            return self.encoder.transform(from_frame(X, self._needed, self.missing))
         matrix = sparse.csr_matrix(X) if isinstance(self.encoder, SparseEncoder) else np.asarray(X)
+        if isinstance(self.encoder, SparseEncoder) and (shift := self.encoder.likely_shift(matrix)):
+            raise InputError(
+                f"The columns of X seem to lie one to the {'left' if shift > 0 else 'right'} of "
+                "the training file's indices. Column j must be index j, as "
+                "load_svmlight_file(..., zero_based=True) reads a file that counts the same way."
+            )
         return self.encoder.transform(Table("X", {}, np.arange(matrix.shape[0]), matrix))
 
     def __repr__(self) -> str:

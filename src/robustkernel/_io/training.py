@@ -6,12 +6,14 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
 from robustkernel._io import views as grouping
 from robustkernel._io.cells import GAPS
 from robustkernel._io.column import Column
 from robustkernel._io.encoder import ColumnEncoder, Summary
 from robustkernel._io.joining import describe_repeat
+from robustkernel._io.kernel_tables import as_stack, column_kernels, libsvm_kernel
 from robustkernel._io.labels import Tally, find_classes, labelled_rows
 from robustkernel._io.matrix_encoders import SparseEncoder, StackEncoder
 from robustkernel._io.messages import InputError, counted, listed, log, quoted, warn
@@ -23,7 +25,10 @@ Encoder = ColumnEncoder | SparseEncoder | StackEncoder
 
 @dataclass(frozen=True)
 class Roles:
-    """Columns as the user named them: by name in any case, by number, some by glob."""
+    """Columns as the user named them: by name in any case, by number, some by glob.
+
+    With `precomputed`, the other columns hold kernels.
+    """
 
     target: str | None = None
     id: str | None = None
@@ -33,6 +38,7 @@ class Roles:
     categorical: Sequence[str] = ()
     views: Sequence[str] = ()
     prefix_views: bool = False
+    precomputed: bool = False
 
     def resolve(self, table: Table) -> Self:
         """The same roles, with the table's own names."""
@@ -42,6 +48,8 @@ class Roles:
             if not table.columns:
                 hint = "Give a table of labels after the kernels."
             raise InputError(f"Name the column of labels in {table.source} with --target. {hint}")
+        if not self.target:
+            log.info(f"Took {quoted(target)} as the target; --target picks another.")
         given = {"target": target, "id": self.id, "groups": self.groups, "weight": self.weight}
         names = {
             role: None if name is None else table.find(name, f"--{role}").name
@@ -76,7 +84,7 @@ class Plan:
         width = len(table)
         if len(positions) < width:
             table = table.take(positions, among=positions)
-        weights = _weights(table.columns[self.roles.weight]) if self.roles.weight else None
+        weights = _weights(table.columns[self.roles.weight]) if self.roles.weight else table.weights
         groups = _groups(table.columns[self.roles.groups]) if self.roles.groups else None
         stack = StackEncoder(width, positions, table.kernel_names) if table.is_stack else None
         return TrainingSet(self, table, y, weights, groups, stack)
@@ -118,6 +126,8 @@ class TrainingSet:
 def prepare(table: Table, roles: Roles, files: Mapping[str, Sequence[str]]) -> TrainingSet:
     """Check a whole table and say what will be done with it. `files` are the views of a join."""
     roles = roles.resolve(table)
+    if kernels := _kernels_in(table, roles, files):
+        table = as_stack(table, kernels)
     if table.is_stack and table.matrix.shape[0] != table.matrix.shape[1]:
         raise InputError(
             f"{table.source} has shape {table.matrix.shape}, but training kernels have shape "
@@ -126,13 +136,45 @@ def prepare(table: Table, roles: Roles, files: Mapping[str, Sequence[str]]) -> T
         )
     plan = make_plan(table, roles, Tally.of(table.columns[str(roles.target)]), files)
     rows = plan.select(table)
+    if kernels and rows.stack:
+        # New rows will come in the file's own layout.
+        kernels = replace(kernels, labelled=kernels.labelled[rows.stack.labelled])
+        views = dict(zip(kernels.kernel_names, kernels.columns, strict=False))
+        rows = replace(rows, stack=kernels, plan=replace(plan, views=views))
     if roles.id and (repeat := describe_repeat(rows.table.columns[roles.id])):
         same = "" if roles.groups else f" For repeated subjects, add --groups {quoted(roles.id)}."
         warn(repeat + same)
     if rows.weights is not None and not rows.weights.any():
-        raise InputError(f"{table.source}: every weight in column {quoted(roles.weight)} is zero.")
+        where = f"column {quoted(roles.weight)}" if roles.weight else "braces"
+        raise InputError(f"{table.source}: every weight in {where} is zero.")
+    if table.weights is not None:
+        fate = "Ignored" if roles.weight else "Used"
+        log.info(f"{fate} the weights in braces at the ends of the rows.")
     rows.summary().report()
     return rows
+
+
+def _kernels_in(
+    table: Table, roles: Roles, files: Mapping[str, Sequence[str]]
+) -> StackEncoder | None:
+    """The way to a stack, for precomputed kernels that are not one yet."""
+    if sparse.issparse(table.matrix) and (kernel := libsvm_kernel(table)):
+        log.info(f"Read {table.source} as a precomputed kernel, since index 0 numbers its rows.")
+        return kernel
+    if table.matrix is not None or not roles.precomputed:
+        return None
+    first = next(iter(table.columns.values()))
+    ids = table.columns[roles.id] if roles.id else None
+    if ids is None and table.columns.keys() >= set(first.texts.values):
+        # The row names, which R and pandas write first.
+        ids = first
+    names = [name for name in _free_columns(table, roles) if table.columns[name] is not ids]
+    return column_kernels(table, grouping.restrict(files, names) or {table.source: names}, ids)
+
+
+def _free_columns(table: Table, roles: Roles) -> list[str]:
+    taken = {roles.target, roles.id, roles.groups, roles.weight, *roles.drop}
+    return [name for name in table.columns if name not in taken]
 
 
 def make_plan(table: Table, roles: Roles, tally: Tally, files: Mapping[str, Sequence[str]]) -> Plan:
@@ -145,8 +187,7 @@ def make_plan(table: Table, roles: Roles, tally: Tally, files: Mapping[str, Sequ
         if roles.views or roles.prefix_views:
             raise InputError(f"Views are sets of named columns, and {table.source} has none.")
         return Plan(roles, target, classes, Features(), {}, (), missing)
-    taken = {target, roles.id, roles.groups, roles.weight, *roles.drop}
-    names = [name for name in table.columns if name not in taken]
+    names = _free_columns(table, roles)
     declared = grouping.from_globs(table, roles.views)
     if declared:
         names = _in_views(names, declared)

@@ -1,8 +1,8 @@
 """Write results as CSV, TSV, Excel or Parquet, with users' text kept as text."""
 
 import io
-import re
 from collections.abc import Iterable
+from contextlib import closing
 from itertools import chain
 from numbers import Integral
 from pathlib import Path
@@ -13,13 +13,23 @@ import pyarrow as pa
 
 from robustkernel._io.atomic import atomic_path
 from robustkernel._io.compression import inner_suffix, open_bytes
+from robustkernel._io.formulas import escape, starts_formula
 from robustkernel._io.messages import InputError
 
-_FORMULA = re.compile(r"\s*[=+\-@]")
-_PLAIN_NUMBER = re.compile(r"[-+](\d+([.,]\d*)?|\.\d+)([eE][-+]?\d+)?")
 _EXCEL_ROWS = 1_048_576
 _BINARY = (".xlsx", ".parquet", ".pq")
-_NOT_WRITTEN = (".xls", ".xlsm", ".ods", ".json", ".html", ".arff", ".npy", ".npz", ".feather")
+_NOT_WRITTEN = (
+    ".xls",
+    ".xlsm",
+    ".xlsb",
+    ".ods",
+    ".json",
+    ".html",
+    ".arff",
+    ".npy",
+    ".npz",
+    ".feather",
+)
 
 
 def check_format(path: Path) -> None:
@@ -47,15 +57,10 @@ def write_table(path: Path, parts: Iterable[pd.DataFrame]) -> None:
 
 def write_delimited(file: IO[str], parts: Iterable[pd.DataFrame], separator: str = ",") -> None:
     for number, part in enumerate(parts):
-        words = part.select_dtypes(exclude="number")
-        safe = part.assign(**{name: column.map(_defuse) for name, column in words.items()})
-        header = [_defuse(name) for name in part.columns] if number == 0 else False
+        words = part.select_dtypes(exclude=["number", "bool"])
+        safe = part.assign(**{name: column.map(escape) for name, column in words.items()})
+        header = [escape(name) for name in part.columns] if number == 0 else False
         safe.to_csv(file, sep=separator, header=header, index=False, lineterminator="\n")
-
-
-def _defuse(text: str) -> str:
-    """A leading apostrophe keeps a spreadsheet from running the text as a formula."""
-    return "'" + text if _FORMULA.match(text) and not _PLAIN_NUMBER.fullmatch(text) else text
 
 
 def _write_parquet(path: Path, parts: Iterable[pd.DataFrame]) -> None:
@@ -86,9 +91,13 @@ def _write_excel(path: Path, parts: Iterable[pd.DataFrame]) -> None:
             return None if value is pd.NA else value
         text = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub("\ufffd", str(value)))
         text.data_type = "s"
-        text.quotePrefix = bool(_FORMULA.match(text.value))
+        text.quotePrefix = starts_formula(text.value)
         return text
 
-    for row in chain([frame.columns], frame.itertuples(index=False)):
-        sheet.append([cell(value) for value in row])
-    book.save(path)
+    # If the disk fills up, a sheet or an archive left open would print a traceback later.
+    with closing(sheet):
+        for row in chain([frame.columns], frame.itertuples(index=False)):
+            sheet.append([cell(value) for value in row])
+    archive = io.BytesIO()
+    book.save(archive)
+    path.write_bytes(archive.getbuffer())

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from robustkernel._io.formats import options
-from robustkernel._io.messages import InputError
+from robustkernel._io.messages import InputError, InputWarning
 
 LINES = [
     "size,city,dose,label",
@@ -104,6 +104,25 @@ def test_rows_keep_their_numbers_in_a_spreadsheet(read):
 
 def test_one_column_with_decimal_commas(read):
     assert read("the dose\n1,5\n2,5\n").columns["the dose"].numbers().tolist() == [1.5, 2.5]
+
+
+def test_a_cell_may_hold_a_document(read):
+    document = "Some words, and a line end.\n" * 6000
+    table = read(f'x,text\n1,"{document}"\n2,{"ACGT" * 40_000}\n')
+    assert table.columns["text"].as_typed().values == [document, "ACGT" * 40_000]
+
+
+@pytest.mark.parametrize("last", ["4.125,Total,60,", "TOTAL:,,60,", "Grand total,60"])
+def test_a_closing_total_is_left_out(read, learn, last):
+    with pytest.warns(InputWarning, match="left out row 6, which says"):
+        table = read(CLEAN + last)
+    np.testing.assert_allclose(learn(table)[0], EXPECTED)
+
+
+def test_a_last_row_that_may_be_data_is_kept(read):
+    assert len(read("x,resection\n1,total\n2,partial\n3,total\n")) == 3
+    with pytest.warns(InputWarning, match="row 4 says 'Total'"):
+        assert len(read("firm,x,label\nShell,1,a\nEni,2,b\nTotal,3,a\n")) == 3
 
 
 def test_parts_join_up(read, monkeypatch):

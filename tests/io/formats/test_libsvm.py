@@ -24,3 +24,16 @@ def test_parts_of_different_widths(read, monkeypatch):
 def test_the_bad_row_is_named(read, bad):
     with pytest.raises(InputError, match="row 4: "):
         read("1 1:1\n" * 3 + bad + "\n" + "1 1:1\n" * 5, "a.svm")
+
+
+def test_labels_with_one_value_are_one_class(read, monkeypatch):
+    monkeypatch.setattr(options, "CELLS_PER_PART", 1)
+    labels = read("+1 1:1\n-1 1:2\n" * 200 + "1 1:1\n1.0 1:1\n-1.0 1:1\n", "a.svm").columns["label"]
+    assert labels.texts.values == ["+1", "-1"]
+    assert labels.texts.counts().tolist() == [202, 201]
+
+
+def test_indices_can_be_shifted_but_not_below_zero(read):
+    assert read("1 1:5 2:6\n", "a.svm", shift_indices=-1).matrix.toarray().tolist() == [[5, 6]]
+    with pytest.raises(InputError, match="row 3 has the index 0"):
+        read("1 1:5\n1\n1 0:5\n", "a.svm", shift_indices=-1)

@@ -47,3 +47,23 @@ def test_a_column_of_lists_is_named(read, learn):
 def test_a_cut_file(read):
     with pytest.raises(InputError, match="damaged"):
         read(pd.DataFrame({"x": [1]}).to_parquet()[:-9], "a.parquet")
+
+
+def test_a_folder_partitioned_by_polars(tmp_path):
+    pl = pytest.importorskip("polars")
+    columns = {"x": [1, 2, 3], "year": [9, 10, None], "label": ["a/b", "007", None]}
+    frame = pl.DataFrame(columns).with_columns(site=pl.Series(list("uvu"), dtype=pl.Categorical))
+    frame.write_parquet(tmp_path / "parts", partition_by=["year", "label"])
+    table = read_table(tmp_path / "parts", ReadOptions())
+    np.testing.assert_array_equal(table.columns["year"].numbers(), [9, 10, np.nan])
+    assert table.columns["label"].texts.by_row().tolist() == ["a/b", "007", ""]
+    assert table.columns["site"].texts.by_row().tolist() == list("uvu")
+
+
+def test_the_decimal_mark_applies_to_text_only(read):
+    data = pd.DataFrame({"text": ["1,234", "2.500"], "number": [1.234, 2.5]}).to_parquet()
+    for mark, expected in [(",", [1.234, 2500]), (".", [1234, 2.5])]:
+        text, number = read(data, "a.parquet", decimal=mark).columns.values()
+        assert (text.numbers().tolist(), number.numbers().tolist()) == (expected, [1.234, 2.5])
+    with pytest.raises(InputError, match="--decimal"):
+        read(data, "a.parquet").columns["text"].numbers()

@@ -4,6 +4,7 @@ import io
 import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -13,9 +14,13 @@ from robustkernel._cli.flags import FileFlags
 from robustkernel._cli.inputs import load_table_model, read_files, read_options
 from robustkernel._cli.outputs import check_outputs
 from robustkernel._cli.predicting import Predicted, predict_table
-from robustkernel._io.messages import InputError, counted, log
+from robustkernel._io.messages import InputError, counted, listed, log, warn
 from robustkernel._io.reading import read_parts
+from robustkernel._io.table_model import TableModel
 from robustkernel._io.writing import check_format, write_delimited, write_table
+
+# Above this share of a column's cells, imputing is worth a warning.
+_MANY_GAPS = 0.2
 
 
 def run(
@@ -35,9 +40,10 @@ def run(
         check_format(output)
     elif console.as_json:
         raise InputError("--json prints a summary, so the predictions need a file: add -o FILE.")
-    console.silent |= output is None
+    if output is None:
+        console.speak_on_stderr()
     model = load_table_model(model_path)
-    options = read_options(files, model)
+    options = replace(read_options(files, model), id=id_name or model.id)
     if scheduler is not None:
         from robustkernel._cli import cluster
 
@@ -45,27 +51,42 @@ def run(
     elif len(data) == 1:
         parts = (predict_table(t, model, id_name, device) for t in read_parts(data[0], options))
     else:
-        table, _ = read_files(data, options, id_name or model.id, [], list(model.views))
+        table, _ = read_files(data, options, options.id, [], list(model.views))
         parts = iter([predict_table(table, model, id_name, device)])
     counts: Counter[object] = Counter(dict.fromkeys(model.classes_.tolist(), 0))
     if output is None:
-        _print(_frames(parts, counts))
+        _print(_frames(parts, counts, model))
         return
     with console.working("Predicting"):
-        write_table(output, _frames(parts, counts))
+        write_table(output, _frames(parts, counts, model))
     console.table(["Prediction", "Rows"], [(k, f"{n:,}") for k, n in counts.items()], "lr")
     console.say(f"Wrote {counted(counts.total(), 'prediction')} to {output}.")
     console.result({"output": output, "rows": counts.total(), "counts": counts})
 
 
-def _frames(parts: Iterable[Predicted], counts: Counter[object]) -> Iterator[pd.DataFrame]:
-    imputed = 0
+def _frames(
+    parts: Iterable[Predicted], counts: Counter[object], model: TableModel
+) -> Iterator[pd.DataFrame]:
+    gaps: Counter[str] = Counter()
     for part in parts:
         counts.update(part.frame["prediction"].tolist())
-        imputed += part.imputed
+        gaps.update(part.gaps)
         yield part.frame
+    _report_gaps(gaps, counts.total(), getattr(model.encoder, "numeric", ()))
+
+
+def _report_gaps(gaps: Counter[str], rows: int, numeric: Iterable[str]) -> None:
+    imputed = {name: gaps[name] for name in numeric if gaps[name]}
     if imputed:
-        log.info(f"Imputed {counted(imputed, 'missing value')} with the training rows' mean.")
+        values = counted(sum(imputed.values()), "missing value")
+        log.info(f"Imputed {values} with the training rows' mean, in {listed(imputed)}.")
+    if empty := [name for name, count in gaps.items() if count == rows]:
+        warn(f"The model needs {listed(empty)}, but no row has a value there. Check the file.")
+    if many := [name for name, count in imputed.items() if _MANY_GAPS * rows < count < rows]:
+        warn(
+            f"Over {_MANY_GAPS:.0%} of the values in {listed(many)} are missing and were imputed, "
+            "so those rows' predictions are less sure."
+        )
 
 
 def _print(frames: Iterable[pd.DataFrame]) -> None:

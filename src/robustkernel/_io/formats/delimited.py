@@ -1,6 +1,7 @@
 """CSV, TSV and their relatives."""
 
 import csv
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -10,18 +11,30 @@ from robustkernel._io.cells import readings
 from robustkernel._io.formats.grid import SAMPLE_ROWS, read_grid
 from robustkernel._io.formats.header import Row
 from robustkernel._io.formats.options import ReadOptions
+from robustkernel._io.formulas import unescape
+from robustkernel._io.limits import MAX_LINE_CHARACTERS, check_columns
 from robustkernel._io.messages import InputError
 from robustkernel._io.table import Table
 
+# A quoted value, which the end of a sample may cut short.
+_QUOTED = re.compile(r'(?<![^\s,;|])"(?:[^"]++|"")*+"?')
+
 
 def read(source: str, lines: Iterator[str], options: ReadOptions) -> Iterator[Table]:
+    # The default, of 128 KiB, is less than a document or a DNA sequence.
+    csv.field_size_limit(MAX_LINE_CHARACTERS)
     sample = list(islice(lines, SAMPLE_ROWS))
+    for line in sample:
+        # Counting costs no memory, and trying each separator would.
+        check_columns(source, 1 + max(map(line.count, ",;\t|")))
     return read_grid(source, _rows(source, chain(sample, lines), _separator(sample)), options)
 
 
 def _separator(lines: Sequence[str]) -> str:
     """The separator that gives most lines one width. Commas lose ties: they occur in numbers."""
-    lines = [line for line in lines if line.strip()]
+    # The lines of a quoted document are no rows.
+    text = _QUOTED.sub(lambda value: value[0].replace("\n", " "), "".join(lines))
+    lines = [line for line in text.split("\n") if line.strip()]
     if lines and not set(lines[0]) & set(",;\t|") and all(map(readings, lines[1:])):
         # A single column, in which any comma is part of a number.
         return ";"
@@ -43,7 +56,8 @@ def _rows(source: str, lines: Iterable[str], separator: str) -> Iterator[Row]:
     number = 0
     try:
         for number, cells in enumerate(reader, start=1):
-            yield number, cells
+            check_columns(source, len(cells))
+            yield number, list(map(unescape, cells)) if "'" in "".join(cells) else cells
     except csv.Error as error:
         raise InputError(
             f"{source}, row {number + 1} has a quote that is out of place or never closed "

@@ -1,69 +1,156 @@
-"""Excel workbooks."""
+"""Workbooks from Excel and LibreOffice."""
 
+import re
 import warnings
+import zipfile
 from collections.abc import Iterator
 from contextlib import closing
-from itertools import islice
+from itertools import islice, pairwise
 from pathlib import Path
 from typing import Any
 
-import openpyxl
+from python_calamine import (
+    CalamineError,
+    CalamineSheet,
+    CalamineWorkbook,
+    PasswordError,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
 
-from robustkernel._io.cells import fold, readings
+from robustkernel._io.cells import fold
 from robustkernel._io.formats.grid import SAMPLE_ROWS, read_grid
-from robustkernel._io.formats.header import Row
+from robustkernel._io.formats.header import Row, header_position
 from robustkernel._io.formats.options import ReadOptions
-from robustkernel._io.messages import InputError, listed, log, quoted
+from robustkernel._io.limits import check_archive
+from robustkernel._io.messages import InputError, listed, log, quoted, warn
 from robustkernel._io.table import Table
+from robustkernel._io.typed import StoredNumber, to_cell
+
+# What lies beyond this many empty columns is no part of the table.
+_WIDEST_GAP = 100
+_STYLES = "xl/styles.xml"
+_ZEROS_FORMAT = re.compile(rb'formatCode="00+"')
 
 
 def read(path: Path, options: ReadOptions) -> Iterator[Table]:
-    with path.open("rb") as file:
-        with warnings.catch_warnings():
-            # These are about styles and extensions that would be lost on saving.
-            warnings.filterwarnings("ignore", module="openpyxl")
-            book = openpyxl.load_workbook(file, read_only=True, data_only=True)
-        with closing(book):
-            sheet = _choose_sheet(path, book.worksheets, options.sheet)
-            yield from read_grid(str(path), _rows(sheet), options, ragged=True)
+    check_archive(path)
+    try:
+        with CalamineWorkbook.from_path(path) as book:
+            sheet = _choose_sheet(path, book, options)
+    except PasswordError:
+        raise InputError(f"{path} is protected by a password. Save a copy without one.") from None
+    width, stray = _width(sheet)
+    if stray:
+        warn(f"{path}: left out the cells in column {stray:,} and beyond, far from the table.")
+    rows = _rows(sheet, width)
+    if _shows_leading_zeros(path):
+        rows = _with_leading_zeros(path, sheet.name, rows, width)
+    yield from read_grid(str(path), rows, options, typed=True)
 
 
-def _choose_sheet(path: Path, sheets: list[Any], name: str | None) -> Any:
-    titles = [sheet.title for sheet in sheets]
-    if name is not None:
-        for sheet in sheets:
-            if fold(sheet.title) == fold(name):
-                return sheet
-        raise InputError(f"{path} has no sheet {quoted(name)}. It has {listed(titles, 12)}.")
-    visible = [sheet for sheet in sheets if sheet.sheet_state == "visible"] or sheets
-    sheet = next(filter(_holds_table, visible), visible[0])
-    if len(visible) > 1:
-        log.info(f"{path}: read sheet {quoted(sheet.title)}; --sheet picks another.")
-    return sheet
+def _choose_sheet(path: Path, book: CalamineWorkbook, options: ReadOptions) -> CalamineSheet:
+    sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
+    titles = [sheet.name for sheet in sheets]
+    if options.sheet is not None:
+        for title in titles:
+            if fold(title) == fold(options.sheet):
+                return _load(path, book, title)
+        raise InputError(
+            f"{path} has no sheet {quoted(options.sheet)}. It has {listed(titles, 12)}."
+        )
+    titles = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible] or titles
+    if len(titles) == 1:
+        return _load(path, book, titles[0])
+    wanted = {fold(name) for name in (*options.wanted, options.id) if name and not name.isdecimal()}
+    best, most = None, (-1, False)
+    for title in titles:
+        sheet = _load(path, book, title)
+        if (merit := _merit(sheet, wanted, options.transpose)) > most:
+            best, most = sheet, merit
+        if most == (len(wanted), True):
+            break
+    if best is None:
+        raise InputError(f"{path} has no sheet of cells.")
+    log.info(f"{path}: read sheet {quoted(best.name)}; --sheet picks another.")
+    return best
 
 
-def _holds_table(sheet: Any) -> bool:
-    """Tell data from an empty sheet or a cover page."""
-    return sum(sum(map(bool, cells)) > 1 for _, cells in islice(_rows(sheet), SAMPLE_ROWS)) > 1
+def _load(path: Path, book: CalamineWorkbook, title: str) -> CalamineSheet:
+    try:
+        return book.get_sheet_by_name(title)
+    except CalamineError as error:
+        if "limit" not in str(error):
+            raise
+        raise InputError(
+            f"{path}, sheet {quoted(title)} spans too many rows and columns ({error}). Delete "
+            "any cells far from the table, or save it as .csv."
+        ) from None
 
 
-def _rows(sheet: Any) -> Iterator[Row]:
-    # Many programs record a wrong size, which would cut the sheet short.
-    sheet.reset_dimensions()
-    for number, row in enumerate(sheet.iter_rows(), start=1):
-        cells = [_text(cell) for cell in row]
-        while cells and not cells[-1]:
-            cells.pop()
+def _merit(sheet: CalamineSheet, wanted: set[str], transposed: bool) -> tuple[int, bool]:
+    """How many wanted columns a sheet has, and whether it is more than a cover page."""
+    rows = [cells for _, cells in islice(_rows(sheet, _width(sheet)[0]), SAMPLE_ROWS)]
+    if not rows:
+        return 0, False
+    names = rows[header_position(rows)]
+    if transposed:
+        names = [to_cell(values[0]) for _, values in _filled_rows(sheet)]
+    is_table = sum(sum(map(bool, cells)) > 1 for cells in rows) > 1
+    return len(wanted.intersection(map(fold, names))) if len(rows) > 1 else 0, is_table
+
+
+def _filled_rows(sheet: CalamineSheet) -> Iterator[tuple[int, list[Any]]]:
+    """Rows start at the sheet's first column that has a value. An error cell has none."""
+    for number, values in enumerate(sheet.iter_rows() if sheet.start else (), start=1):
+        if values.count("") < len(values):
+            yield number, values
+
+
+def _margin(sheet: CalamineSheet) -> int:
+    return sheet.start[1] if sheet.start else 0
+
+
+def _width(sheet: CalamineSheet) -> tuple[int, int | None]:
+    """The number of the table's last column, and of the first stray one beyond it."""
+    sample, first = islice(_filled_rows(sheet), SAMPLE_ROWS), _margin(sheet) + 1
+    used = sorted({n for _, values in sample for n, v in enumerate(values, first) if v != ""})
+    gaps = ((left, right) for left, right in pairwise(used) if right - left > _WIDEST_GAP)
+    return next(gaps, (max(used, default=0), None))
+
+
+def _rows(sheet: CalamineSheet, width: int) -> Iterator[Row]:
+    margin = [""] * _margin(sheet)
+    for number, values in _filled_rows(sheet):
+        yield number, margin + [to_cell(value) for value in values[: width - len(margin)]]
+
+
+def _shows_leading_zeros(path: Path) -> bool:
+    """Whether there is a number format such as 000, which shows the id or label 7 as 007."""
+    if not zipfile.is_zipfile(path):
+        return False
+    with zipfile.ZipFile(path) as archive:
+        return _STYLES in archive.namelist() and bool(_ZEROS_FORMAT.search(archive.read(_STYLES)))
+
+
+def _with_leading_zeros(path: Path, title: str, rows: Iterator[Row], width: int) -> Iterator[Row]:
+    """calamine does not report number formats, so these come from the slower openpyxl."""
+    import openpyxl
+
+    with warnings.catch_warnings():
+        # These are about styles and extensions that would be lost on saving.
+        warnings.filterwarnings("ignore", module="openpyxl")
+        with closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as book:
+            # Many programs record a wrong size, which would cut the sheet short.
+            book[title].reset_dimensions()
+            digits = {
+                (cell.row, cell.column): len(cell.number_format)
+                for cells in book[title].iter_rows(max_col=width)
+                for cell in cells
+                if cell.value is not None and set(cell.number_format) == {"0"}
+            }
+    for number, cells in rows:
+        for position, cell in enumerate(cells):
+            if isinstance(cell, StoredNumber) and (number, position + 1) in digits:
+                cells[position] = StoredNumber.of(cell.value, digits[number, position + 1])
         yield number, cells
-
-
-def _text(cell: Any) -> str:
-    value = cell.value
-    if type(value) in (int, float) and value % 1 == 0 and abs(value) < 1e15:
-        # The format 000 is how a sheet shows the number 7 as 007.
-        digits = len(cell.number_format) if set(cell.number_format) == {"0"} else 1
-        return f"{int(value):0{digits}d}"
-    if isinstance(value, float) and len(set(readings(str(value)).values())) > 1:
-        # A true number must not pass for 1234 in a sheet whose text has decimal commas.
-        return f"{value}0"
-    return "" if value is None else str(value)

@@ -18,14 +18,14 @@ def find_header(source: str, sample: Sequence[Row], options: ReadOptions) -> tup
     if options.header is False:
         width = Counter(len(cells) for _, cells in sample).most_common(1)[0][0]
         return choose_layout(source, width, options.layouts or [numbered(width)]), 0
-    position = _header_position([cells for _, cells in sample])
+    position = header_position([cells for _, cells in sample])
     number, names = sample[position]
     body = [cells for _, cells in sample[position + 1 :]]
     if options.header is None and _looks_like_data(names, body):
         raise InputError(_no_header_message(source, number, body, options))
     if position:
         log.info(f"{source}: took row {number} as the header and skipped what is above it.")
-    if _omits_row_names(names, body):
+    if omits_row_names(names, body):
         names = ["", *names]
     return names, position + 1
 
@@ -45,6 +45,22 @@ def choose_layout(source: str, width: int, layouts: Sequence[Sequence[str]]) -> 
     )
 
 
+def fit_to_header(source: str, row: Row, names: Sequence[str]) -> Row:
+    """Forgive separators at the end of the row or of the header, and nothing else."""
+    number, cells = row
+    if any(map(str.strip, [*cells[len(names) :], *names[len(cells) :]])):
+        cause = (
+            "Put quotes around values that contain the separator."
+            if len(cells) > len(names)
+            else "Complete the row, or remove it if it is a note or was cut off."
+        )
+        raise InputError(
+            f"{source}, row {number} has {counted(len(cells), 'cell')}, but the table has "
+            f"{counted(len(names), 'column')}. {cause}"
+        )
+    return number, cells[: len(names)] + [""] * (len(names) - len(cells))
+
+
 def _filled(cells: Sequence[str]) -> list[str]:
     return [cell for cell in cells if cell.strip()]
 
@@ -53,11 +69,17 @@ def _is_value(cell: str) -> bool:
     return cell.strip() in NUMBER_GAPS or bool(readings(cell))
 
 
-def _header_position(rows: Sequence[list[str]]) -> int:
-    """The first row that spans most of the table, unless a fuller row of words follows it."""
+def first_full_row(rows: Sequence[list[str]]) -> int:
+    """The position of the first row that spans most of the table, as a title does not."""
     sizes = [len(_filled(cells)) for cells in rows]
     usual = median_high(sizes)
-    best = next(position for position, size in enumerate(sizes) if 2 * size > usual)
+    return next((position for position, size in enumerate(sizes) if 2 * size > usual), 0)
+
+
+def header_position(rows: Sequence[list[str]]) -> int:
+    """The first full row, unless a fuller row of words follows it."""
+    sizes = [len(_filled(cells)) for cells in rows]
+    usual, best = median_high(sizes), first_full_row(rows)
     wordy = [not any(map(_is_value, _filled(cells))) for cells in rows]
     if 2 * sum(wordy[best + 1 :]) >= len(rows) - best - 1:
         # The data is words too, so having no numbers does not mark a header.
@@ -97,7 +119,7 @@ def _no_header_message(
     return message + ". If that row is the header, pass --header."
 
 
-def _omits_row_names(names: list[str], body: Sequence[list[str]]) -> bool:
+def omits_row_names(names: list[str], body: Sequence[list[str]]) -> bool:
     """R's write.table leaves no cell above the row names."""
     return (
         len(names) > 1

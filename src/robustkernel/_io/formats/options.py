@@ -8,14 +8,22 @@ CELLS_PER_PART = 500_000
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """`layouts` are lists of column names that a file without a header may have."""
+    """`layouts` are lists of column names that a file without a header may have.
+
+    `wanted` and `id` name columns that will be looked for. They tell a workbook's data from its
+    other sheets, and show that a table lies on its side.
+    """
 
     header: bool | None = None
     encoding: str | None = None
     decimal: str | None = None
     sheet: str | None = None
     missing: frozenset[str] = frozenset()
+    transpose: bool = False
+    shift_indices: int | None = None
     layouts: Sequence[Sequence[str]] = ()
+    wanted: Sequence[str] = ()
+    id: str | None = None
 
 
 def rows_per_part(width: int) -> int:

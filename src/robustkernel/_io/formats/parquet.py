@@ -10,7 +10,8 @@ import pyarrow.dataset as ds
 
 from robustkernel._io.formats.options import ReadOptions, rows_per_part
 from robustkernel._io.messages import InputError
-from robustkernel._io.table import Table, make_table, whole
+from robustkernel._io.table import Table, make_table
+from robustkernel._io.typed import whole
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,7 @@ class Partition:
     schema: pa.Schema
     rows: range
     missing: frozenset[str]
+    decimal: str | None
 
     def read(self) -> Table:
         return self._table(self.fragment.to_table(schema=self.schema), self.rows.start)
@@ -35,7 +37,8 @@ class Partition:
     def _table(self, data: pa.Table | pa.RecordBatch, start: int) -> Table:
         rows = range(start, start + len(data))
         arrays = map(whole, data.columns)
-        return make_table(self.source, data.schema.names, arrays, rows, missing=self.missing)
+        spelling = {"missing": self.missing, "decimal": self.decimal}
+        return make_table(self.source, data.schema.names, arrays, rows, **spelling)
 
 
 def partitions(path: Path, options: ReadOptions) -> list[Partition]:
@@ -48,7 +51,9 @@ def partitions(path: Path, options: ReadOptions) -> list[Partition]:
     for group in (group for fragment in fragments for group in fragment.split_by_row_group()):
         rows = range(start, start + group.row_groups[0].num_rows)
         if rows:
-            found.append(Partition(str(path), group, schema, rows, options.missing))
+            found.append(
+                Partition(str(path), group, schema, rows, options.missing, options.decimal)
+            )
         start = rows.stop
     if not found:
         raise InputError(f"{path} holds no Parquet rows.")
@@ -66,6 +71,8 @@ def _open(path: Path) -> ds.Dataset:
     inside = dataset.files[:1] if path.is_dir() else []
     folders = [folder for file in inside for folder in Path(file).relative_to(path).parts[:-1]]
     keys = [folder.partition("=")[0] for folder in folders if "=" in folder]
+    # Polars stores these columns in the files as well, with their types.
+    keys = [key for key in keys if key not in dataset.schema.names]
     if not keys:
         return dataset
     hive = ds.partitioning(pa.schema(dict.fromkeys(keys, pa.string())), flavor="hive")

@@ -9,12 +9,14 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from robustkernel._io.formats.options import ReadOptions
+from robustkernel._io.limits import check_archive
 from robustkernel._io.messages import InputError, quoted
 from robustkernel._io.table import Table, make_table
 
 
 def read(path: Path, options: ReadOptions) -> Iterator[Table]:
     """An archive holds one stack or a matrix per kernel, and may hold vectors as columns."""
+    check_archive(path)
     arrays = _load(path)
     given_names = arrays.pop("kernel_names", None)
     vectors = {name: array for name, array in arrays.items() if array.ndim == 1}

@@ -1,0 +1,111 @@
+"""Cells that have a type, from a workbook, Parquet or a DataFrame, as numbers and as text."""
+
+import datetime
+import decimal
+import uuid
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from robustkernel._io.cells import SECONDS_PER_DAY
+
+# A column in which each cell has a type of its own. `number` is null where it is no number.
+MIXED = pa.struct({"text": pa.string(), "number": pa.float64()})
+
+_TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+_UUID_BYTES = pa.binary(16)
+
+
+class StoredNumber(str):
+    """The text of a cell that holds a true number, to which no decimal mark applies."""
+
+    __slots__ = ("value",)
+    value: float
+
+    @classmethod
+    def of(cls, value: Any, digits: int = 0) -> Self:
+        """A whole number is written in full, with leading zeros up to `digits`."""
+        is_whole = abs(value) < 1e16 and value % 1 == 0
+        cell = cls(str(int(value)).zfill(digits) if is_whole else value)
+        cell.value = float(value)
+        return cell
+
+
+def to_cell(value: Any) -> str:
+    """One text for a value, whichever source it came from. No value is the empty string."""
+    if isinstance(value, str):
+        return value
+    if value is None or value is pd.NA or pd.isna(value) is True:
+        return ""
+    if isinstance(value, datetime.timedelta | np.timedelta64):
+        return str(pd.Timedelta(value))
+    if isinstance(value, datetime.datetime):
+        return str(value).removesuffix(" 00:00:00")
+    if isinstance(value, float | int | np.floating | np.integer | decimal.Decimal):
+        return str(value) if isinstance(value, bool) else StoredNumber.of(value)
+    return str(value)
+
+
+def mixed(cells: Sequence[str]) -> pa.Array:
+    numbers = [cell.value if isinstance(cell, StoredNumber) else None for cell in cells]
+    fields = [pa.array(cells, pa.string()), pa.array(numbers, pa.float64())]
+    return pa.StructArray.from_arrays(fields, fields=list(MIXED))
+
+
+def from_series(series: pd.Series) -> pa.Array:
+    dtype = series.dtype
+    if isinstance(dtype, pd.CategoricalDtype):
+        codes, categories = series.cat.codes.to_numpy(), from_series(pd.Series(dtype.categories))
+        return pa.DictionaryArray.from_arrays(codes, to_text(categories), mask=codes < 0)
+    is_foreign = isinstance(dtype, pd.SparseDtype | pd.PeriodDtype | pd.IntervalDtype)
+    if is_foreign or (dtype in (object, complex) and pd.api.types.infer_dtype(series) != "string"):
+        return mixed([to_cell(value) for value in series])
+    return whole(pa.array(series, from_pandas=True))
+
+
+def whole(array: pa.Array | pa.ChunkedArray) -> pa.Array:
+    return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
+
+
+def decoded(array: pa.Array) -> pa.Array:
+    return array.dictionary_decode() if pa.types.is_dictionary(array.type) else array
+
+
+def is_number(kind: pa.DataType) -> bool:
+    return pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
+
+
+def to_numbers(array: pa.Array) -> NDArray[np.float64] | None:
+    """Booleans count as 0 and 1, and durations and times of day in days. Text gives None."""
+    kind, per_unit = array.type, 1
+    if pa.types.is_duration(kind) or pa.types.is_time(kind):
+        array = array.cast(f"int{kind.bit_width}")
+        per_unit = _TICKS_PER_SECOND[kind.unit] * SECONDS_PER_DAY
+    elif not (is_number(kind) or pa.types.is_boolean(kind)):
+        return None
+    return array.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False) / per_unit
+
+
+def to_text(array: pa.Array) -> pa.Array:
+    """Each cell as `to_cell` writes it. Raises `ArrowException` for lists and the like."""
+    array = decoded(array)
+    kind = array.type
+    if kind == MIXED:
+        return array.field("text")
+    if getattr(kind, "storage_type", kind) == _UUID_BYTES:
+        stored = getattr(array, "storage", array).to_pylist()
+        values = [each and uuid.UUID(bytes=each) for each in stored]
+    elif pa.types.is_floating(kind):
+        # NumPy's scalars print only the digits that their own precision has.
+        values = array.to_numpy(zero_copy_only=False)
+    elif pa.types.is_boolean(kind) or pa.types.is_temporal(kind):
+        values = array.to_pylist()
+    elif isinstance(kind, pa.ExtensionType):
+        values = array.to_pandas()
+    else:
+        return array.cast(pa.string())
+    return pa.array([to_cell(value) for value in values], pa.string())
