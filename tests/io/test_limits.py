@@ -4,6 +4,7 @@ import sys
 import zipfile
 
 import openpyxl
+import pandas as pd
 import pytest
 
 from robustkernel._io import limits
@@ -52,14 +53,14 @@ def test_small_files_that_are_huge_inside_end_quickly_and_in_little_memory(tmp_p
     for row in range(1, 5000):
         book.active.cell(row, 16384).number_format = "000"
     book.save(tmp_path / "formatted.xlsx")
-    book.active["XFD1048576"] = "stray"
+    book.active["XFD5000"] = "stray"
     book.save(tmp_path / "corner.xlsx")
     expected = {
         "line.csv.gz": "line 1 is longer than the limit of 20,000,000 characters",
         "columns.csv.gz": "more than the limit of 1,000,000",
         "rows.csv.gz": "unpacks to more than the limit of 256 MiB",
         "formatted.xlsx": "['x', 'label']",
-        "corner.xlsx": "spans too many rows and columns",
+        "corner.xlsx": "reaches column XFD and row 5,000, past the limit",
     }
     command = [sys.executable, "-c", CAPPED, *expected]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
@@ -81,3 +82,24 @@ def test_a_large_file_that_packs_as_tables_do_is_read(read, monkeypatch):
     monkeypatch.setattr(limits, "MAX_UNPACKED_BYTES", 100)
     text = "a,b\n" + "".join(f"{n},x\n" for n in range(500))
     assert len(read(gzip.compress(text.encode()), "a.csv.gz")) == 500
+
+
+def test_repeated_cells_in_an_ods_file(read, tmp_path):
+    pytest.importorskip("odf")
+    pd.DataFrame({"x": [1], "label": ["a"]}).to_excel(tmp_path / "small.ods", engine="odf")
+    with (
+        zipfile.ZipFile(tmp_path / "small.ods") as small,
+        zipfile.ZipFile(tmp_path / "vast", "w") as vast,
+    ):
+        for name in small.namelist():
+            data = small.read(name)
+            for tag, repeat in [
+                (b"row", b'rows-repeated="300000"'),
+                (b"cell", b'columns-repeated="5000"'),
+            ]:
+                data = data.replace(
+                    b"<table:table-" + tag, b"<table:table-" + tag + b" table:number-" + repeat
+                )
+            vast.writestr(name, data)
+    with pytest.raises(InputError, match="spans too many rows and columns"):
+        read((tmp_path / "vast").read_bytes(), "a.ods")

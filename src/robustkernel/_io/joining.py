@@ -98,8 +98,13 @@ def join(
 
 def _has_ids_as_columns(table: Table, other: Table, id_name: str) -> bool:
     """Whether `table` names its columns after the rows of `other`, rather than its own rows."""
-    ids, own = (set(c.texts.values if (c := t.get(id_name)) else ()) for t in (other, table))
+    ids, own = _ids(other, id_name), _ids(table, id_name)
     return len(ids & table.columns.keys()) > max(len(ids & own), len(ids) / 10)
+
+
+def _ids(table: Table, id_name: str) -> set[str]:
+    column = table.get(id_name)
+    return set(column.texts.values) if column else set()
 
 
 def _check_upright(tables: list[Table], id_name: str) -> None:

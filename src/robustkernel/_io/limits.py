@@ -10,6 +10,8 @@ from robustkernel._io.messages import InputError
 
 MAX_COLUMNS = 1_000_000
 MAX_LINE_CHARACTERS = 20_000_000
+# The cells that a sheet may span if nearly all of them are empty.
+MAX_EMPTY_CELLS = 5_000_000
 # A compressed file may unpack to whichever of these is more.
 MAX_UNPACKED_BYTES = 256 << 20
 MAX_PACKING_RATIO = 200

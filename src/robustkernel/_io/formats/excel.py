@@ -1,10 +1,6 @@
 """Workbooks from Excel and LibreOffice."""
 
-import re
-import warnings
-import zipfile
 from collections.abc import Iterator
-from contextlib import closing
 from itertools import islice, pairwise
 from pathlib import Path
 from typing import Any
@@ -19,33 +15,40 @@ from python_calamine import (
 )
 
 from robustkernel._io.cells import fold
+from robustkernel._io.formats import xlsx
 from robustkernel._io.formats.grid import SAMPLE_ROWS, read_grid
 from robustkernel._io.formats.header import Row, header_position
 from robustkernel._io.formats.options import ReadOptions
 from robustkernel._io.limits import check_archive
 from robustkernel._io.messages import InputError, listed, log, quoted, warn
 from robustkernel._io.table import Table
-from robustkernel._io.typed import StoredNumber, to_cell
+from robustkernel._io.typed import to_cell
 
 # What lies beyond this many empty columns is no part of the table.
 _WIDEST_GAP = 100
-_STYLES = "xl/styles.xml"
-_ZEROS_FORMAT = re.compile(rb'formatCode="00+"')
 
 
 def read(path: Path, options: ReadOptions) -> Iterator[Table]:
     check_archive(path)
+    xlsx.check_stray_cells(path)
     try:
         with CalamineWorkbook.from_path(path) as book:
             sheet = _choose_sheet(path, book, options)
     except PasswordError:
         raise InputError(f"{path} is protected by a password. Save a copy without one.") from None
+    except CalamineError as error:
+        if "Cell limit" not in str(error):
+            raise
+        raise InputError(
+            f"{path} has a sheet that spans too many rows and columns ({error}). Delete any "
+            "cells far from the table, or save it as .csv."
+        ) from None
     width, stray = _width(sheet)
     if stray:
         warn(f"{path}: left out the cells in column {stray:,} and beyond, far from the table.")
     rows = _rows(sheet, width)
-    if _shows_leading_zeros(path):
-        rows = _with_leading_zeros(path, sheet.name, rows, width)
+    if xlsx.shows_leading_zeros(path):
+        rows = xlsx.with_leading_zeros(path, sheet.name, rows, width)
     yield from read_grid(str(path), rows, options, typed=True)
 
 
@@ -55,17 +58,17 @@ def _choose_sheet(path: Path, book: CalamineWorkbook, options: ReadOptions) -> C
     if options.sheet is not None:
         for title in titles:
             if fold(title) == fold(options.sheet):
-                return _load(path, book, title)
+                return book.get_sheet_by_name(title)
         raise InputError(
             f"{path} has no sheet {quoted(options.sheet)}. It has {listed(titles, 12)}."
         )
     titles = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible] or titles
     if len(titles) == 1:
-        return _load(path, book, titles[0])
+        return book.get_sheet_by_name(titles[0])
     wanted = {fold(name) for name in (*options.wanted, options.id) if name and not name.isdecimal()}
     best, most = None, (-1, False)
     for title in titles:
-        sheet = _load(path, book, title)
+        sheet = book.get_sheet_by_name(title)
         if (merit := _merit(sheet, wanted, options.transpose)) > most:
             best, most = sheet, merit
         if most == (len(wanted), True):
@@ -74,18 +77,6 @@ def _choose_sheet(path: Path, book: CalamineWorkbook, options: ReadOptions) -> C
         raise InputError(f"{path} has no sheet of cells.")
     log.info(f"{path}: read sheet {quoted(best.name)}; --sheet picks another.")
     return best
-
-
-def _load(path: Path, book: CalamineWorkbook, title: str) -> CalamineSheet:
-    try:
-        return book.get_sheet_by_name(title)
-    except CalamineError as error:
-        if "limit" not in str(error):
-            raise
-        raise InputError(
-            f"{path}, sheet {quoted(title)} spans too many rows and columns ({error}). Delete "
-            "any cells far from the table, or save it as .csv."
-        ) from None
 
 
 def _merit(sheet: CalamineSheet, wanted: set[str], transposed: bool) -> tuple[int, bool]:
@@ -123,34 +114,3 @@ def _rows(sheet: CalamineSheet, width: int) -> Iterator[Row]:
     margin = [""] * _margin(sheet)
     for number, values in _filled_rows(sheet):
         yield number, margin + [to_cell(value) for value in values[: width - len(margin)]]
-
-
-def _shows_leading_zeros(path: Path) -> bool:
-    """Whether there is a number format such as 000, which shows the id or label 7 as 007."""
-    if not zipfile.is_zipfile(path):
-        return False
-    with zipfile.ZipFile(path) as archive:
-        return _STYLES in archive.namelist() and bool(_ZEROS_FORMAT.search(archive.read(_STYLES)))
-
-
-def _with_leading_zeros(path: Path, title: str, rows: Iterator[Row], width: int) -> Iterator[Row]:
-    """calamine does not report number formats, so these come from the slower openpyxl."""
-    import openpyxl
-
-    with warnings.catch_warnings():
-        # These are about styles and extensions that would be lost on saving.
-        warnings.filterwarnings("ignore", module="openpyxl")
-        with closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as book:
-            # Many programs record a wrong size, which would cut the sheet short.
-            book[title].reset_dimensions()
-            digits = {
-                (cell.row, cell.column): len(cell.number_format)
-                for cells in book[title].iter_rows(max_col=width)
-                for cell in cells
-                if cell.value is not None and set(cell.number_format) == {"0"}
-            }
-    for number, cells in rows:
-        for position, cell in enumerate(cells):
-            if isinstance(cell, StoredNumber) and (number, position + 1) in digits:
-                cells[position] = StoredNumber.of(cell.value, digits[number, position + 1])
-        yield number, cells

@@ -62,7 +62,7 @@ def fit_to_header(source: str, row: Row, names: Sequence[str]) -> Row:
 
 
 def _filled(cells: Sequence[str]) -> list[str]:
-    return [cell for cell in cells if cell.strip()]
+    return list(filter(str.strip, cells))
 
 
 def _is_value(cell: str) -> bool:
