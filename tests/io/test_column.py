@@ -49,5 +49,10 @@ def test_a_stray_cell_is_named_and_can_be_declared_missing(numbers, cell):
     np.testing.assert_array_equal(numbers("1", cell, missing=frozenset([cell])), [1, np.nan])
 
 
+def test_a_row_of_units_is_named(numbers):
+    with pytest.raises(InputError, match=r"row 2, column 'x': 'kg' .* If the row holds units"):
+        numbers("kg", "1", "2")
+
+
 def test_a_number_can_stand_for_a_gap(numbers):
     np.testing.assert_array_equal(numbers("1", "-999", missing=frozenset(["-999"])), [1, np.nan])

@@ -132,9 +132,10 @@ class Column:
         text = quoted(self.texts.values[self.texts.codes[position]])
         cause = "is not a number" if words[position] else "is infinite or too large"
         others = f" (one of {faults.sum():,} such cells)" if faults.sum() > 1 else ""
+        units = " If the row holds units, remove the row." if words[0] and faults.sum() == 1 else ""
         raise InputError(
             f"{self.place(position)}: {text} {cause}{others}. Correct it, or pass "
-            f"--missing {text} if it stands for no value{way_out}."
+            f"--missing {text} if it stands for no value{way_out}.{units}"
         )
 
     def _without_codes(self, values: NDArray, *, single: bool = False) -> NDArray[np.float64]:
