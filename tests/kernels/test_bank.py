@@ -14,7 +14,7 @@ ONES = np.ones(20)
 
 
 def matrices(kernels, rows=X, weights=ONES, **settings):
-    return build_stack(fit_bank(kernels, None, rows, weights, **settings), rows).array
+    return build_stack(fit_bank(kernels, None, rows, weights, **settings)[0], rows).array
 
 
 @pytest.mark.parametrize(
@@ -90,7 +90,7 @@ def test_names_are_readable_and_distinct():
     kernels = {
         "a": ["rbf", "rbf", Kernel("poly", degree=2), Kernel("rbf", name="mine"), rbf_kernel]
     }
-    bank = fit_bank(kernels, {"a": [0, 1], "b": [2]}, X, ONES)
+    bank, _ = fit_bank(kernels, {"a": [0, 1], "b": [2]}, X, ONES)
     assert [kernel.name for kernel in bank] == [
         *("a:rbf", "a:rbf #2", "a:poly(degree=2)", "a:mine", "a:rbf_kernel"),
         *("b:linear", "b:rbf(width=0.5)", "b:rbf", "b:laplacian"),
@@ -122,6 +122,6 @@ def test_chi2_on_negative_values_names_its_view():
 
 def test_no_default_kernel_on_a_wide_view_is_nearly_the_identity():
     rows = np.random.default_rng(0).normal(size=(200, 50))
-    stack = build_stack(fit_bank(None, None, rows, np.ones(200)), rows)
+    stack = build_stack(fit_bank(None, None, rows, np.ones(200))[0], rows)
     sizes = stack.diagonals.mean(axis=1)
     assert (stack.scatters(np.ones(200)) / sizes)[1:].max() < 0.9

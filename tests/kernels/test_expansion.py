@@ -4,6 +4,7 @@ from scipy import sparse
 from sklearn.metrics.pairwise import rbf_kernel
 
 from robustkernel._kernels import exponential
+from robustkernel._kernels.columns import measure_columns
 from robustkernel._kernels.expansion import Expansion, Term
 from robustkernel._kernels.functions import fit_kernel
 
@@ -18,7 +19,9 @@ def test_an_rbf_sum_equals_the_matrix_product(dtype, error, form, outputs, far, 
     X = rng.normal(size=(n_rows, 5)) + np.array([50, 0, 0, 0, 0])
     X[::100, 1] += far
     centres, coef = X[:600], rng.normal(size=(600, outputs)).astype(dtype)
-    term = Term(fit_kernel("rbf", X, np.ones(len(X)), gamma=0.3), form(centres), coef)
+    term = Term(
+        fit_kernel("rbf", X, measure_columns(X, np.ones(len(X))), gamma=0.3), form(centres), coef
+    )
     scores = Expansion((term,), np.full(outputs, 2.0))(form(X))
     np.testing.assert_allclose(scores, rbf_kernel(X, centres, gamma=0.3) @ coef + 2, atol=error)
 
@@ -30,6 +33,10 @@ def test_a_float32_sum_is_precise_without_avx512(monkeypatch, size, gamma):
     monkeypatch.setattr(exponential, "SCALE", 1.0)
     rng = np.random.default_rng(0)
     X, coef = rng.normal(size=(1500, 5)), size * rng.choice([-1.0, 1.0], (900, 1))
-    term = Term(fit_kernel("rbf", X, np.ones(len(X)), gamma), X[:900], coef.astype(np.float32))
+    term = Term(
+        fit_kernel("rbf", X, measure_columns(X, np.ones(len(X))), gamma),
+        X[:900],
+        coef.astype(np.float32),
+    )
     errors = Expansion((term,), np.zeros(1))(X) - rbf_kernel(X, X[:900], gamma=gamma) @ coef
     assert np.sqrt(np.mean(errors**2)) < min(2e-3, 2.5e-6 * np.linalg.norm(coef))

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
+from robustkernel._kernels.columns import measure_columns
 from robustkernel._kernels.functions import KernelFunction, fit_kernel
 from robustkernel._kernels.moments import column_moments
 
@@ -27,7 +28,7 @@ def counts():
 @pytest.mark.parametrize("given_as", [np.asarray, sparse.csr_array])
 def test_each_kernel_matches_a_loop(counts, kind, fitted_as, given_as):
     X = fitted_as(counts)
-    kernel = fit_kernel(kind, X, np.ones(20), 0.3, 2, 1.0)
+    kernel = fit_kernel(kind, X, measure_columns(X, np.ones(20)), 0.3, 2, 1.0)
     expected = np.array([[FORMULAS[kind](x, y) for y in counts] for x in counts])
     centres = kernel.centres(X, np.arange(3, 9))
     np.testing.assert_allclose(kernel(given_as(counts), centres), expected[:, 3:9], atol=1e-12)
@@ -42,7 +43,7 @@ def test_rbf_survives_cancellation(form, offset, gamma):
     small[15:] = small[:15] + 0.01
     expected = np.exp(-gamma * ((small[:, None] - small) ** 2).sum(axis=2))
     X = form(small + offset)
-    kernel = fit_kernel("rbf", X, np.ones(30), gamma)
+    kernel = fit_kernel("rbf", X, measure_columns(X, np.ones(30)), gamma)
     np.testing.assert_allclose(kernel(X, X, "float32"), expected, atol=1e-5)
 
 
@@ -72,7 +73,9 @@ def test_weights_count_as_repeats(counts, form):
     repeated = counts.repeat(weights, axis=0)
     mean, variance = column_moments(form(counts), weights.astype(float))
     np.testing.assert_allclose([mean, variance], [repeated.mean(axis=0), repeated.var(axis=0)])
-    gamma = fit_kernel("rbf", form(counts), weights.astype(float)).gamma
+    gamma = fit_kernel(
+        "rbf", form(counts), measure_columns(form(counts), weights.astype(float))
+    ).gamma
     assert gamma == pytest.approx(1 / (6 * repeated.var()))
 
 
@@ -95,4 +98,4 @@ def test_moments_join_across_blocks():
 )
 def test_a_bad_kernel_is_named(counts, arguments, cause):
     with pytest.raises(ValueError, match=cause):
-        fit_kernel(X=counts, weights=np.ones(20), **arguments)
+        fit_kernel(X=counts, columns=measure_columns(counts, np.ones(20)), **arguments)

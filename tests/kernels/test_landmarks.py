@@ -2,13 +2,21 @@ import numpy as np
 import pytest
 from sklearn.metrics.pairwise import rbf_kernel
 
+from robustkernel._kernels.columns import measure_columns
 from robustkernel._kernels.functions import fit_kernel
 from robustkernel._kernels.landmarks import Landmarks
 
 
 def landmarks(X, kind="rbf", weights=None):
     weights = np.ones(len(X)) if weights is None else weights
-    return Landmarks(fit_kernel(kind, X, weights, gamma=0.1), X, weights, 300, "float64", seed=0)
+    return Landmarks(
+        fit_kernel(kind, X, measure_columns(X, weights), gamma=0.1),
+        X,
+        weights,
+        300,
+        "float64",
+        seed=0,
+    )
 
 
 def test_features_give_the_centred_nystroem_kernel(blobs):
@@ -64,6 +72,6 @@ def test_round_off_does_not_choose_the_landmarks():
     X, weights = np.random.default_rng(0).normal(size=(900, 3)), np.ones(900)
     chosen = set()
     for gamma in 0.3 + 1e-15 * np.arange(30):
-        kernel = fit_kernel("rbf", X, weights, gamma)
+        kernel = fit_kernel("rbf", X, measure_columns(X, weights), gamma)
         chosen.add(tuple(Landmarks(kernel, X, weights, 20, "float32", 0).grow(20).positions))
     assert len(chosen) == 1

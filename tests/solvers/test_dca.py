@@ -9,6 +9,7 @@ from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.svm import SVC
 
 from robustkernel import RobustSVC, losses
+from robustkernel._kernels.columns import measure_columns
 from robustkernel._kernels.functions import fit_kernel
 from robustkernel._solvers.dca import Start
 from robustkernel._solvers.fit import factorise
@@ -109,7 +110,7 @@ def test_the_last_iterate_is_stationary(blobs, loss):
 
 def solve(X, y, settings, sets, rank, folds=None):
     labels = Labels(y, y.max() + 1, np.ones(len(y)), "balanced")
-    options, kernel = Options(rank=rank), fit_kernel("rbf", X, labels.weights)
+    options, kernel = Options(rank=rank), fit_kernel("rbf", X, measure_columns(X, labels.weights))
     factor = factorise(kernel, X, labels, sets, [1.0], options)
     solution = factor.solve(Problems.grid(settings, labels, sets, folds), options)
     return factor.values(solution.coef), solution.n_iter
@@ -135,7 +136,9 @@ def test_a_resumed_fit_ends_no_higher_than_its_start(blobs, rank, max_iter, rho)
     X, y = blobs(300)[0], (np.arange(300) == 0).astype(int)
     labels, sets = Labels(y, 2, np.ones(300)), np.array([1 - y, y >= 0], np.uint8)
     options, loss = Options(rank=rank, tol=0.2, stall=0.05), losses.RCH()
-    factor = factorise(fit_kernel("rbf", X, labels.weights), X, labels, sets, [30.0], options)
+    factor = factorise(
+        fit_kernel("rbf", X, measure_columns(X, labels.weights)), X, labels, sets, [30.0], options
+    )
     without, whole = (Problems.grid([(30.0, loss)], labels, sets, [fold]) for fold in (0, 1))
     start = Start(factor.solve(without, options).coef, np.array([rho]))
     resumed = factor.solve(whole, replace(options, max_iter=max_iter), start)

@@ -78,6 +78,19 @@ def clip_(x: Array, low: float | None = None, high: float | None = None) -> Arra
     return clip(x, low, high, in_place=True)
 
 
+def clip_columns(X: Matrix, limits: np.ndarray | None) -> Matrix:
+    """Clip a block of rows to (low and high, columns) `limits`, if there are any."""
+    if limits is None:
+        return X
+    if not sparse.issparse(X):
+        return namespace(X).clip(cast(X, "float64"), *like(limits, X))
+    # A column whose limits exclude zero is mostly filled already.
+    floor, X = np.clip(0.0, *limits), sparse.csr_array(X)
+    values = np.clip(X.data, *limits[:, X.indices]) - floor[X.indices]
+    floors = sparse.csr_array(np.ones((X.shape[0], 1))) @ sparse.csr_array(floor[None])
+    return sparse.csr_array((values, X.indices, X.indptr), X.shape) + floors
+
+
 def take_rows(X: Matrix, positions: np.ndarray) -> Matrix:
     """Return some rows of `X` in this process's memory, dense or sparse as `X` is."""
     if is_dask(X):
@@ -87,6 +100,12 @@ def take_rows(X: Matrix, positions: np.ndarray) -> Matrix:
         return np.asarray(X.take(positions, axis=0))  # several times faster than indexing
     rows = to_numpy(X[like(positions, X)])
     return rows if sparse.issparse(rows) else np.asarray(rows)
+
+
+def dense_columns(X: Matrix, columns: np.ndarray) -> np.ndarray:
+    """Return some columns of a block of rows, in float64 and in this process's memory."""
+    cells = to_numpy(X[:, like(columns, X)])
+    return np.asarray(cells.toarray() if sparse.issparse(cells) else cells, dtype=float)
 
 
 def row_spans(n_rows: int, most: int) -> list[slice]:

@@ -12,9 +12,11 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
 from robustkernel._base.arrays import Array, Matrix, is_dask, is_tensor, like, to_numpy
+from robustkernel._estimators.outliers import warn_of_wild_cells, watched
 from robustkernel._estimators.progress import progress_bar
 from robustkernel._estimators.validation import check_labels, check_options, check_rows
 from robustkernel._kernels.checks import check_kernel_matrix
+from robustkernel._kernels.columns import Columns
 from robustkernel._kernels.expansion import Expansion
 from robustkernel._solvers.problems import Labels, Options, Status
 
@@ -26,6 +28,7 @@ class KernelClassifier(ClassifierMixin, BaseEstimator):
     verbose: bool
     classes_: np.ndarray
     _expansion: Expansion
+    _training_range: np.ndarray | None  # (low and high, columns); None if it is not known
 
     def decision_function(self, X: Any) -> Array:
         """Return a score per row for two classes, positive for ``classes_[1]``; else one per class.
@@ -33,7 +36,10 @@ class KernelClassifier(ClassifierMixin, BaseEstimator):
         A tensor gives a tensor on its device, and a Dask array a lazy Dask array.
         """
         check_is_fitted(self)
-        scores = self._expansion(self._validate_rows(X))
+        X = self._validate_rows(X)
+        if self._training_range is not None:
+            X = watched(X, self._training_range, getattr(self, "feature_names_in_", None))
+        scores = self._expansion(X)
         return scores[:, 0] if len(self.classes_) == 2 else scores
 
     def predict(self, X: Any) -> Array:
@@ -58,6 +64,7 @@ class KernelClassifier(ClassifierMixin, BaseEstimator):
         """Yield the checked common parameters. A fit that fails leaves the model as it was."""
         options, before = check_options(self), dict(vars(self))
         try:
+            self._training_range = None
             with progress_bar() if self.verbose else nullcontext() as progress:
                 yield replace(options, progress=progress)
         except BaseException:
@@ -73,6 +80,11 @@ class KernelClassifier(ClassifierMixin, BaseEstimator):
             X = _dense_kernel(X)
             check_kernel_matrix(X, "the precomputed kernel")
         return X, labels
+
+    def _note_columns(self, X: Matrix, labels: Labels, columns: Columns) -> None:
+        """Warn of wild cells, and keep the range against which new rows are checked."""
+        warn_of_wild_cells(X, labels.weights, columns, getattr(self, "feature_names_in_", None))
+        self._training_range = columns.range
 
     def _validate_labels(self, y: Any, sample_weight: Any, n_rows: int) -> Labels:
         self.classes_, labels = check_labels(y, sample_weight, self.class_weight, n_rows)

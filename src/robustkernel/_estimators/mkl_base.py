@@ -70,7 +70,7 @@ class MKLBase(KernelClassifier):
             validate = partial(self._validate_training, y=y, sample_weight=sample_weight)
             X, labels = validate_by_view(validate, X, self.views)
             columns = getattr(self, "feature_names_in_", None)
-            bank = fit_bank(
+            bank, measured = fit_bank(
                 self.kernels,
                 self.views,
                 X,
@@ -79,7 +79,8 @@ class MKLBase(KernelClassifier):
                 self.standardize,
                 self.kernel_names,
             )
-            return BankSource(X, bank), labels
+            self._note_columns(X, labels, measured)
+            return BankSource(X, bank, self.standardize), labels
         if self.views is not None:
             raise ValueError(
                 'views selects columns of features, which kernels="precomputed" does not have. '

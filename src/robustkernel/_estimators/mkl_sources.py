@@ -19,6 +19,7 @@ class BankSource:
 
     X: Matrix
     bank: Sequence[ViewKernel]
+    standardized: bool
 
     @property
     def names(self) -> list[str]:
@@ -47,6 +48,7 @@ class PrecomputedSource:
 
     X: np.ndarray
     names: list[str]
+    standardized = False
 
     @property
     def views(self) -> list[str]:

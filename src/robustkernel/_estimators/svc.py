@@ -8,7 +8,8 @@ from sklearn.utils import Tags
 
 from robustkernel._estimators.base import KernelClassifier
 from robustkernel._estimators.validation import check_positive
-from robustkernel._kernels.functions import fit_kernel
+from robustkernel._kernels.columns import measure_columns
+from robustkernel._kernels.functions import fit_kernel, reads_columns
 from robustkernel._solvers.fit import fit_robust
 from robustkernel.losses import _Loss, _resolve
 
@@ -27,7 +28,7 @@ class RobustSVC(KernelClassifier):
         A callable maps two sets of rows to their kernel matrix.
     gamma : "scale", "auto" or float
         The coefficient of rbf, laplacian, poly and chi2. "scale" is one over the number of
-        features times the weighted variance of `X`.
+        features times the weighted variance of `X`, without any wild cells.
     degree : int
         The degree of the poly kernel.
     coef0 : float
@@ -106,7 +107,10 @@ class RobustSVC(KernelClassifier):
         with self._fitting() as options:
             C, loss = check_positive(self.C, "C"), _resolve(self.loss)
             X, labels = self._validate_training(X, y, sample_weight, self.kernel == "precomputed")
-            kernel = fit_kernel(self.kernel, X, labels.weights, self.gamma, self.degree, self.coef0)
+            columns = None
+            if reads_columns(self.kernel):
+                self._note_columns(X, labels, columns := measure_columns(X, labels.weights))
+            kernel = fit_kernel(self.kernel, X, columns, self.gamma, self.degree, self.coef0)
             fit = fit_robust(kernel, X, labels, C, loss, options)
             self._expansion = fit.expansion
             self._weighted = bool((labels.costs() != 1).any())

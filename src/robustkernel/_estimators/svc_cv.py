@@ -7,6 +7,8 @@ import numpy as np
 from sklearn.utils import Tags
 
 from robustkernel._estimators.tuned import TunedClassifier
+from robustkernel._kernels.columns import measure_columns
+from robustkernel._kernels.functions import KINDS
 from robustkernel._search.folds import make_folds
 from robustkernel._search.grid import KernelSearch
 from robustkernel._solvers.fit import own_threads
@@ -141,6 +143,8 @@ class RobustSVCCV(TunedClassifier):
         with self._fitting() as options:
             self._check_selection()
             X, labels = self._validate_training(X, y, sample_weight, self._uses("precomputed"))
+            if any(map(self._uses, ("auto", *KINDS))):
+                self._note_columns(X, labels, measure_columns(X, labels.weights))
             folds = make_folds(self.cv, X, labels, groups, options.seed)
             grid = ("kernel", "gammas", "Cs", "losses", "degree", "coef0")
             with own_threads(X, options):

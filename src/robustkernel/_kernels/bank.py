@@ -11,11 +11,13 @@ from scipy import sparse
 from sklearn.utils import check_scalar
 
 from robustkernel._base.arrays import Array, Matrix, map_rows, take_rows, to_numpy
+from robustkernel._base.fences import WILD
 from robustkernel._base.threads import parallel_map
 from robustkernel._kernels import pairwise
 from robustkernel._kernels.checks import check_kernel_matrix
+from robustkernel._kernels.columns import Columns, measure_columns
 from robustkernel._kernels.functions import KINDS, KernelFunction, fit_kernel
-from robustkernel._kernels.moments import column_moments
+from robustkernel._kernels.moments import Moments
 from robustkernel._kernels.spec import Kernel
 from robustkernel._kernels.stack import Stack
 from robustkernel._kernels.views import View, resolve_views
@@ -57,10 +59,11 @@ def fit_bank(
     column_names: Sequence[str] | None = None,
     standardize: bool = True,
     kernel_names: Sequence[str] | None = None,
-) -> list[ViewKernel]:
-    """Return every view's kernels, with scaling and widths learned from `X`, and no label."""
+) -> tuple[list[ViewKernel], Columns]:
+    """Return every view's kernels, and the measures of `X` that set their scaling and widths."""
     columns = resolve_views(views, X.shape[1], column_names)
-    mean, variance = column_moments(X, weights)
+    measured = measure_columns(X, weights, np.unique(np.concat(list(columns.values()))))
+    mean, variance = measured.moments
     # A column that varies only by the rounding of its mean must not be blown up into a feature.
     deviation = np.where(variance > (1e-15 * mean) ** 2, np.sqrt(variance), 0.0)
     scale = np.where(deviation > 0, deviation, 1.0) if standardize else np.ones(len(mean))
@@ -68,13 +71,15 @@ def fit_bank(
     for name, specs in _specs_by_view(kernels, columns).items():
         used = columns[name]
         centred = standardize and not sparse.issparse(X) and all(s.kind != "chi2" for s in specs)
-        view = View(name, used, mean[used] if centred else None, scale[used])
+        # Left as it is, one wild cell would hold all of a linear kernel's scatter.
+        limits = measured.limits(WILD, used)
+        view = View(name, used, mean[used] if centred else None, scale[used], limits)
         centre = np.zeros(len(used)) if centred else mean[used] / scale[used]
         spread = _Spread(view, X, weights, centre, deviation[used] / scale[used])
         prefix = "" if views is None else f"{name}:"
         bank += [spread.fit(prefix + spec._label(), spec) for spec in specs]
     labels = name_kernels(kernel_names, [kernel.name for kernel in bank])
-    return [replace(kernel, name=label) for kernel, label in zip(bank, labels, strict=True)]
+    return [replace(each, name=label) for each, label in zip(bank, labels, strict=True)], measured
 
 
 def name_kernels(given: Sequence[str] | None, defaults: list[str]) -> list[str]:
@@ -168,11 +173,12 @@ class _Spread:
     def fit(self, name: str, spec: Kernel) -> ViewKernel:
         # These two rows have the view's mean and variance, which saves a pass over the data.
         rows = self._mean + np.outer([-1, 1], self._deviation)
+        columns = Columns(Moments(self._mean, self._deviation**2), rows, np.ones(rows.shape[1]))
         try:
             if not 0 < check_scalar(spec.width, "width", numbers.Real) < np.inf:
                 raise ValueError(f"width must be positive and finite; got {spec.width}.")
             gamma = self._gamma(spec) if spec.gamma is None else spec.gamma
-            function = fit_kernel(spec.kind, rows, np.ones(2), gamma, spec.degree, spec.coef0)
+            function = fit_kernel(spec.kind, rows, columns, gamma, spec.degree, spec.coef0)
         except (TypeError, ValueError) as error:
             raise type(error)(f"kernel {name!r}: {error}") from error
         assert isinstance(function, KernelFunction)

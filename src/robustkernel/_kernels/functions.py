@@ -14,6 +14,7 @@ from robustkernel._base.arrays import (
     Matrix,
     cast,
     clip_,
+    clip_columns,
     is_dask,
     is_tensor,
     like,
@@ -22,13 +23,15 @@ from robustkernel._base.arrays import (
     take_rows,
     to_numpy,
 )
+from robustkernel._base.fences import WORTH_A_WARNING
 from robustkernel._kernels import pairwise
 from robustkernel._kernels.checks import check_kernel_matrix
+from robustkernel._kernels.columns import Columns
 from robustkernel._kernels.exponential import SCALE, exponentiate
-from robustkernel._kernels.moments import column_moments
 
 KINDS = ("linear", "rbf", "laplacian", "poly", "cosine", "chi2")
 KINDS_WITH_GAMMA = ("rbf", "laplacian", "poly", "chi2")
+UNIT_KINDS = ("rbf", "laplacian", "chi2")  # at most 1, whatever the features' units
 _SAMPLE = 200
 _DISTANCES = {"laplacian": pairwise.manhattan, "chi2": pairwise.chi_squared}
 
@@ -60,6 +63,7 @@ class KernelFunction:
     degree: int = 3
     coef0: float = 0.0
     origin: np.ndarray | None = None
+    limits: np.ndarray | None = None  # (low and high, columns), to which rows are clipped
 
     def centres(self, X: Matrix, positions: np.ndarray) -> Matrix:
         return take_rows(X, positions)
@@ -96,7 +100,8 @@ class KernelFunction:
         return (self.gamma * products + self.coef0) ** self.degree
 
     def shifted(self, X: Matrix) -> Matrix:
-        """Return the rows as measured from the origin."""
+        """Return the rows within their limits, and as measured from the origin."""
+        X = clip_columns(X, self.limits)
         if self.origin is None:
             return X
         if not sparse.issparse(X):
@@ -132,6 +137,11 @@ def is_precomputed(kernel: FittedKernel) -> bool:
     return getattr(kernel, "precomputed", False)
 
 
+def reads_columns(kind: Any) -> bool:
+    """Whether a kernel takes a row's entries for features. A callable may take them for ids."""
+    return isinstance(kind, str) and kind in KINDS
+
+
 def mean_diagonal(kernel: FittedKernel, X: Matrix) -> float:
     """Return the kernel's scale: the mean of its diagonal, over a sample of the rows."""
     return float(sampled_diagonal(kernel, X, _SAMPLE).mean())
@@ -147,12 +157,15 @@ def sampled_diagonal(kernel: FittedKernel, X: Matrix, most: int) -> Array:
 def fit_kernel(
     kind: Any,
     X: Matrix,
-    weights: np.ndarray,
+    columns: Columns | None,
     gamma: float | str = "scale",
     degree: int = 3,
     coef0: float = 0.0,
 ) -> KernelFunction | PrecomputedKernel:
-    """Check a kernel's parameters, and settle those that depend on the training rows."""
+    """Check a kernel's parameters, and settle those that depend on the training rows.
+
+    Only a named kernel needs the measures of their `columns`.
+    """
     if callable(kind):
         return _checked(KernelFunction(kind), X, "the kernel callable")
     if not isinstance(kind, str) or kind not in (*KINDS, "precomputed"):
@@ -164,9 +177,13 @@ def fit_kernel(
     check_scalar(degree, "degree", numbers.Integral, min_val=0)
     if not np.isfinite(check_scalar(coef0, "coef0", numbers.Real)):
         raise ValueError(f"coef0 must be finite; got {coef0}.")
-    mean, variance = column_moments(X, weights)
+    assert columns is not None
+    mean, variance = columns.moments
     gamma = _resolve_gamma(gamma, mean, variance)
-    kernel = KernelFunction(kind, gamma, int(degree), float(coef0), _origin(kind, mean, variance))
+    # A wild cell only sets its row apart under a distance, but in a product it outweighs all rows.
+    limits = columns.limits(WORTH_A_WARNING) if kind in ("linear", "poly") else None
+    origin = _origin(kind, mean, variance)
+    kernel = KernelFunction(kind, gamma, int(degree), float(coef0), origin, limits)
     if kind == "poly" and coef0 < 0:
         return _checked(kernel, X, "the poly kernel with a negative coef0")
     return kernel

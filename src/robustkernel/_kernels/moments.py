@@ -1,26 +1,45 @@
 """Weighted column means and variances, in one pass over row blocks."""
 
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
 import numpy as np
 from scipy import sparse
 
 from robustkernel._base.arrays import Matrix, cast, like, map_rows, to_numpy
 
 
-def column_moments(X: Matrix, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return each column's mean and variance, accurately even under a large offset."""
-    parts = [_block_moments(X, weights)] if sparse.issparse(X) else None
-    total, mean, scatter = 0.0, np.zeros(X.shape[1]), np.zeros(X.shape[1])
-    for weight, block_mean, block_scatter in parts or map_rows(_block_moments, X, weights):
+class Moments(NamedTuple):
+    mean: np.ndarray
+    variance: np.ndarray
+
+
+def column_moments(
+    X: Matrix, weights: np.ndarray, of: Callable[[Matrix], Matrix] | None = None, width: int = 0
+) -> Moments:
+    """Return each column's mean and variance, accurately even under a large offset.
+
+    If given, `of` maps a block of rows to the `width` columns to measure in their place.
+    """
+    if sparse.issparse(X) and of is None:
+        parts = [_block_moments(X, weights)]
+    else:
+        parts = map_rows(partial(_block_moments, of=of), X, weights, width=width)
+    total, (mean, scatter) = 0.0, np.zeros((2, width or X.shape[1]))
+    for weight, block_mean, block_scatter in parts:
         if weight > 0:
             shift, share = block_mean - mean, weight / (total + weight)
             scatter += block_scatter + shift**2 * (total * share)
             mean += shift * share
             total += weight
-    return mean, scatter / total
+    return Moments(mean, scatter / total)
 
 
-def _block_moments(X: Matrix, weights: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
-    total = float(weights.sum())
+def _block_moments(
+    X: Matrix, weights: np.ndarray, of: Callable[[Matrix], Matrix] | None = None
+) -> tuple[float, np.ndarray, np.ndarray]:
+    X, total = X if of is None else of(X), float(weights.sum())
     shares = weights / (total or 1.0)
     if sparse.issparse(X):
         mean = X.T @ shares

@@ -9,31 +9,36 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from robustkernel._base.arrays import Matrix, cast, like
+from robustkernel._base.arrays import Matrix, cast, clip_columns, like
 
 WHOLE_TABLE = "all"
 
 
 @dataclass(frozen=True, eq=False)
 class View:
-    """``(X[:, columns] - mean) / scale``; without a `mean`, sparse rows stay sparse."""
+    """``(X[:, columns] - mean) / scale``; without a `mean`, sparse rows stay sparse.
+
+    The columns are first clipped to their `limits`, (low and high, columns), if there are any.
+    """
 
     name: str
     columns: np.ndarray
     mean: np.ndarray | None
     scale: np.ndarray
+    limits: np.ndarray | None = None
 
     def __call__(self, X: Matrix) -> Matrix:
         """Return the view of a block of rows, in float64."""
         if sparse.issparse(X):
-            rows = X[:, self.columns]
+            rows = clip_columns(X[:, self.columns], self.limits)
             if self.mean is None:
                 return sparse.csr_array(rows @ sparse.diags_array(1 / self.scale))
-            return (rows.toarray() - self.mean) / self.scale
-        rows = cast(X[:, like(self.columns, X)], "float64")
+            rows = cast(rows.toarray(), "float64")
+        else:
+            rows = clip_columns(cast(X[:, like(self.columns, X)], "float64"), self.limits)
         if self.mean is not None:
-            rows -= like(self.mean, X)
-        rows /= like(self.scale, X)
+            rows -= like(self.mean, rows)
+        rows /= like(self.scale, rows)
         return rows
 
 

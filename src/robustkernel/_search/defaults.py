@@ -8,17 +8,22 @@ from typing import Any
 import numpy as np
 
 from robustkernel._base.arrays import Matrix
+from robustkernel._kernels.columns import Columns, measure_columns
 from robustkernel._kernels.functions import (
     KINDS_WITH_GAMMA,
+    UNIT_KINDS,
     FittedKernel,
     KernelFunction,
     fit_kernel,
-    mean_diagonal,
+    reads_columns,
 )
-from robustkernel._kernels.moments import column_moments
+from robustkernel._kernels.scale import kernel_scales, largest_diagonal
+from robustkernel._solvers.stiffness import require_solvable
 from robustkernel.losses import _Loss, _resolve
 
 CS = (0.1, 0.3, 1.0, 3.0, 10.0, 30.0)
+# A fine scale less than this many decades below the coarse one is within the reach of `CS`.
+_DECADES_COVERED, _MOST_DECADES = 2, 10
 LOSSES = ("rch",)
 KERNELS = ("rbf", "laplacian")
 # Each gamma is one of these over the kernel's typical distance between rows.
@@ -59,10 +64,13 @@ def candidates(
     named = [
         (loss, _resolve(loss)) for loss in as_list(LOSSES if losses is None else losses, "losses")
     ]
+    columns = measure_columns(X, weights) if any(map(reads_columns, kinds)) else None
     grid = []
     for kind in kinds:
-        for fitted, gamma in _widths(kind, X, weights, gammas, degree, coef0):
-            values = default_Cs(fitted, X) if Cs is None else positive_list(Cs, "Cs")
+        for fitted, gamma in _widths(kind, X, columns, gammas, degree, coef0):
+            values = default_Cs(fitted, X, weights) if Cs is None else positive_list(Cs, "Cs")
+            if Cs is not None:
+                require_solvable(min(values), largest_diagonal(fitted, X, weights))
             params = [
                 {
                     "kernel": kind,
@@ -77,10 +85,16 @@ def candidates(
     return grid
 
 
-def default_Cs(kernel: FittedKernel, X: Matrix) -> list[float]:
-    """Return `CS`, moved by whole decades for a kernel whose diagonal is far from 1."""
-    scale = 10.0 ** np.round(np.log10(mean_diagonal(kernel, X) or 1.0))
-    return [float(C / scale) for C in CS]
+def default_Cs(
+    kernel: FittedKernel, X: Matrix, weights: np.ndarray, extend: bool = True
+) -> list[float]:
+    """Return `CS` over the kernel's coarse scale, then whole decades up to suit its fine one."""
+    if isinstance(kernel, KernelFunction) and kernel.kind in UNIT_KINDS:
+        return list(CS)
+    coarse, fine = np.log10(kernel_scales(kernel, X, weights))
+    more = round(coarse) - round(fine) if extend and coarse - fine > _DECADES_COVERED else 0
+    Cs = [*CS, *(CS[-1] * 10.0 ** np.arange(1, 1 + min(more, _MOST_DECADES)))]
+    return [float(C / 10.0 ** round(coarse)) for C in Cs]
 
 
 def as_list(values: Any, name: str) -> list[Any]:
@@ -100,14 +114,14 @@ def positive_list(values: Any, name: str) -> list[float]:
 
 
 def _widths(
-    kind: Any, X: Matrix, weights: np.ndarray, gammas: Any, degree: int, coef0: float
+    kind: Any, X: Matrix, columns: Columns | None, gammas: Any, degree: int, coef0: float
 ) -> list[tuple[FittedKernel, float | str]]:
     """Return the kernel at each gamma; one that has none reports the default, "scale"."""
-    fitted = fit_kernel(kind, X, weights, "scale", degree, coef0)
-    if not isinstance(fitted, KernelFunction) or kind not in KINDS_WITH_GAMMA:
+    fitted = fit_kernel(kind, X, columns, "scale", degree, coef0)
+    if columns is None or not isinstance(fitted, KernelFunction) or kind not in KINDS_WITH_GAMMA:
         return [(fitted, "scale")]
     if gammas is None:
-        distance = _typical_distance(kind, *column_moments(X, weights)) or 1.0
+        distance = _typical_distance(kind, *columns.moments) or 1.0
         gammas = [factor / distance for factor in GAMMA_FACTORS[kind]]
     return [(replace(fitted, gamma=gamma), gamma) for gamma in positive_list(gammas, "gammas")]
 

@@ -85,8 +85,7 @@ class MKLSearch:
         """Score every setting. Under `max_time`, any `p` that is not reached is left out."""
         options = self._options.within(_SCREENING_TIME)
         self._learn(options.within(0.5))
-        source = self._screened.source
-        Cs = self._Cs or default_Cs(source.combined(self._weights[0][0].coefficients[0]), source.X)
+        Cs = self._Cs or self._default_Cs()
         self._settings = [(C, loss) for _, loss in self._losses for C in Cs]
         self._oof: list[np.ndarray] = []
         statuses = [each.status for weights in self._weights for each in weights]
@@ -158,6 +157,12 @@ class MKLSearch:
         self._weights = [found[at : at + len(sets)] for at in range(0, len(jobs), len(sets))]
         if options.max_memory is None and not self._sampled:
             self._models = self._screened = replace(self._models, stack=learner.stack)
+
+    def _default_Cs(self) -> list[float]:
+        source, weights = self._screened.source, self._screened.labels.weights
+        kernel = source.combined(self._weights[0][0].coefficients[0])
+        # Where features have no units, a faint part of the kernel is faint by its learned weight.
+        return default_Cs(kernel, source.X, weights, extend=not source.standardized)
 
     def _idle_share(self) -> float:
         """Return the share of the views to which the sparsest weights give next to nothing."""

@@ -11,6 +11,9 @@ from robustkernel._base.memory import require_memory
 from robustkernel._base.threads import borrow_cores
 from robustkernel._kernels.expansion import Expansion
 from robustkernel._kernels.functions import FittedKernel, mean_diagonal, sampled_diagonal
+from robustkernel._kernels.scale import largest_diagonal
+from robustkernel._solvers import stiffness
+from robustkernel._solvers.dual.working_set import INSIDE
 from robustkernel._solvers.factors.base import FLOAT32_STIFFNESS, Factor, Purpose
 from robustkernel._solvers.factors.exact import ExactFactor, exact_bytes
 from robustkernel._solvers.factors.low_rank import LowRankFactor
@@ -24,6 +27,7 @@ _EXACT_ROWS_FOR_ONE = 2000
 _EXACT_ROWS_FOR_MANY = 1000
 _FLOAT32_ROWS = 400
 _FLOAT32_TOL = 1e-4
+_FLOAT32_RANGE = 1e10  # beyond it, the squares of kernel values or of duals near its limits
 _CHECKED_ROWS = 50_000
 _FAR_DIAGONAL = 100  # how much stiffer than the mean a single row may be
 _SINGLE_FIT_STALL = 0.02
@@ -79,7 +83,8 @@ def _precision(kernel: FittedKernel, X: Matrix, cost: float, tol: float, exact: 
         scale = max(float(diagonal.mean()), float(diagonal.max()) / _FAR_DIAGONAL)
     else:
         scale = mean_diagonal(kernel, X)
-    return "float32" if cost * scale <= FLOAT32_STIFFNESS else "float64"
+    in_range = 1 / _FLOAT32_RANGE < scale < _FLOAT32_RANGE
+    return "float32" if in_range and cost * scale <= FLOAT32_STIFFNESS else "float64"
 
 
 def _is_small(n_rows: int, several_Cs: bool) -> bool:
@@ -111,7 +116,39 @@ def own_threads(X: Matrix, options: Options) -> AbstractContextManager[object]:
 def fit_robust(
     kernel: FittedKernel, X: Matrix, labels: Labels, C: float, loss: _Loss, options: Options
 ) -> Fit:
-    """Fit one binary classifier, or one per class against the rest."""
+    """Fit one binary classifier, or one per class against the rest.
+
+    Where round-off could swamp the fit, it is checked and may be refused. Beyond that only a hard
+    margin can be found, which is the solution for every larger `C` as well.
+    """
+    largest = largest_diagonal(kernel, X, labels.weights)
+    if C * largest <= stiffness.SOFT_MARGIN:
+        return _fit(kernel, X, labels, C, loss, options)
+    capped = min(C, stiffness.HARD_MARGIN / largest)
+    options = replace(options, max_iter=min(options.max_iter, stiffness.MOST_ITERATIONS))
+    try:
+        with np.errstate(all="ignore"):
+            fit = _fit(kernel, X, labels, capped, loss, options)
+    except np.linalg.LinAlgError as error:
+        raise stiffness.too_stiff(C, largest) from error
+    if fit.status == "max_iter" or not _holds_up(fit, X, labels, loss, hard_margin=capped < C):
+        raise stiffness.too_stiff(C, largest)
+    return fit
+
+
+def _holds_up(fit: Fit, X: Matrix, labels: Labels, loss: _Loss, hard_margin: bool) -> bool:
+    """Whether the model's own scores separate the classes, or else at least beat a constant."""
+    signs, costs = labels.signs(), labels.costs()
+    losses = loss(1 - signs * to_numpy(fit.expansion(X)).T)
+    if hard_margin:
+        return bool(losses[:, costs > 0].max() < loss(INSIDE))
+    constant = np.min([loss(1 - signs * score) @ costs for score in (-1, 0, 1)], axis=0)
+    return bool((losses @ costs).sum() < constant.sum())
+
+
+def _fit(
+    kernel: FittedKernel, X: Matrix, labels: Labels, C: float, loss: _Loss, options: Options
+) -> Fit:
     # With no folds to keep apart, class weights are row weights, which ADMM scales rho by.
     weights, labels = labels.weights, Labels(labels.codes, labels.n_classes, labels.costs())
     options = matched_to_rank(options, X.shape[0], several_Cs=False, stall=_SINGLE_FIT_STALL)

@@ -1,0 +1,92 @@
+"""Wild cells: the few values in a column that lie so far out that they would set its scale.
+
+A column's *spread* is the 90th percentile of its non-zero absolute deviations from its median.
+Leaving out the zeros gives a mostly empty column the size of its entries. Cells more than 15
+spreads from the median are outside the *fences*. They are wild only if they are few and hold nearly
+all of the column's variance, so most heavy tails are left as they are.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+SAMPLED_ROWS = 1024
+FEWEST_DEVIATIONS = 10  # with fewer, a percentile could be the wild cell itself
+_SPREADS = 15
+_TAIL = 0.1
+# Factors by which the cells outside the fences multiply the standard deviation. The tails of word
+# counts, payments and hormone levels reach about 7, which is worth correcting but is no mistake.
+WILD, WORTH_A_WARNING = 3.0, 10.0
+
+
+class OutlierWarning(UserWarning):
+    """Some values lie far from the rest of their column, or from the training rows."""
+
+
+class Fences(NamedTuple):
+    """Each column's limits, which are infinite where nothing can be told."""
+
+    low: np.ndarray
+    median: np.ndarray
+    high: np.ndarray
+
+    def take(self, columns: np.ndarray) -> "Fences":
+        return Fences(*(each[columns] for each in self))
+
+    def outside(self, rows: np.ndarray) -> np.ndarray:
+        return (rows < self.low) | (rows > self.high)
+
+
+def as_counts(weights: np.ndarray) -> np.ndarray:
+    """Scale weights that are shares up to about 1 a row, and leave larger ones as they are."""
+    return weights * max(1.0, np.count_nonzero(weights) / weights.sum())
+
+
+def even_sample(weights: np.ndarray, most: int = SAMPLED_ROWS) -> np.ndarray:
+    """Return rows at even steps of weight, so that a whole weight acts as so many copies."""
+    ends = np.cumsum(as_counts(weights))
+    size = min(most, round(ends[-1]))
+    return ends.searchsorted((np.arange(size) + 0.5) * (ends[-1] / size), side="right")
+
+
+def medians_and_spreads(sample: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return both for each column, ignoring NaN. A spread is NaN if too few cells deviate."""
+    cells = np.array(sample.T, dtype=float, order="C")
+    cells.sort(axis=1)  # NaN goes last
+    columns, present = np.arange(len(cells)), np.count_nonzero(cells == cells, axis=1)
+    medians = cells[columns, (present - 1) // 2]
+    cells -= medians[:, None]
+    np.abs(cells, out=cells).sort(axis=1)
+    deviating = np.count_nonzero(cells > 0, axis=1)
+    spreads = cells[columns, present - 1 - np.ceil(_TAIL * (deviating - 1)).astype(int)]
+    return medians, np.where(deviating >= FEWEST_DEVIATIONS, spreads, np.nan)
+
+
+def fences(medians: np.ndarray, spreads: np.ndarray) -> Fences:
+    """Return the fences. A column with no spread of its own takes the widest of the others."""
+    unknown = np.isnan(spreads)
+    widest = np.inf if unknown.all() else spreads[~unknown].max()
+    reach = _SPREADS * np.where(unknown, widest, spreads)
+    return Fences(medians - reach, medians, medians + reach)
+
+
+def far_out(distances: np.ndarray) -> np.ndarray:
+    """Return which rows are beyond the fence, given their distances from the middle of all."""
+    apart = distances[distances > 0]
+    if len(apart) < FEWEST_DEVIATIONS:
+        return np.zeros(len(distances), bool)
+    return distances > _SPREADS * np.quantile(apart, 1 - _TAIL, method="lower")
+
+
+def inflation(
+    variance: np.ndarray, tame_variance: np.ndarray, outside: np.ndarray, deviating: np.ndarray
+) -> np.ndarray:
+    """Return the factor by which a few cells `outside` the fences raise each standard deviation.
+
+    `tame_variance` has the median in their place, and `deviating` counts the cells that are not at
+    the median. All are of whole columns: the entries of a rare column that a sample has missed are
+    outside its fences too, but they are not few among those that deviate.
+    """
+    few = (outside > 0) & (outside <= _TAIL * deviating + 1)
+    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+        return np.where(few, np.sqrt(variance / tame_variance), 1.0)

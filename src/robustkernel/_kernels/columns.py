@@ -1,0 +1,105 @@
+"""The scale and the range of each training column, as they would be without its wild cells."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from scipy import sparse
+
+from robustkernel._base import fences as rule
+from robustkernel._base.arrays import (
+    Matrix,
+    dense_columns,
+    like,
+    map_rows,
+    namespace,
+    row_spans,
+    take_rows,
+    to_numpy,
+)
+from robustkernel._base.fences import Fences
+from robustkernel._kernels.moments import Moments, column_moments
+
+_SORTED_COLUMNS = 512
+_UNBOUNDED = np.array([[-np.inf], [np.inf]])
+
+
+@dataclass(frozen=True, eq=False)
+class Columns:
+    """Arrays have an entry per column. A wild cell counts as its column's median."""
+
+    moments: Moments
+    range: np.ndarray  # (low and high, columns)
+    inflation: np.ndarray  # the factor by which wild cells would raise the standard deviation
+
+    def limits(
+        self, least_inflation: float, columns: np.ndarray | slice = slice(None)
+    ) -> np.ndarray | None:
+        """Return the range of these columns where inflation is above that, or None if nowhere."""
+        wild = self.inflation[columns] > least_inflation
+        return np.where(wild, self.range[:, columns], _UNBOUNDED) if wild.any() else None
+
+
+def measure_columns(X: Matrix, weights: np.ndarray, used: np.ndarray | None = None) -> Columns:
+    """Measure the rows that have weight. Columns not among those `used` have an infinite range."""
+    used = np.arange(X.shape[1]) if used is None else used
+    mean, variance = column_moments(X, weights)
+    ends, inflation = _UNBOUNDED.repeat(X.shape[1], axis=1), np.ones(X.shape[1])
+    ends[:, used] = _range(X, weights)[:, used]
+    fences = _fences(take_rows(X, rule.even_sample(weights)), used)
+    crossed = fences.outside(ends[:, used]).any(axis=0)
+    if crossed.any():
+        suspects, count = used[crossed], np.count_nonzero(crossed)
+        tamed = partial(_tamed, suspects, fences.take(crossed))
+        tame = column_moments(X, weights, tamed, 3 * count)
+        counts = (tame.mean[count:].reshape(2, -1) * rule.as_counts(weights).sum()).round(6)
+        factors = rule.inflation(variance[suspects], tame.variance[:count], *counts)
+        if len(wild := np.flatnonzero(factors > rule.WILD)):
+            at = suspects[wild]
+            mean[at], variance[at] = tame.mean[wild], tame.variance[wild]
+            ends[:, at], inflation[at] = _range(X, weights, tamed)[:, wild], factors[wild]
+    return Columns(Moments(mean, variance), ends, inflation)
+
+
+def _range(
+    X: Matrix, weights: np.ndarray, of: Callable[[Matrix], Matrix] | None = None
+) -> np.ndarray:
+    if sparse.issparse(X) and of is None:  # each block's answer would be as wide as the matrix
+        blocks = _block_range(None, X, weights)
+    else:
+        blocks = np.concat(map_rows(partial(_block_range, of), X, weights))
+    return np.array([blocks.min(axis=0), blocks.max(axis=0)], dtype=float)
+
+
+def _block_range(
+    of: Callable[[Matrix], Matrix] | None, X: Matrix, weights: np.ndarray
+) -> np.ndarray:
+    X = X if of is None else of(X)
+    if not weights.any():
+        return np.empty((0, X.shape[1]))
+    X = X if weights.all() else X[like(np.flatnonzero(weights), X)]
+    if sparse.issparse(X):
+        return np.array([each.toarray().ravel() for each in (X.min(axis=0), X.max(axis=0))])
+    xp = namespace(X)
+    return to_numpy(xp.stack([xp.min(X, axis=0), xp.max(X, axis=0)]))
+
+
+def _fences(sample: Matrix, used: np.ndarray) -> Fences:
+    medians, spreads = np.zeros(len(used)), np.full(len(used), np.nan)
+    filled = np.arange(len(used))
+    if sparse.issparse(sample):  # most columns are too empty to have a median or a spread
+        sample = sample.tocsc()
+        least = min(rule.FEWEST_DEVIATIONS, sample.shape[0] / 2)
+        filled = np.flatnonzero(np.diff(sample.indptr)[used] >= least)
+    for span in row_spans(len(filled), _SORTED_COLUMNS):
+        at = filled[span]
+        medians[at], spreads[at] = rule.medians_and_spreads(dense_columns(sample, used[at]))
+    return rule.fences(medians, spreads)
+
+
+def _tamed(columns: np.ndarray, fences: Fences, X: Matrix) -> np.ndarray:
+    """Return these columns tamed, then which cells were outside, then which are off the median."""
+    cells = dense_columns(X, columns)
+    outside = fences.outside(cells)
+    return np.hstack([np.where(outside, fences.median, cells), outside, cells != fences.median])
