@@ -1,10 +1,14 @@
+import subprocess
+import sys
+import textwrap
 import threading
 import time
 
 import numpy as np
 import pytest
-from threadpoolctl import threadpool_info, threadpool_limits
+from threadpoolctl import ThreadpoolController, threadpool_info, threadpool_limits
 
+from robustkernel._base import threads
 from robustkernel._base.threads import checkpoint, one_at_a_time, parallel_map
 from robustkernel.criteria import Uniform
 
@@ -73,3 +77,35 @@ def test_only_a_small_criterion_gives_up_the_threads_of_blas(n_rows, expected):
     with threadpool_limits(2):
         Watched().solve(np.eye(n_rows)[:, :, None], np.arange(n_rows) % 2)
         assert (seen, blas_threads()) == ([expected], 2)
+
+
+def test_overlapping_borrowers_leave_blas_as_it_was():
+    """In a process of its own, since no other thread may have set a limit before."""
+    script = """
+        from concurrent.futures import ThreadPoolExecutor
+        from threadpoolctl import threadpool_limits
+        from robustkernel._base.threads import blas_libraries, borrow_cores
+
+        with ThreadPoolExecutor(1) as setter:
+            setter.submit(threadpool_limits, 2).result()
+        threads, borrowed = [ThreadPoolExecutor(1) for _ in "ab"], [borrow_cores() for _ in "ab"]
+        print([t.submit(b.__enter__).result() for t, b in zip(threads, borrowed)])
+        for t, b in zip(threads, borrowed):
+            t.submit(b.__exit__, None, None, None).result()
+        print({each.num_threads for each in blas_libraries().lib_controllers})
+        with threadpool_limits(1):
+            print({each.num_threads for each in blas_libraries().lib_controllers})
+    """
+    output = subprocess.check_output([sys.executable, "-c", textwrap.dedent(script)], text=True)
+    assert output.splitlines() == ["[2, 2]", "{2}", "{1}"]
+
+
+@pytest.mark.parametrize(("asked", "expected"), [("", 6), ("3", 3)])
+def test_a_blas_that_cannot_be_seen_leaves_us_every_core(monkeypatch, asked, expected):
+    none = ThreadpoolController().select(user_api=[])
+    monkeypatch.setattr(threads, "blas_libraries", lambda: none)
+    monkeypatch.setattr(threads.os, "cpu_count", lambda: 6)
+    monkeypatch.delenv("VECLIB_MAXIMUM_THREADS", raising=False)
+    monkeypatch.setenv("OMP_NUM_THREADS", asked)
+    with threads.borrow_cores() as cores:
+        assert cores == expected

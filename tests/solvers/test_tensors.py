@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from robustkernel import RobustSVC, RobustSVCCV
+from robustkernel import MKLClassifier, RobustSVC, RobustSVCCV
 from robustkernel._kernels.functions import KINDS
 
 
@@ -76,4 +76,51 @@ def test_nan_in_a_tensor_is_named(torch, blobs):
     X, y = blobs()
     X[3, 0] = np.inf
     with pytest.raises(ValueError, match="NaN or infinity"):
+        RobustSVC().fit(torch.asarray(X), y)
+
+
+@pytest.mark.parametrize("dtype", ["bfloat16", "float16", "int64", "uint8", "bool"])
+@pytest.mark.parametrize("estimator", [RobustSVC, MKLClassifier])
+def test_any_real_dtype_fits_like_its_values(torch, device, blobs, dtype, estimator):
+    X, y = blobs(60)
+    tensor = torch.asarray(X.clip(0) * 3, device=device).to(getattr(torch, dtype))
+    values, labels = tensor.double().cpu().numpy(), torch.asarray(y).to(tensor.dtype)
+    scores = estimator().fit(tensor, labels).decision_function(tensor)
+    expected = estimator().fit(values, y).decision_function(values)
+    np.testing.assert_allclose(scores.cpu(), expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("by_backend", [False, True])
+def test_tf32_and_autocast_are_off_inside_and_restored_after(torch, device, blobs, by_backend):
+    matmul, seen = torch.backends.cuda.matmul, set()
+    if by_backend and not hasattr(matmul, "fp32_precision"):
+        pytest.skip("this PyTorch has one setting for all back ends")
+
+    def kernel(A, B):
+        seen.add((torch.get_float32_matmul_precision(), torch.is_autocast_enabled(device)))
+        return A @ B.T
+
+    X, y = blobs(60)
+    X = torch.asarray(X, device=device)
+    try:
+        if by_backend:
+            matmul.fp32_precision = "tf32"
+        else:
+            torch.set_float32_matmul_precision("medium")
+        with torch.autocast(device):
+            RobustSVC(kernel=kernel).fit(X, y).predict(X)
+            assert torch.is_autocast_enabled(device)
+        after = matmul.fp32_precision if by_backend else torch.get_float32_matmul_precision()
+    finally:
+        torch.set_float32_matmul_precision("highest")
+    assert (seen, after) == ({("highest", False)}, "tf32" if by_backend else "medium")
+
+
+def test_a_device_without_float64_is_named(torch, blobs, monkeypatch):
+    def zeros(*_, **__):
+        raise TypeError("Cannot convert a MPS Tensor to float64 dtype")
+
+    X, y = blobs()
+    monkeypatch.setattr(torch, "zeros", zeros)
+    with pytest.raises(ValueError, match="device 'cpu', which has no float64"):
         RobustSVC().fit(torch.asarray(X), y)

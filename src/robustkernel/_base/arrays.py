@@ -37,7 +37,8 @@ def on_accelerator(x: Matrix) -> bool:
 def to_numpy(x: Any) -> Any:
     """Bring a tensor or a Dask array into this process's memory; leave anything else alone."""
     if is_tensor(x):
-        return x.detach().cpu().numpy()
+        narrow = x.is_floating_point() and x.dtype.itemsize < 4  # NumPy has no bfloat16
+        return (x.float() if narrow else x).detach().cpu().numpy()
     return x.compute() if is_dask(x) else x
 
 

@@ -6,6 +6,7 @@ import re
 import psutil
 
 from robustkernel._base.arrays import Matrix, namespace, on_accelerator
+from robustkernel._base.cgroup import cgroup_room
 
 _SIZE = re.compile(r"(\d+\.?\d*)\s*(?:([kmgt])(i?))?b?", re.IGNORECASE)
 _SURELY_FREE = 2**26
@@ -34,7 +35,7 @@ def free_memory(X: Matrix = None) -> int:
         cuda = namespace(X).cuda
         cached = cuda.memory_reserved(X.device) - cuda.memory_allocated(X.device)
         return cuda.mem_get_info(X.device)[0] + cached
-    return psutil.virtual_memory().available
+    return int(min(psutil.virtual_memory().available, cgroup_room()))
 
 
 def require_memory(needed: float, limit: int | None, what: str, X: Matrix = None) -> None:

@@ -8,7 +8,7 @@ import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from functools import cache
 from typing import Any, TypeVar
 
@@ -22,30 +22,44 @@ _BRIEF_ENTRIES = 2**14
 
 
 class _Cores:
-    """Takes the cores from BLAS for as long as any thread has borrowed them."""
+    """Takes the cores from BLAS, and says how many there are to share among our own threads.
+
+    Only the thread that set a limit can lift it, so it does that when it leaves. Threads that are
+    still at work then set their own, the next time they borrow.
+    """
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._borrowers = 0
-        self._count = 1
-        self._limit: Any = None
+        self._taken = 0  # the cores that some thread has taken from BLAS
 
     @contextmanager
     def borrow(self) -> Iterator[int]:
-        with self._lock:
-            if self._borrowers == 0:
-                # Following BLAS's own count honours OMP_NUM_THREADS and joblib's limits.
-                counts = (each.num_threads for each in blas_libraries().lib_controllers)
-                self._count = max(counts, default=1)
-                self._limit = blas_libraries().limit(limits=1)
-            self._borrowers += 1
-        try:
-            yield self._count
-        finally:
+        with ExitStack() as stack:
             with self._lock:
-                self._borrowers -= 1
-                if self._borrowers == 0:
-                    self._limit.restore_original_limits()
+                count = self._taken or _blas_threads()
+                if count > 1 and not self._taken:
+                    limit = ExitStack()
+                    limit.enter_context(blas_libraries().limit(limits=1))
+                    if _blas_threads() == 1:
+                        self._taken = count
+                        stack.callback(self._give_back, limit)
+                    else:  # another thread's limit is in force, and must not be restored later
+                        limit.close()
+            yield count
+
+    def _give_back(self, limit: ExitStack) -> None:
+        with self._lock:
+            self._taken = 0
+            limit.close()
+
+
+def _blas_threads() -> int:
+    """Return BLAS's own count, which honours OMP_NUM_THREADS and joblib's limits."""
+    if libraries := blas_libraries().lib_controllers:
+        return max(each.num_threads for each in libraries)
+    # threadpoolctl cannot see Apple's Accelerate.
+    asked = (os.environ.get(name, "") for name in ("VECLIB_MAXIMUM_THREADS", "OMP_NUM_THREADS"))
+    return next((int(each) for each in asked if each.isdecimal()), os.cpu_count()) or 1
 
 
 class _Task(threading.local):

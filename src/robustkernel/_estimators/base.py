@@ -12,9 +12,15 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
 from robustkernel._base.arrays import Array, Matrix, is_dask, is_tensor, like, to_numpy
+from robustkernel._base.tensors import full_precision
 from robustkernel._estimators.outliers import warn_of_wild_cells, watched
 from robustkernel._estimators.progress import progress_bar
-from robustkernel._estimators.validation import check_labels, check_options, check_rows
+from robustkernel._estimators.validation import (
+    check_labels,
+    check_options,
+    check_rows,
+    computed_together,
+)
 from robustkernel._kernels.checks import check_kernel_matrix
 from robustkernel._kernels.columns import Columns
 from robustkernel._kernels.expansion import Expansion
@@ -39,7 +45,8 @@ class KernelClassifier(ClassifierMixin, BaseEstimator):
         X = self._validate_rows(X)
         if self._training_range is not None:
             X = watched(X, self._training_range, getattr(self, "feature_names_in_", None))
-        scores = self._expansion(X)
+        with full_precision(X):
+            scores = self._expansion(X)
         return scores[:, 0] if len(self.classes_) == 2 else scores
 
     def predict(self, X: Any) -> Array:
@@ -56,16 +63,17 @@ class KernelClassifier(ClassifierMixin, BaseEstimator):
         """Return the share of rows whose class is predicted, weighted if weights are given."""
         from sklearn.metrics import accuracy_score
 
+        X, y, sample_weight = computed_together(X, y, sample_weight)
         predicted, weights = to_numpy(self.predict(X)), to_numpy(sample_weight)
         return accuracy_score(to_numpy(y), predicted, sample_weight=weights)
 
     @contextmanager
-    def _fitting(self) -> Iterator[Options]:
+    def _fitting(self, X: Any) -> Iterator[Options]:
         """Yield the checked common parameters. A fit that fails leaves the model as it was."""
         options, before = check_options(self), dict(vars(self))
         try:
             self._training_range = None
-            with progress_bar() if self.verbose else nullcontext() as progress:
+            with full_precision(X), progress_bar() if self.verbose else nullcontext() as progress:
                 yield replace(options, progress=progress)
         except BaseException:
             self.__dict__ = before

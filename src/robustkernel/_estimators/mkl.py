@@ -10,6 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from robustkernel._estimators.mkl_base import MKLBase
 from robustkernel._estimators.mkl_sources import Source
+from robustkernel._estimators.validation import computed_together
 from robustkernel._kernels.expansion import Expansion, Term
 from robustkernel._kernels.stack import Stack
 from robustkernel._kernels.stack_checks import check_each
@@ -127,7 +128,8 @@ class MKLClassifier(MKLBase):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit on rows of features, or on a stack of shape (n, n, n_kernels)."""
-        with self._fitting() as options:
+        X, y, sample_weight = computed_together(X, y, sample_weight)
+        with self._fitting(X) as options:
             criterion = resolve(self.criterion)
             loss = None if self.loss is None else _resolve(self.loss)
             C, p = check_C_and_p(self.C, self.p)

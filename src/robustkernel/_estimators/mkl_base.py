@@ -10,6 +10,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from robustkernel._base.arrays import Array, Matrix, is_dask, map_rows, namespace, to_numpy
+from robustkernel._base.tensors import full_precision
 from robustkernel._estimators.base import KernelClassifier
 from robustkernel._estimators.mkl_columns import validate_by_view
 from robustkernel._estimators.mkl_sources import BankSource, PrecomputedSource, Source
@@ -56,7 +57,8 @@ class MKLBase(KernelClassifier):
         X = to_numpy(X) if is_dask(X) else X
         Y = X if Y is None else self._validate_rows(Y)
         columns = np.arange(X.shape[1] if self._precomputed else Y.shape[0])
-        matrices = [_matrix(kernel, X, kernel.centres(Y, columns)) for kernel in self._combined]
+        with full_precision(X):
+            matrices = [_matrix(kernel, X, kernel.centres(Y, columns)) for kernel in self._combined]
         return matrices[0] if len(matrices) == 1 else namespace(X).stack(matrices, axis=-1)
 
     @property

@@ -8,6 +8,7 @@ from sklearn.utils import check_scalar
 
 from robustkernel._estimators.mkl_base import MKLBase, view_totals
 from robustkernel._estimators.tuned import TunedClassifier
+from robustkernel._estimators.validation import computed_together
 from robustkernel._search.folds import make_folds
 from robustkernel._search.mkl import MKLSearch
 from robustkernel._solvers.fit import own_threads
@@ -146,7 +147,8 @@ class MKLClassifierCV(TunedClassifier, MKLBase):
 
         `groups` names each row's group, such as a patient, and goes to the splitter.
         """
-        with self._fitting() as options:
+        X, y, sample_weight, groups = computed_together(X, y, sample_weight, groups)
+        with self._fitting(X) as options:
             self._check_selection()
             criterion = resolve(self.criterion)
             check_scalar(self.shared, "shared", (bool, np.bool_))

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.utils import Tags
 
 from robustkernel._estimators.base import KernelClassifier
-from robustkernel._estimators.validation import check_positive
+from robustkernel._estimators.validation import check_positive, computed_together
 from robustkernel._kernels.columns import measure_columns
 from robustkernel._kernels.functions import fit_kernel, reads_columns
 from robustkernel._solvers.fit import fit_robust
@@ -104,7 +104,8 @@ class RobustSVC(KernelClassifier):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit on an array, DataFrame, sparse matrix, tensor or Dask array."""
-        with self._fitting() as options:
+        X, y, sample_weight = computed_together(X, y, sample_weight)
+        with self._fitting(X) as options:
             C, loss = check_positive(self.C, "C"), _resolve(self.loss)
             X, labels = self._validate_training(X, y, sample_weight, self.kernel == "precomputed")
             columns = None

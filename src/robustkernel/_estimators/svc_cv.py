@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.utils import Tags
 
 from robustkernel._estimators.tuned import TunedClassifier
+from robustkernel._estimators.validation import computed_together
 from robustkernel._kernels.columns import measure_columns
 from robustkernel._kernels.functions import KINDS
 from robustkernel._search.folds import make_folds
@@ -140,7 +141,8 @@ class RobustSVCCV(TunedClassifier):
 
         `groups` names each row's group, such as a patient, and goes to the splitter.
         """
-        with self._fitting() as options:
+        X, y, sample_weight, groups = computed_together(X, y, sample_weight, groups)
+        with self._fitting(X) as options:
             self._check_selection()
             X, labels = self._validate_training(X, y, sample_weight, self._uses("precomputed"))
             if any(map(self._uses, ("auto", *KINDS))):
