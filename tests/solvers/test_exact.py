@@ -62,11 +62,17 @@ def test_a_thin_fit_matches_libsvm(kernel):
 @pytest.mark.parametrize("C", [0.01, 1, 30])
 def test_what_a_thin_matrix_leaves_out_moves_no_score_by_tol(C, monkeypatch):
     X, y = make_moons(1200, noise=0.3, random_state=0)
-    model = RobustSVC(C, loss="pinball")  # which is never handed to a working set
-    thin = model.fit(X, y).decision_function(X)
+    model = RobustSVC(C, gamma=1.0, loss="pinball")  # which is never handed to a working set
+    made, make = [], exact.thin_features
+    monkeypatch.setattr(exact, "thin_features", lambda *args: made.append(make(*args)) or made[0])
+    thin = model.fit(X, y).objective_path_[-1]
+    left_out = pairwise_kernels(X, metric="rbf", gamma=1.0) - made[0].T @ made[0]
+    # No dual exceeds C in size, so this bounds the move of any score.
+    assert C * abs(left_out).sum(axis=1).max() <= model.tol
+    # Two fits may stop at different iterations. Only their objectives are promised to be close.
     monkeypatch.undo()
     monkeypatch.setattr(exact, "thin_features", lambda *_: None)
-    np.testing.assert_allclose(model.fit(X, y).decision_function(X), thin, atol=1e-3)
+    assert model.fit(X, y).objective_path_[-1] == pytest.approx(thin, rel=model.tol)
 
 
 @pytest.mark.usefixtures("whole_matrix_refused")

@@ -1,6 +1,5 @@
 """Warnings of wild cells in the training rows, and of new rows far outside their range."""
 
-import warnings
 from functools import partial
 
 import numpy as np
@@ -17,6 +16,7 @@ from robustkernel._base.arrays import (
     to_numpy,
 )
 from robustkernel._base.fences import WORTH_A_WARNING, OutlierWarning
+from robustkernel._estimators.caller import warn_caller
 from robustkernel._kernels.columns import Columns
 
 # Each column of a new row may be outside the training range by that range's own length, and all of
@@ -31,19 +31,18 @@ def warn_of_wild_cells(
     distorted = np.count_nonzero(columns.inflation > WORTH_A_WARNING)
     if not distorted:
         return
-    worst = columns.inflation.argmax(keepdims=True)
+    worst = columns.inflation.argmax(axis=0, keepdims=True)
     cells = np.concat(map_rows(partial(dense_columns, columns=worst), X))[:, 0]
     low, high = columns.range[:, worst[0]]
     excess = np.where(weights > 0, abs(cells - cells.clip(low, high)), 0)
     row, count = excess.argmax(), np.count_nonzero(excess)
     others = f" That column has {count} such cells." if count > 1 else ""
     others += f" In all, {distorted} columns have some." if distorted > 1 else ""
-    warnings.warn(
+    warn_caller(
         f"Row {row} of X has {cells[row]:g} in {_named(worst[0], names)}, far from the rest of "
         f"that column, which runs from {low:g} to {high:g}.{others} Such cells are kept from "
         "setting the scale. Correct them if they are typos or codes for a missing value.",
         OutlierWarning,
-        stacklevel=4,
     )
 
 
@@ -60,13 +59,12 @@ def watched(X: Matrix, limits: np.ndarray, names: np.ndarray | None) -> Matrix:
     blocks = map_rows(extent.far_rows, X)
     if count := sum(count for count, _ in blocks):
         _, column, value = max(cell for count, cell in blocks if count)
-        warnings.warn(
+        warn_caller(
             f"{count:,} of {X.shape[0]:,} rows lie far outside the training range, so their "
             f"predictions cannot be trusted. The worst is {_named(column, names)}, with {value:g} "
             f"where training had {limits[0, column]:g} to {limits[1, column]:g}. Check that the "
             "units and transformations are those of the training rows.",
             OutlierWarning,
-            stacklevel=3,
         )
     return X
 

@@ -2,7 +2,6 @@
 
 import numbers
 import time
-import warnings
 from collections.abc import Mapping
 from typing import Any
 
@@ -23,6 +22,7 @@ from sklearn.utils.validation import validate_data
 from robustkernel._base.arrays import Matrix, is_dask, is_tensor, map_rows, namespace, to_numpy
 from robustkernel._base.memory import parse_size
 from robustkernel._base.tensors import as_float_tensor
+from robustkernel._estimators.caller import warn_caller
 from robustkernel._solvers.problems import Labels, Options
 
 
@@ -179,16 +179,16 @@ def check_labels(
     labels = Labels(codes, len(classes), weights, _check_class_weight(class_weight, classes))
     if np.count_nonzero(np.bincount(codes, labels.costs())) < 2:
         raise ValueError("The weights leave only one class, or none; a classifier needs two.")
-    _warn_of_unlabelled(classes, np.count_nonzero(weights[codes == 0]))
+    _warn_of_unlabelled(classes, codes, weights)
     return classes, labels
 
 
-def _warn_of_unlabelled(classes: np.ndarray, n_lowest: int) -> None:
-    if classes.dtype.kind in "if" and len(classes) > 2 and classes[0] == -1 and n_lowest:
-        warnings.warn(
-            f'The label -1, on {n_lowest:,} rows, is taken as a class and not as "unlabelled". '
+def _warn_of_unlabelled(classes: np.ndarray, codes: np.ndarray, weights: np.ndarray) -> None:
+    counted = classes.dtype.kind in "if" and len(classes) > 2 and classes[0] == -1
+    if counted and (count := np.count_nonzero(weights[codes == 0])):
+        warn_caller(
+            f'The label -1, on {count:,} rows, is taken as a class and not as "unlabelled". '
             "If those rows have no label, leave them out of the fit.",
-            stacklevel=6,
         )
 
 

@@ -48,9 +48,9 @@ def measure_columns(X: Matrix, weights: np.ndarray, used: np.ndarray | None = No
     ends, inflation = _UNBOUNDED.repeat(X.shape[1], axis=1), np.ones(X.shape[1])
     ends[:, used] = _range(X, weights)[:, used]
     fences = _fences(take_rows(X, rule.even_sample(weights)), used)
-    crossed = fences.outside(ends[:, used]).any(axis=0)
-    if crossed.any():
-        suspects, count = used[crossed], np.count_nonzero(crossed)
+    crossed = np.flatnonzero(fences.outside(ends[:, used]).any(axis=0))
+    if count := len(crossed):
+        suspects = used[crossed]
         tamed = partial(_tamed, suspects, fences.take(crossed))
         tame = column_moments(X, weights, tamed, 3 * count)
         counts = (tame.mean[count:].reshape(2, -1) * rule.as_counts(weights).sum()).round(6)
