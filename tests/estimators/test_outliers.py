@@ -62,6 +62,16 @@ def test_a_wild_cell_is_named_and_costs_no_accuracy(model):
     assert model.score(pd.DataFrame(new, columns=names), truth) > 0.95
 
 
+@pytest.mark.parametrize("model", [RobustSVC(kernel="linear"), MKLClassifier()], ids=repr)
+def test_far_values_that_mark_a_rare_class_still_mark_it(model):
+    X, y = np.random.default_rng(0).normal(size=(1200, 3)), np.arange(1200) % 25 == 0
+    X[y, 0] += 1000
+    with pytest.warns(OutlierWarning):
+        model.fit(X[:200], y[:200])
+    predicted = model.predict(X[200:])
+    assert predicted[y[200:]].all() and predicted[~y[200:]].mean() < 0.01
+
+
 def test_a_wild_cell_counts_as_the_median_in_any_form(form):
     X = separated(3000)[0] + [0, 0, 500, 0]
     X[:, 3] = 0
@@ -106,7 +116,7 @@ def test_weights_count_as_repeats(n):
     repeated = measure_columns(X.repeat(weights, axis=0), np.ones(weights.sum()))
     assert (weighted.inflation > 1).tolist() == [True, False, False, False]
     np.testing.assert_allclose(weighted.moments, repeated.moments)
-    np.testing.assert_array_equal(weighted.range, repeated.range)
+    np.testing.assert_array_equal(weighted.tame_range, repeated.tame_range)
 
 
 def test_the_spread_is_a_percentile_of_the_deviations_that_are_neither_zero_nor_missing():

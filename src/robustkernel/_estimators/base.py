@@ -15,12 +15,8 @@ from robustkernel._base.arrays import Array, Matrix, is_dask, is_tensor, like, t
 from robustkernel._base.tensors import full_precision
 from robustkernel._estimators.outliers import warn_of_wild_cells, watched
 from robustkernel._estimators.progress import progress_bar
-from robustkernel._estimators.validation import (
-    check_labels,
-    check_options,
-    check_rows,
-    computed_together,
-)
+from robustkernel._estimators.rows import check_rows, computed_together
+from robustkernel._estimators.validation import check_labels, check_options
 from robustkernel._kernels.checks import check_kernel_matrix
 from robustkernel._kernels.columns import Columns
 from robustkernel._kernels.expansion import Expansion

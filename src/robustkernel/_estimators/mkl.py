@@ -10,7 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from robustkernel._estimators.mkl_base import MKLBase
 from robustkernel._estimators.mkl_sources import Source
-from robustkernel._estimators.validation import computed_together
+from robustkernel._estimators.rows import computed_together
 from robustkernel._kernels.expansion import Expansion, Term
 from robustkernel._kernels.stack import Stack
 from robustkernel._kernels.stack_checks import check_each

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
-from robustkernel._estimators.validation import is_dask_frame
+from robustkernel._estimators.rows import is_dask_frame
 from robustkernel._kernels.views import resolve_views
 
 Checked = TypeVar("Checked")

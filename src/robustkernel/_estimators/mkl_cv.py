@@ -7,8 +7,8 @@ import numpy as np
 from sklearn.utils import check_scalar
 
 from robustkernel._estimators.mkl_base import MKLBase, view_totals
+from robustkernel._estimators.rows import computed_together
 from robustkernel._estimators.tuned import TunedClassifier
-from robustkernel._estimators.validation import computed_together
 from robustkernel._search.folds import make_folds
 from robustkernel._search.mkl import MKLSearch
 from robustkernel._solvers.fit import own_threads

@@ -33,7 +33,7 @@ def warn_of_wild_cells(
         return
     worst = columns.inflation.argmax(axis=0, keepdims=True)
     cells = np.concat(map_rows(partial(dense_columns, columns=worst), X))[:, 0]
-    low, high = columns.range[:, worst[0]]
+    low, high = columns.tame_range[:, worst[0]]
     excess = np.where(weights > 0, abs(cells - cells.clip(low, high)), 0)
     row, count = excess.argmax(), np.count_nonzero(excess)
     others = f" That column has {count} such cells." if count > 1 else ""

@@ -7,7 +7,8 @@ import numpy as np
 from sklearn.utils import Tags
 
 from robustkernel._estimators.base import KernelClassifier
-from robustkernel._estimators.validation import check_positive, computed_together
+from robustkernel._estimators.rows import computed_together
+from robustkernel._estimators.validation import check_positive
 from robustkernel._kernels.columns import measure_columns
 from robustkernel._kernels.functions import fit_kernel, reads_columns
 from robustkernel._solvers.fit import fit_robust

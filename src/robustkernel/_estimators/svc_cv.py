@@ -6,8 +6,8 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils import Tags
 
+from robustkernel._estimators.rows import computed_together
 from robustkernel._estimators.tuned import TunedClassifier
-from robustkernel._estimators.validation import computed_together
 from robustkernel._kernels.columns import measure_columns
 from robustkernel._kernels.functions import KINDS
 from robustkernel._search.folds import make_folds

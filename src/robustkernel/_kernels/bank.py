@@ -173,7 +173,9 @@ class _Spread:
     def fit(self, name: str, spec: Kernel) -> ViewKernel:
         # These two rows have the view's mean and variance, which saves a pass over the data.
         rows = self._mean + np.outer([-1, 1], self._deviation)
-        columns = Columns(Moments(self._mean, self._deviation**2), rows, np.ones(rows.shape[1]))
+        columns = Columns(
+            Moments(self._mean, self._deviation**2), rows, rows, np.ones_like(rows[0])
+        )
         try:
             if not 0 < check_scalar(spec.width, "width", numbers.Real) < np.inf:
                 raise ValueError(f"width must be positive and finite; got {spec.width}.")

@@ -27,18 +27,24 @@ _UNBOUNDED = np.array([[-np.inf], [np.inf]])
 
 @dataclass(frozen=True, eq=False)
 class Columns:
-    """Arrays have an entry per column. A wild cell counts as its column's median."""
+    """Arrays have an entry per column. Except in `range`, a wild cell counts as the median."""
 
     moments: Moments
     range: np.ndarray  # (low and high, columns)
+    tame_range: np.ndarray
     inflation: np.ndarray  # the factor by which wild cells would raise the standard deviation
 
     def limits(
         self, least_inflation: float, columns: np.ndarray | slice = slice(None)
     ) -> np.ndarray | None:
-        """Return the range of these columns where inflation is above that, or None if nowhere."""
-        wild = self.inflation[columns] > least_inflation
-        return np.where(wild, self.range[:, columns], _UNBOUNDED) if wild.any() else None
+        """Return where to clip those of these columns whose inflation is above that, if any is.
+
+        The limits lie well outside the tame range, as far values may be what marks a rare class.
+        """
+        if not (wild := self.inflation[columns] > least_inflation).any():
+            return None
+        low, high = self.tame_range[:, columns]
+        return np.where(wild, [low - (high - low) / 2, high + (high - low) / 2], _UNBOUNDED)
 
 
 def measure_columns(X: Matrix, weights: np.ndarray, used: np.ndarray | None = None) -> Columns:
@@ -47,7 +53,7 @@ def measure_columns(X: Matrix, weights: np.ndarray, used: np.ndarray | None = No
     mean, variance = column_moments(X, weights)
     ends, inflation = _UNBOUNDED.repeat(X.shape[1], axis=1), np.ones(X.shape[1])
     ends[:, used] = _range(X, weights)[:, used]
-    fences = _fences(take_rows(X, rule.even_sample(weights)), used)
+    tame_ends, fences = ends.copy(), _fences(take_rows(X, rule.even_sample(weights)), used)
     crossed = np.flatnonzero(fences.outside(ends[:, used]).any(axis=0))
     if count := len(crossed):
         suspects = used[crossed]
@@ -58,8 +64,8 @@ def measure_columns(X: Matrix, weights: np.ndarray, used: np.ndarray | None = No
         if len(wild := np.flatnonzero(factors > rule.WILD)):
             at = suspects[wild]
             mean[at], variance[at] = tame.mean[wild], tame.variance[wild]
-            ends[:, at], inflation[at] = _range(X, weights, tamed)[:, wild], factors[wild]
-    return Columns(Moments(mean, variance), ends, inflation)
+            tame_ends[:, at], inflation[at] = _range(X, weights, tamed)[:, wild], factors[wild]
+    return Columns(Moments(mean, variance), ends, tame_ends, inflation)
 
 
 def _range(
