@@ -32,7 +32,9 @@ def test_each_kernel_matches_a_loop(counts, kind, fitted_as, given_as):
     expected = np.array([[FORMULAS[kind](x, y) for y in counts] for x in counts])
     centres = kernel.centres(X, np.arange(3, 9))
     np.testing.assert_allclose(kernel(given_as(counts), centres), expected[:, 3:9], atol=1e-12)
-    np.testing.assert_allclose(kernel(X, centres, "float32"), expected[:, 3:9], rtol=1e-5)
+    # An exponent is a sum of 8 terms, whose sizes add up to at most 4 gamma |x|**2.
+    error = 8 * np.finfo(np.float32).eps / 2 * 4 * 0.3 * (counts**2).sum(axis=1).max()
+    np.testing.assert_allclose(kernel(X, centres, "float32"), expected[:, 3:9], rtol=error)
     np.testing.assert_allclose(kernel.diagonal(X), expected.diagonal())
 
 

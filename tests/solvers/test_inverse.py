@@ -16,9 +16,9 @@ SHIFTS = {
 
 @pytest.mark.parametrize("shifts", SHIFTS.values(), ids=SHIFTS)
 @pytest.mark.parametrize("order", [30, 450])
-@pytest.mark.parametrize(("dtype", "error"), [("float32", 1e-3), ("float64", 1e-10)])
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
 @pytest.mark.parametrize("threaded", [False, True])
-def test_each_row_is_solved_with_its_own_shift(shifts, order, dtype, error, threaded):
+def test_each_row_is_solved_with_its_own_shift(shifts, order, dtype, threaded):
     rng, shifts = np.random.default_rng(0), np.array(shifts)
     M = rbf_kernel(rng.normal(size=(order, 5))).astype(dtype)
     rows = rng.normal(size=(len(shifts), order)).astype(dtype)
@@ -27,7 +27,10 @@ def test_each_row_is_solved_with_its_own_shift(shifts, order, dtype, error, thre
         lambda _: ShiftedInverse(M).solver(shifts)(given), [0, 1], serial=not threaded
     )
     assert solved.dtype == dtype
-    np.testing.assert_allclose(solved @ M + shifts[:, None] * solved, rows, atol=error)
+    # Both factorisations are backward stable, which bounds a residual by the solution's size.
+    residuals = solved.astype(float) @ M + shifts[:, None] * solved - rows
+    allowed = order * np.finfo(dtype).eps * (M.sum(axis=1).max() + shifts)
+    assert (np.linalg.norm(residuals, axis=1) <= allowed * np.linalg.norm(solved, axis=1)).all()
     np.testing.assert_array_equal(given, rows)
 
 

@@ -61,7 +61,9 @@ def test_the_attributes_and_a_saved_file_reproduce_the_model(tmp_path):
     scores = model.decision_function(X)
     K = rbf_kernel(X, X[model.support_], gamma=GAMMA)
     assert len(model.support_) > model.rank_
-    np.testing.assert_allclose(scores, K @ model.dual_coef_[0] + model.intercept_, atol=1e-4)
+    # Either exponential is within 6e-6 of each kernel value, whatever the processor.
+    error = 6e-6 * abs(model.dual_coef_).sum()
+    np.testing.assert_allclose(scores, K @ model.dual_coef_[0] + model.intercept_, atol=error)
     save(model, tmp_path / "model.rk")
     np.testing.assert_array_equal(load(tmp_path / "model.rk").decision_function(X), scores)
 
