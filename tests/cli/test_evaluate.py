@@ -31,6 +31,7 @@ def test_groups_stop_a_leak(run, frame):
     random = np.random.default_rng(0)
     twins = frame.assign(label=random.permutation(frame["label"]), subject=frame["name"] + "s")
     twins = twins.loc[twins.index.repeat(3)].assign(name=range(180))
+    twins["b_1"] += random.normal(0, 0.001, 180)
     twins.to_csv("data.csv", index=False)
     sharp = NESTED.replace("-C 1 --gamma 0.1", "-C 10 --gamma 100")
     assert run(f"{sharp} --drop subject").json["accuracy"] > 0.8

@@ -32,7 +32,7 @@ FOLDS = KFold(3, shuffle=True, random_state=0)
 
 @pytest.mark.parametrize(
     "scoring",
-    [None, "balanced_accuracy", "roc_auc", make_scorer(fbeta_score, beta=2, pos_label="a")],
+    ["accuracy", "balanced_accuracy", "roc_auc", make_scorer(fbeta_score, beta=2, pos_label="a")],
 )
 def test_hinge_results_equal_a_grid_search_over_libsvm(blobs, scoring):
     X, y = blobs(90, noise=0.1)
@@ -88,13 +88,16 @@ def test_a_held_out_label_cannot_move_its_own_score(blobs, rank):
     assert np.abs(after - before).max() > 0.01
 
 
+@pytest.mark.filterwarnings("ignore:The model is no better than chance")
 @pytest.mark.parametrize("cv", [4, GroupKFold(4)])
-def test_groups_keep_copies_of_a_row_from_vouching_for_each_other(cv):
+def test_groups_keep_related_rows_from_vouching_for_each_other(cv):
     random = np.random.default_rng(0)
     groups = np.repeat(np.arange(60), 3)
     X, y = random.normal(size=(60, 5))[groups], random.integers(2, size=60)[groups]
-    grouped = RobustSVCCV(Cs=[10], gammas=[2], cv=cv).fit(X, y, groups=groups)
-    leaky = RobustSVCCV(Cs=[10], gammas=[2]).fit(X, y)
+    X += random.normal(0, 0.01, X.shape)
+    sharp = {"Cs": [10], "gammas": [2], "scoring": "accuracy"}
+    grouped = RobustSVCCV(**sharp, cv=cv).fit(X, y, groups=groups)
+    leaky = RobustSVCCV(**sharp).fit(X, y)
     assert grouped.cv_results_["mean_test_score"] < 0.7 < leaky.cv_results_["mean_test_score"]
 
 

@@ -7,6 +7,7 @@ from sklearn.preprocessing import StandardScaler
 
 from robustkernel._io.encoder import MAX_CATEGORIES, ColumnEncoder, Summary
 from robustkernel._io.messages import InputError, InputWarning
+from robustkernel._io.scaling import fences_of
 from robustkernel._io.survey import Features
 from robustkernel._io.table import from_frame
 
@@ -17,8 +18,15 @@ def table_of(frame):
     return from_frame(frame, frame.columns)
 
 
+def summary_of(frame, weights=None, fenced_by=None):
+    weights = np.ones(len(frame)) if weights is None else weights
+    sample, counts = (frame, weights) if fenced_by is None else (fenced_by, np.ones(len(fenced_by)))
+    fences = fences_of([table_of(sample).columns[name] for name in FEATURES.numeric], counts)
+    return Summary.of(table_of(frame), FEATURES, weights, fences)
+
+
 def encoder_of(frame, weights=None):
-    return ColumnEncoder.from_summary(Summary.of(table_of(frame), FEATURES, weights))
+    return ColumnEncoder.from_summary(summary_of(frame, weights))
 
 
 @pytest.fixture
@@ -39,8 +47,27 @@ def test_new_rows_are_encoded_as_scikit_learn_would(frame):
     np.testing.assert_allclose(encoder_of(train).transform(table_of(shuffled)), expected, atol=1e-6)
 
 
-def test_summaries_of_parts_add_up(frame):
-    parts = [Summary.of(table_of(frame[a:b]), FEATURES) for a, b in [(0, 0), (0, 1), (1, 30)]]
+@pytest.mark.parametrize("typo", [99999, -1e30])
+def test_a_wild_cell_is_named_and_sets_neither_the_scale_nor_the_filling(frame, typo):
+    frame.loc[7, "b"] = np.nan
+    expected = encoder_of(frame).transform(table_of(frame))
+    frame.loc[7, "b"] = typo
+    with pytest.warns(InputWarning, match="row 8, column 'b': .* is far from the rest"):
+        encoded = encoder_of(frame).transform(table_of(frame))
+    np.testing.assert_allclose(np.delete(encoded, 7, 0), np.delete(expected, 7, 0))
+    assert 2 < encoded[7, 1] * np.sign(typo) < 10
+
+
+def test_new_rows_far_outside_the_training_range_are_named_in_their_own_units(frame):
+    with pytest.warns(InputWarning, match="1 of 2 rows lie far outside .* 'b', with 5000"):
+        encoder_of(frame).transform(table_of(frame[:2].assign(b=[0, 5000])))
+
+
+@pytest.mark.filterwarnings("ignore:.*far from the rest")
+@pytest.mark.parametrize("cell", [1, 99999])
+def test_summaries_of_parts_add_up(frame, cell):
+    frame.loc[7, "b"] = cell
+    parts = [summary_of(frame[a:b], fenced_by=frame) for a, b in [(0, 0), (0, 1), (1, 30)]]
     encoder, table = ColumnEncoder.from_summary(parts[0] + parts[1] + parts[2]), table_of(frame)
     expected = encoder_of(frame).transform(table)
     np.testing.assert_allclose(encoder.transform(table), expected, atol=1e-6)

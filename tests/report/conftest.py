@@ -18,7 +18,7 @@ def make_report():
         identity = np.eye(len(classes))
         estimator = SimpleNamespace(
             classes_=classes,
-            oof_decision_=identity[predicted],
+            _held_out_predictions=lambda: (np.arange(len(codes)), classes[predicted]),
             label_quality_=np.where(wrong, 0.12, 0.93),
             suspects_=np.flatnonzero(wrong)[::-1],
             suggested_labels_=classes[predicted],

@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from robustkernel import RobustSVCCV
 from robustkernel._report import findings
 from robustkernel._report.fitted import View, check_labels, out_of_fold_agreement
 from robustkernel._report.scores import score
@@ -56,6 +57,9 @@ def test_an_audit_without_suspects_says_so(make_report):
 
 def test_rows_never_held_out_are_left_out_of_the_agreement(make_report):
     audit = make_report(classes=("no", "yes")).audit
-    audit.estimator.oof_decision_ = np.array([-1.0, 2.0, 3.0, np.nan])
+    model = RobustSVCCV()
+    model.classes_, model._oof_to_decision = audit.estimator.classes_, np.array([[1], [-1.5]])
+    model.oof_decision_ = np.array([1.0, 2.0, 3.0, np.nan])
+    audit = replace(audit, estimator=model)
     scores = out_of_fold_agreement(replace(audit, labels=["no", "yes", "no", "yes"]))
     assert scores.confusion.values.tolist() == [[1, 1], [0, 1]]

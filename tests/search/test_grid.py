@@ -89,7 +89,7 @@ def test_a_kernel_is_credited_with_the_share_that_its_landmarks_miss(blobs):
     X, y = blobs(2100, features=20)
     gammas = [1e-3, 0.02, 0.04]
     searching = search(X, y, 3, Options(), gammas=gammas)
-    credits = searching.screen().log_prior
+    credits = searching.screen().unseen
 
     def missed(gamma, positions):
         cross = rbf_kernel(X, X[positions], gamma=gamma)
@@ -98,8 +98,8 @@ def test_a_kernel_is_credited_with_the_share_that_its_landmarks_miss(blobs):
     for gamma, credit, screened in zip(gammas, credits, searching._screened, strict=True):
         positions = screened.factor._landmarks.basis.positions
         least, most = (missed(gamma, positions[: len(positions) // part]) for part in (1, 2))
-        assert 0.9 * least < credit / 7 < 1.1 * most  # it is measured before the last landmarks
-    assert not search(X, y, 3, Options(rank=128), gammas=gammas).screen().log_prior.any()
+        assert 0.9 * least < credit < 1.1 * most  # it is measured before the last landmarks
+    assert not search(X, y, 3, Options(rank=128), gammas=gammas).screen().unseen.any()
 
 
 def test_large_data_is_screened_on_a_sample_that_keeps_rare_classes(blobs, monkeypatch):

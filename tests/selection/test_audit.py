@@ -2,13 +2,13 @@ import numpy as np
 import pytest
 
 from robustkernel._selection.audit import _best_expected_f1, audit_labels
-from robustkernel._selection.flips import fit_flip_model
+from robustkernel._selection.calibration import Evidence, calibrate
 
 
 def audit(scores, codes, weights=None):
     weights = np.ones(len(codes)) if weights is None else weights
-    model = fit_flip_model(scores, codes, weights, np.ones(max(2, scores.shape[1])))
-    return audit_labels(model, scores, codes, weights)
+    calibration = calibrate(scores, Evidence(codes, weights, weights), 1)
+    return audit_labels(calibration, scores, codes, weights)
 
 
 @pytest.mark.parametrize("rates", [[[0.7, 0.3], [0, 1]], np.eye(3) * 0.7 + 0.1])

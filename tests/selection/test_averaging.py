@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from robustkernel._selection.averaging import closeness, sharpness, sparse_weights
+from robustkernel._selection.averaging import closeness, sparse_weights, tempered
 from robustkernel._selection.scores import leads
 
 
@@ -11,13 +11,10 @@ def test_closeness_counts_standard_errors_and_drops_unscored_settings():
     assert closeness(scores, 0.0).tolist() == [0, -np.inf, -np.inf, 0]
 
 
-def test_sharpness_sees_the_order_of_rows_but_not_threshold_or_scale(planted):
-    scores, _, given = planted([[0.7, 0.3], [0, 1]], 1000)
-    blurred = scores + np.random.default_rng(1).normal(size=scores.shape)
-    oof = np.stack([scores, 3 * scores - 5, blurred, np.ones_like(scores)])
-    sharp, moved, blunt, constant = sharpness(oof, 2.0 * given[None] - 1, np.ones(1000))
-    assert sharp == pytest.approx(moved)
-    assert sharp > blunt + 10 > constant + 20
+def test_an_unseen_kernel_is_credited_only_as_far_as_there_is_signal():
+    unseen = np.array([0, 0.5])
+    assert np.diff(tempered(np.array([300.0, 300.0]), 1, unseen)) == pytest.approx(1.5)
+    assert np.diff(tempered(np.array([0.0, 0.0]), 1, unseen)) == 0
 
 
 def test_weights_stay_on_the_heaviest_groups():

@@ -7,8 +7,8 @@ from robustkernel._selection.flips import fit_flip_model
 
 def factors(scores, codes):
     weights = np.ones(len(codes))
-    model = fit_flip_model(scores, codes, weights, np.ones(codes.max() + 1))
-    return discounts(model, scores, codes, weights)
+    model = fit_flip_model(scores, codes, weights)
+    return discounts(model.suspected, scores, codes, weights)
 
 
 @pytest.fixture

@@ -70,6 +70,15 @@ def fences(medians: np.ndarray, spreads: np.ndarray) -> Fences:
     return Fences(medians - reach, medians, medians + reach)
 
 
+def limits(low: np.ndarray, high: np.ndarray, wild: np.ndarray) -> np.ndarray:
+    """Return where to clip the `wild` columns, whose other cells run from `low` to `high`.
+
+    The limits lie well outside that range, as far values may be what marks a rare class.
+    """
+    margin = (high - low) / 2
+    return np.where(wild, [low - margin, high + margin], [[-np.inf], [np.inf]])
+
+
 def far_out(distances: np.ndarray) -> np.ndarray:
     """Return which rows are beyond the fence, given their distances from the middle of all."""
     apart = distances[distances > 0]

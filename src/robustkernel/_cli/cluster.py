@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from robustkernel._base.fences import Fences
 from robustkernel._cli.console import Console
 from robustkernel._cli.fitting import fit_encoded, may_centre
 from robustkernel._cli.flags import ColumnFlags, FileFlags, ModelFlags
@@ -47,7 +48,8 @@ def fit(
         with console.working("Reading"):
             tally = reduce(operator.add, _each(client, _tally, parts, roles.target))
             plan = make_plan(first, roles, tally, {})
-            summaries, *vectors = zip(*_each(client, _summarise, parts, plan), strict=True)
+            fences = plan.select(first).fences()
+            summaries, *vectors = zip(*_each(client, _summarise, parts, plan, fences), strict=True)
         summary = reduce(operator.add, summaries)
         summary.report()
         encoder = ColumnEncoder.from_summary(summary, centre=may_centre(settings))
@@ -126,9 +128,11 @@ def _tally(part: Partition, target: str) -> Tally:
     return Tally.of(part.read().columns[target])
 
 
-def _summarise(part: Partition, plan: Plan) -> tuple[Summary, NDArray, Any, Any, NDArray]:
+def _summarise(
+    part: Partition, plan: Plan, fences: Fences
+) -> tuple[Summary, NDArray, Any, Any, NDArray]:
     rows = plan.select(part.read())
-    return rows.summary(), rows.y, rows.weights, rows.groups, rows.table.rows
+    return rows.summary(fences), rows.y, rows.weights, rows.groups, rows.table.rows
 
 
 def _encode(part: Partition, plan: Plan, encoder: ColumnEncoder) -> NDArray:

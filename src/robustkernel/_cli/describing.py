@@ -6,11 +6,19 @@ from typing import Any
 import numpy as np
 
 from robustkernel._cli.console import Console
-from robustkernel._io.messages import counted, listed
+from robustkernel._io.messages import counted, listed, log
 from robustkernel._io.training import TrainingSet
 from robustkernel._report.content import Audit
-from robustkernel._report.fitted import chosen_settings, views_of
+from robustkernel._report.fitted import beats_chance, chosen_settings, views_of
 from robustkernel._report.scores import Scores
+
+
+def note_copies(count: int) -> None:
+    if count:
+        rows = (
+            "1 row is a copy of another" if count == 1 else f"{count:,} rows are copies of others"
+        )
+        log.info(f"{rows}. Every fold keeps a row and its copies together.")
 
 
 def show_estimator(console: Console, estimator: Any) -> dict[str, Any]:
@@ -19,7 +27,9 @@ def show_estimator(console: Console, estimator: Any) -> dict[str, Any]:
     console.say(f"{name} with {counted(len(classes), 'class')}: {listed(classes, 12)}.", "bold")
     if chosen := chosen_settings(estimator):
         console.say("Best setting: " + ", ".join(f"{k}={value}" for k, value in chosen.items()))
-    if views := views_of(estimator):
+    if not beats_chance(estimator):
+        console.say("It is no better than chance on held-out rows.")
+    elif views := views_of(estimator):
         rows = [
             (view.name, f"{view.weight:.3f}", "" if view.spread is None else f"{view.spread:.3f}")
             for view in views
@@ -28,6 +38,7 @@ def show_estimator(console: Console, estimator: Any) -> dict[str, Any]:
     return {
         "estimator": name,
         "classes": classes,
+        "beats_chance": getattr(estimator, "_beats_chance", None),
         "best_params": getattr(estimator, "best_params_", None),
         "view_weights": getattr(estimator, "view_weights_", None),
         "view_weights_std": getattr(estimator, "view_weights_std_", None),
@@ -76,7 +87,7 @@ def audit_of(rows: TrainingSet, estimator: Any) -> Audit:
     id_name = rows.plan.roles.id
     if id_name is None:
         return Audit(estimator, rows.y, rows.table.rows)
-    return Audit(estimator, rows.y, rows.table.columns[id_name].texts.by_row(), id_name)
+    return Audit(estimator, rows.y, rows.table.columns[id_name].verbatim.texts.by_row(), id_name)
 
 
 def settings_of(estimator: Any) -> dict[str, object]:

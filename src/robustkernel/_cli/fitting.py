@@ -1,9 +1,11 @@
 """From flags and training rows to a fitted TableModel."""
 
+import warnings
 from typing import Any
 
 import robustkernel
 from robustkernel._cli.flags import ModelFlags
+from robustkernel._estimators.verdicts import CopiesWarning
 from robustkernel._io.encoder import ColumnEncoder
 from robustkernel._io.matrix_encoders import StackEncoder
 from robustkernel._io.messages import InputError, quoted
@@ -28,7 +30,12 @@ def fit_encoded(
     verbose: bool,
 ) -> TableModel:
     estimator = _estimator(plan, encoder, flags).set_params(verbose=verbose)
-    estimator.fit(X, y, sample_weight=weights, groups=groups).set_params(verbose=False)
+    with warnings.catch_warnings(action="ignore", category=CopiesWarning):
+        estimator.fit(X, y, sample_weight=weights, groups=groups).set_params(verbose=False)
+    if isinstance(encoder, ColumnEncoder):
+        estimator._training_range = (
+            None  # the encoder checks new rows, in their own names and units
+        )
     return TableModel(
         encoder, estimator, plan.target, plan.roles.id, plan.views, plan.columns, plan.missing
     )

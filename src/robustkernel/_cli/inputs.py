@@ -90,13 +90,13 @@ def read_training(
     paths: Sequence[Path],
     columns: ColumnFlags,
     files: FileFlags,
-    settings: ModelFlags | None = None,
+    settings: ModelFlags,
 ) -> TrainingSet:
     shared = [columns.target, columns.groups, columns.weight]
     with console.working("Reading"):
         table, views = read_files(paths, read_options(files), columns.id, shared)
     log.info(f"Read {counted(len(table), 'row')} from {table.source}.")
-    precomputed = settings is not None and is_precomputed(settings)
+    precomputed = is_precomputed(settings)
     return prepare(table, replace(roles_from(columns), precomputed=precomputed), views)
 
 

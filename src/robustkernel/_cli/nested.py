@@ -12,12 +12,15 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.svm import SVC
 
 from robustkernel._base.arrays import to_numpy
+from robustkernel._base.fences import as_counts
 from robustkernel._cli.console import Console
+from robustkernel._cli.describing import note_copies
 from robustkernel._cli.fitting import fit_model, to_device
 from robustkernel._cli.flags import ModelFlags
 from robustkernel._io.messages import InputError, log
 from robustkernel._io.table_model import TableModel
 from robustkernel._io.training import TrainingSet
+from robustkernel._search.copies import Copies, find_copies
 from robustkernel._search.folds import make_folds
 from robustkernel._solvers.problems import Labels
 from robustkernel.datasets import flip_labels
@@ -46,7 +49,9 @@ def cross_validate(
     console: Console, rows: TrainingSet, flags: ModelFlags, noise: float, folds: int
 ) -> tuple[NDArray, dict[str, NDArray], list[Trial]]:
     """Return our prediction for every row, the SVC's under its name, and each fold's trial."""
-    splits = _splits(rows.y, rows.groups, folds, flags.seed or 0)
+    copies = _copies(rows.encode()[1], rows.weights)
+    note_copies(copies.count)
+    splits = _splits(rows.y, rows.groups, copies.original, folds, flags.seed or 0)
     if rows.groups is not None and len(np.unique(rows.groups)) < 4:
         raise InputError("Nested cross-validation needs at least four groups.")
     largest = max(len(train) for train, _ in splits)
@@ -65,11 +70,17 @@ def cross_validate(
     return ours, {SVC_NAME: np.concatenate(theirs)[order]} if theirs else {}, trials
 
 
-def _splits(y: NDArray, groups: NDArray | None, folds: int, seed: int) -> list[Split]:
+def _copies(X: Any, weights: NDArray | None) -> Copies:
+    counts = np.ones(X.shape[0]) if weights is None else as_counts(weights)
+    return find_copies(X, counts, pairwise=X.ndim == 3)
+
+
+def _splits(
+    y: NDArray, groups: NDArray | None, original: NDArray, folds: int, seed: int
+) -> list[Split]:
     classes, codes = np.unique(y, return_inverse=True)
-    return make_folds(
-        folds, None, Labels(codes, len(classes), np.ones(len(y))), groups, seed
-    ).splits
+    labels = Labels(codes, len(classes), np.ones(len(y)))
+    return make_folds(folds, None, labels, groups, seed, original=original).splits
 
 
 def _trial(
@@ -112,7 +123,8 @@ def _svc_predictions(
         return estimator.fit(part, train.y[positions], sample_weight=weights[positions])
 
     groups = None if train.groups is None else train.groups[some]
-    splits = _splits(train.y[some], groups, flags.cv or 5, seed)
+    original = _copies(X[np.ix_(some, some)] if precomputed else X[some], None).original
+    splits = _splits(train.y[some], groups, original, flags.cv or 5, seed)
     splits = [split for split in splits if len(np.unique(train.y[some][split[0]])) > 1]
     if splits:
         scoring = None if _NEEDS_PROBABILITIES.search(flags.scoring or "") else flags.scoring

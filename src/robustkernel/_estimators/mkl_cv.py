@@ -9,7 +9,6 @@ from sklearn.utils import check_scalar
 from robustkernel._estimators.mkl_base import MKLBase, view_totals
 from robustkernel._estimators.rows import computed_together
 from robustkernel._estimators.tuned import TunedClassifier
-from robustkernel._search.folds import make_folds
 from robustkernel._search.mkl import MKLSearch
 from robustkernel._solvers.fit import own_threads
 from robustkernel.criteria._base import Criterion, resolve
@@ -37,9 +36,9 @@ class MKLClassifierCV(TunedClassifier, MKLBase):
     losses : list of str or loss objects, optional
         By default, ``["rch"]``.
     cv : int, splitter or list of (train, test) positions
-        An integer gives shuffled, stratified folds that keep `groups` whole.
+        An integer gives shuffled, stratified folds that keep `groups`, and copies of a row, whole.
     scoring : str, scorer or None
-        None is accuracy, weighted by `class_weight`.
+        None is the log likelihood of the held-out labels, under the best curve on their scores.
     average : bool
         Whether to average the near-best settings, or else keep `best_params_` alone.
     correct_flips : bool
@@ -49,7 +48,7 @@ class MKLClassifierCV(TunedClassifier, MKLBase):
         None is exact. An integer is the most landmarks for one kernel, and needs the "trace"
         criterion. "auto" is exact on small data, and otherwise chooses the ranks.
     class_weight : dict, "balanced" or None
-        Multiplies the weight of each class's rows. "balanced" is worked out in each fold.
+        The cost of missing each true class. It moves predictions and probabilities, not the audit.
     tol : float
         The relative duality gap at which to stop.
     max_iter : int
@@ -142,22 +141,27 @@ class MKLClassifierCV(TunedClassifier, MKLBase):
         self.random_state = random_state
         self.verbose = verbose
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, **params: Any
+    ) -> Self:
         """Fit on rows of features, or on a stack of shape (n, n, n_kernels).
 
-        `groups` names each row's group, such as a patient, and goes to the splitter.
+        `groups` names each row's group, such as a patient, and goes to the splitter. `params` are
+        further metadata, for a scorer that requests them.
         """
         X, y, sample_weight, groups = computed_together(X, y, sample_weight, groups)
+        metadata = {"sample_weight": sample_weight, "groups": groups, **params}
         with self._fitting(X) as options:
             self._check_selection()
             criterion = resolve(self.criterion)
             check_scalar(self.shared, "shared", (bool, np.bool_))
             source, labels = self._prepare(X, y, sample_weight)
-            folds = make_folds(self.cv, source.X, labels, groups, options.seed)
             grid = {name: getattr(self, name) for name in ("shared", "ps", "Cs", "losses")}
             with own_threads(source.X, options):
+                study = self._study(X, y, metadata, source.X, labels, options.seed, source.columns)
+                labels, folds = study.labels, study.folds
                 search = MKLSearch(source, labels, folds, options, criterion=criterion, **grid)
-                status = self._tune(search, source.X, labels, folds)
+                status = self._tune(search, study)
             blend = search.blend
             self._set_weights(source, blend.weights.shares, blend.weights.scales)
             self.view_weights_std_ = _spreads(source.views, blend.by_split)

@@ -30,6 +30,11 @@ class BankSource:
         """The view of each kernel."""
         return [kernel.view.name for kernel in self.bank]
 
+    @property
+    def columns(self) -> np.ndarray:
+        """The columns that are in some view."""
+        return np.unique(np.concat([kernel.view.columns for kernel in self.bank]))
+
     def stack(self, n_problems: int, max_memory: int | None) -> Stack:
         """Return the exact matrices, unless they and the solver would not fit in memory."""
         _require_room(self.X.shape[0], len(self.bank), len(self.bank), n_problems, max_memory)
@@ -48,6 +53,7 @@ class PrecomputedSource:
 
     X: np.ndarray
     names: list[str]
+    columns = None
     standardized = False
 
     @property

@@ -1,6 +1,7 @@
 """Warnings of wild cells in the training rows, and of new rows far outside their range."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -53,20 +54,26 @@ def watched(X: Matrix, limits: np.ndarray, names: np.ndarray | None) -> Matrix:
     """
     if is_dask(X):
         return X.map_blocks(partial(watched, limits=limits, names=names), meta=X._meta)
-    extent = _Extent(*limits)
-    if not X.shape[0] or extent.surely_holds(X):
-        return X
-    blocks = map_rows(extent.far_rows, X)
-    if count := sum(count for count, _ in blocks):
-        _, column, value = max(cell for count, cell in blocks if count)
-        warn_caller(
-            f"{count:,} of {X.shape[0]:,} rows lie far outside the training range, so their "
-            f"predictions cannot be trusted. The worst is {_named(column, names)}, with {value:g} "
-            f"where training had {limits[0, column]:g} to {limits[1, column]:g}. Check that the "
-            "units and transformations are those of the training rows.",
-            OutlierWarning,
-        )
+    if message := far_rows(X, limits, names):
+        warn_caller(message, OutlierWarning)
     return X
+
+
+def far_rows(X: Matrix, limits: np.ndarray, names: Any) -> str | None:
+    """Return a description of the rows that lie far outside the `limits`, if there are any."""
+    extent = _Extent(*limits)
+    if 0 in X.shape or extent.surely_holds(X):
+        return None
+    blocks = map_rows(extent.far_rows, X)
+    if not (count := sum(count for count, _ in blocks)):
+        return None
+    _, column, value = max(cell for count, cell in blocks if count)
+    return (
+        f"{count:,} of {X.shape[0]:,} rows lie far outside the training range, so their "
+        f"predictions cannot be trusted. The worst is {_named(column, names)}, with {value:g} "
+        f"where training had {limits[0, column]:g} to {limits[1, column]:g}. Check that the "
+        "units and transformations are those of the training rows."
+    )
 
 
 class _Extent:

@@ -10,7 +10,6 @@ from robustkernel._estimators.rows import computed_together
 from robustkernel._estimators.tuned import TunedClassifier
 from robustkernel._kernels.columns import measure_columns
 from robustkernel._kernels.functions import KINDS
-from robustkernel._search.folds import make_folds
 from robustkernel._search.grid import KernelSearch
 from robustkernel._solvers.fit import own_threads
 from robustkernel.losses import _Loss
@@ -38,9 +37,9 @@ class RobustSVCCV(TunedClassifier):
     coef0 : float
         The constant of the poly kernel.
     cv : int, splitter or list of (train, test) positions
-        An integer gives shuffled, stratified folds that keep `groups` whole.
+        An integer gives shuffled, stratified folds that keep `groups`, and copies of a row, whole.
     scoring : str, scorer or None
-        None is accuracy, weighted by `class_weight`.
+        None is the log likelihood of the held-out labels, under the best curve on their scores.
     average : bool
         Whether to average the near-best settings, or else keep `best_params_` alone.
     correct_flips : bool
@@ -50,7 +49,7 @@ class RobustSVCCV(TunedClassifier):
         None is exact, and an integer is the most landmarks to use. "auto" is exact on small data,
         and otherwise screens at a low rank and spends more on the settings that it keeps.
     class_weight : dict, "balanced" or None
-        Multiplies the weight of each class's rows. "balanced" is worked out in each fold.
+        The cost of missing each true class. It moves predictions and probabilities, not the audit.
     tol : float
         The relative duality gap at which to stop.
     max_iter : int
@@ -72,7 +71,7 @@ class RobustSVCCV(TunedClassifier):
     cv_results_ : dict of columns
         A row per setting, as in `GridSearchCV`, and its `weight` in the averaged model.
     oof_decision_ : ndarray of shape (n_samples,) or (n_samples, n_classes)
-        Each row's score from the models that held it out, before the flip correction. It is NaN
+        Each row's score from the models that held it out, before calibration. It is NaN
         for a row that was never held out.
     label_quality_ : ndarray of shape (n_samples,)
         The estimated probability that each given label is right.
@@ -81,7 +80,8 @@ class RobustSVCCV(TunedClassifier):
     suggested_labels_ : ndarray of shape (n_samples,)
         The likeliest other class for a suspect, and the given label for every other row.
     flip_rates_ : ndarray of shape (n_classes, n_classes)
-        The estimated share of each true class (row) that was given each label (column).
+        The estimated share of each true class (row) that was given each label (column), as far
+        as there is evidence that overlap cannot explain.
     rank_ : int
     n_iter_ : int
 
@@ -136,23 +136,27 @@ class RobustSVCCV(TunedClassifier):
         self.random_state = random_state
         self.verbose = verbose
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, **params: Any
+    ) -> Self:
         """Fit on an array, DataFrame, sparse matrix, tensor or Dask array.
 
-        `groups` names each row's group, such as a patient, and goes to the splitter.
+        `groups` names each row's group, such as a patient, and goes to the splitter. `params` are
+        further metadata, for a scorer that requests them.
         """
         X, y, sample_weight, groups = computed_together(X, y, sample_weight, groups)
+        metadata = {"sample_weight": sample_weight, "groups": groups, **params}
         with self._fitting(X) as options:
             self._check_selection()
-            X, labels = self._validate_training(X, y, sample_weight, self._uses("precomputed"))
+            rows, labels = self._validate_training(X, y, sample_weight, self._uses("precomputed"))
             if any(map(self._uses, ("auto", *KINDS))):
-                self._note_columns(X, labels, measure_columns(X, labels.weights))
-            folds = make_folds(self.cv, X, labels, groups, options.seed)
+                self._note_columns(rows, labels, measure_columns(rows, labels.weights))
             grid = ("kernel", "gammas", "Cs", "losses", "degree", "coef0")
-            with own_threads(X, options):
+            with own_threads(rows, options):
+                study = self._study(X, y, metadata, rows, labels, options.seed)
                 settings = {name: getattr(self, name) for name in grid}
-                search = KernelSearch(X, labels, folds, options, **settings)
-                status = self._tune(search, X, labels, folds)
+                search = KernelSearch(rows, study.labels, study.folds, options, **settings)
+                status = self._tune(search, study)
         self._warn(status)
         return self
 

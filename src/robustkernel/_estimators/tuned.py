@@ -1,21 +1,33 @@
 """What the CV classes share: from a search's out-of-fold scores to a model and an audit."""
 
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Protocol
 
 import numpy as np
-from scipy.stats import rankdata
+from sklearn import get_config
 from sklearn.metrics import get_scorer
 from sklearn.utils import check_scalar
+from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 
-from robustkernel._base.arrays import Array, Matrix, is_dask, like, namespace, take_rows
+from robustkernel._base.arrays import Array, Matrix, is_dask, like, namespace
+from robustkernel._base.fences import as_counts
+from robustkernel._estimators import verdicts
 from robustkernel._estimators.base import KernelClassifier
-from robustkernel._search.folds import Folds
+from robustkernel._estimators.results import cv_results
+from robustkernel._estimators.scoring import Scoring
+from robustkernel._search.balance import matched
+from robustkernel._search.copies import find_copies
+from robustkernel._search.folds import Folds, is_fold_count, make_folds
 from robustkernel._search.results import Average, Screening
 from robustkernel._selection.audit import audit_labels
-from robustkernel._selection.averaging import closeness, sharpness, sparse_weights
+from robustkernel._selection.averaging import closeness, sparse_weights, tempered
+from robustkernel._selection.calibration import Calibration, Evidence, calibrate
+from robustkernel._selection.curve import Curve
 from robustkernel._selection.discount import alignment, discounts
-from robustkernel._selection.flips import FlipModel, fit_flip_model
+from robustkernel._selection.flags import share_of_flags
+from robustkernel._selection.scores import predicted_codes
 from robustkernel._selection.validation import Validation, summarise
 from robustkernel._solvers.problems import Labels, Status, worst_status
 
@@ -34,17 +46,42 @@ class Search(Protocol):
     def reweighted(self, factors: np.ndarray) -> Average: ...
 
 
-class TunedClassifier(KernelClassifier):
-    """A subclass's `fit` calls `_check_selection`, builds its search, and hands it to `_tune`."""
+@dataclass(frozen=True, eq=False)
+class Study:
+    """What a search is fitted to, and judged by.
 
+    `labels` has no class weights: they are costs on the true class, for the final decision alone.
+    """
+
+    rows: Matrix
+    labels: Labels
+    folds: Folds
+    evidence: Evidence
+    class_weight: np.ndarray | str | None
+    scoring: Scoring | None
+
+    def class_costs(self, sizes: np.ndarray) -> np.ndarray:
+        """Return each class's weight, which "balanced" takes from these sizes."""
+        classes = Labels(np.arange(len(sizes)), len(sizes), sizes, self.class_weight)
+        return classes.class_factors()
+
+
+class TunedClassifier(KernelClassifier):
+    """A subclass's `fit` gets a `_study`, builds its search on that, and hands both to `_tune`."""
+
+    cv: Any
     scoring: Any
     average: bool
     correct_flips: bool
+    _slope: float  # turns decision values into logits
+    _oof_to_decision: np.ndarray  # a scale and an offset for each output of `oof_decision_`
+    _beats_chance: bool | None  # None in a model file that predates the test
+    _n_copies: int
 
     def predict_proba(self, X: Any) -> Array:
         """Return the probability of each true class, with columns in the order of `classes_`.
 
-        The flips that the training labels seem to hold are taken out, and the prior includes
+        Flips that the training labels give evidence of are taken out, and the prior includes
         `class_weight`. The largest probability is always that of `predict`.
         """
         scores = self.decision_function(X)
@@ -54,6 +91,14 @@ class TunedClassifier(KernelClassifier):
         chunks = (scores.chunks[0], (len(self.classes_),))
         new_axis = 1 if scores.ndim == 1 else None
         return scores.map_blocks(convert, chunks=chunks, new_axis=new_axis, meta=np.empty((0, 0)))
+
+    def get_metadata_routing(self) -> MetadataRouter:
+        """Return the routing of `fit`'s metadata, which a scorer object may ask for too."""
+        router = MetadataRouter(owner=type(self).__name__).add_self_request(self)
+        if hasattr(self.scoring, "get_metadata_routing"):
+            to_score = MethodMapping().add(caller="fit", callee="score")
+            router.add(scorer=self.scoring, method_mapping=to_score)
+        return router
 
     def _check_selection(self) -> None:
         """Refuse bad parameters now, and not after the search."""
@@ -65,64 +110,142 @@ class TunedClassifier(KernelClassifier):
             )
         get_scorer(self.scoring)
 
-    def _tune(self, search: Search, X: Matrix, labels: Labels, folds: Folds) -> Status:
+    def _study(
+        self,
+        X: Any,
+        y: Any,
+        metadata: Mapping[str, Any],
+        rows: Matrix,
+        labels: Labels,
+        seed: int,
+        columns: np.ndarray | None = None,
+    ) -> Study:
+        """`X`, `y` and `metadata` are as `fit` got them, and `rows` are `X` checked.
+
+        The kernels see only these `columns`, if any are given.
+        """
+        if hasattr(X, "dask"):
+            X, y = rows, self.classes_[labels.codes]
+        pairwise = self.__sklearn_tags__().input_tags.pairwise
+        seen = (
+            rows
+            if columns is None or len(columns) == rows.shape[1]
+            else rows[:, like(columns, rows)]
+        )
+        copies = find_copies(seen, as_counts(labels.weights), pairwise)
+        folds = make_folds(
+            self.cv, X, labels, metadata["groups"], seed, y=y, original=copies.original
+        )
+        self._n_copies = copies.count
+        verdicts.warn_of_copies(copies.count, len(labels.codes), is_fold_count(self.cv))
+        routed, scoring = self._routed(metadata), None
+        if self.scoring is not None:
+            scoring = Scoring(get_scorer(self.scoring), X, y, labels.weights, routed)
+        evidence = Evidence(labels.codes, labels.weights, copies.records, folds.groups)
+        unweighted = replace(labels, class_weight=None)
+        return Study(rows, unweighted, folds, evidence, labels.class_weight, scoring)
+
+    def _routed(self, metadata: Mapping[str, Any]) -> Mapping[str, Any] | None:
+        """Return the metadata that the scorer asked for, or None where it cannot ask."""
+        if get_config()["enable_metadata_routing"] and hasattr(self.scoring, "set_score_request"):
+            given = {name: value for name, value in metadata.items() if value is not None}
+            return process_routing(self, "fit", **given).scorer.score
+        if others := set(metadata) - {"sample_weight", "groups"}:
+            raise TypeError(
+                f"fit got an unexpected argument, {min(others)!r}. Other metadata goes only to a "
+                "scorer that requests it, under sklearn.set_config(enable_metadata_routing=True)."
+            )
+        return None
+
+    def _tune(self, search: Search, study: Study) -> Status:
         """Set every attribute that the CV classes share, and return the status to warn of."""
-        screening = search.screen()
-        average, oof = search.refit(self._choose(screening, X, labels))
+        labels, screening = study.labels, search.screen()
+        average, oof = search.refit(self._choose(screening, study))
         self.rank_, self.n_iter_ = average.rank, average.n_iter
         self.oof_decision_ = oof[:, 0] if labels.n_classes == 2 else oof
-        scores = _informative(oof, labels, folds)
-        flips = fit_flip_model(scores, labels.codes, labels.weights, labels.class_factors())
-        self._audit(flips, scores, labels)
-        status = worst_status([screening.status, average.status])
-        self._slope = flips.slope if self.correct_flips else flips.common.slope
-        factors = None
+        scores = _informative(oof, labels, study.folds)
+        pairwise = self.__sklearn_tags__().input_tags.pairwise
+        flags = 0.0 if pairwise else share_of_flags(study.rows, scores, labels.weights)
+        calibration = calibrate(scores, study.evidence, len(screening.settings), flags)
+        self._audit(calibration, scores, labels)
+
+        status, model = worst_status([screening.status, average.status]), None
         flexible = np.count_nonzero(labels.weights) < _ROWS_PER_RANK * average.rank
         if self.correct_flips and flexible and status == "converged":
-            factors = discounts(flips, scores, labels.codes, labels.weights * (labels.costs() > 0))
-        scale, offsets = 1.0, flips.shift * self.correct_flips
-        if factors is not None:
-            second = search.reweighted(factors)
-            if (status := second.status) == "converged":
-                scale, moved = alignment(second.scores, average.scores, labels.costs())
-                average, offsets = second, offsets + moved
-        self._expansion = average.model().rescaled(scale, offsets)
+            factors = discounts(calibration.flips.suspected, scores, labels.codes, labels.weights)
+            if factors is not None:
+                second = search.reweighted(factors)
+                if (status := second.status) == "converged":
+                    aligned = alignment(second.scores, average.scores, labels.weights)
+                    model = second.model().rescaled(*aligned)
+        model = matched(model or average.model(), study.rows, scores, labels)
+
+        curve = calibration.flips.claimed if self.correct_flips else calibration.flips.even
+        rule = self._decide(curve, np.where(np.isnan(scores), average.scores, scores), study)
+        self._expansion = model.rescaled(*rule)
         return status
 
-    def _choose(self, screening: Screening, X: Matrix, labels: Labels) -> np.ndarray:
+    def _choose(self, screening: Screening, study: Study) -> np.ndarray:
         """Score the settings, and return each one's weight in the model."""
-        seen, tests = labels.take(screening.rows), [test for _, test in screening.splits]
-        known = Validation(screening.oof, seen.codes, seen.weights, labels.class_factors(), tests)
-        by_accuracy = self.scoring in (None, "accuracy")
-        if by_accuracy:
-            table, error = known.accuracy(class_weighted=self.scoring is None)
+        labels, rows = study.labels, screening.rows
+        tests = [test for _, test in screening.splits]
+        known = Validation(screening.oof, study.evidence.take(rows), tests)
+        if (scoring := study.scoring) is None:
+            table, gains = known.by_likelihood()
+            log_weights = tempered(gains, len(labels.targets), screening.unseen)
         else:
-            table, error = known.by_scorer(
-                get_scorer(self.scoring), self.classes_, lambda at: take_rows(X, screening.rows[at])
+            costs = study.class_costs(np.bincount(labels.codes, labels.weights))
+            table, error = known.by_scorer(lambda at: scoring.on(rows[at]), self.classes_, costs)
+            log_weights = closeness(summarise(table)[0], error)
+        best = int(np.nanargmax(summarise(table)[0].round(12)))
+        weights = (np.arange(len(table)) == best).astype(float)
+        if self.average and len(table) > 1:
+            small = np.count_nonzero(labels.weights) <= _SMALL_ROWS
+            weights = sparse_weights(
+                log_weights + screening.log_prior,
+                _kernel_groups(screening.settings),
+                *(_SMALL_AVERAGE if small else _LARGE_AVERAGE),
             )
-        means = summarise(table)[0]
-        best = int(np.nanargmax(means.round(12)))
-        weights = (np.arange(len(means)) == best).astype(float)
-        if self.average and len(means) > 1:
-            log_weights = closeness(means, error) + screening.log_prior
-            if by_accuracy:
-                log_weights += sharpness(screening.oof, seen.signs(), known.counts)
-            limits = (
-                _SMALL_AVERAGE
-                if np.count_nonzero(labels.weights) <= _SMALL_ROWS
-                else _LARGE_AVERAGE
-            )
-            weights = sparse_weights(log_weights, _kernel_groups(screening.settings), *limits)
-        self.cv_results_ = _results(screening.settings, table, weights)
+        self.cv_results_ = cv_results(screening.settings, table, weights)
         self.best_params_ = dict(screening.settings[best])
         return weights
 
-    def _audit(self, flips: FlipModel, scores: np.ndarray, labels: Labels) -> None:
-        audit = audit_labels(flips, scores, labels.codes, labels.costs())
-        self.flip_rates_ = flips.rates
+    def _audit(self, calibration: Calibration, scores: np.ndarray, labels: Labels) -> None:
+        audit = audit_labels(calibration, scores, labels.codes, labels.weights)
+        self.flip_rates_ = calibration.flips.claimed.rates
         self.label_quality_ = audit.quality
         self.suspects_ = audit.suspects
         self.suggested_labels_ = self.classes_[audit.suggested]
+        self._beats_chance = calibration.beats_chance
+        if not calibration.beats_chance:
+            verdicts.warn_of_chance()
+
+    def _decide(self, curve: Curve, scores: np.ndarray, study: Study) -> np.ndarray:
+        """Return the scale and offset that make each output decide for the least costly class."""
+        labels = study.labels
+        sizes = np.bincount(labels.codes, labels.weights)
+        costs = study.class_costs(_true_sizes(sizes, curve.rates))
+        scales, offsets, self._slope = curve.weighted(costs).decision()
+        self._oof_to_decision = np.array([scales, offsets])
+        if self._beats_chance:
+            predicted = np.bincount(predicted_codes(scores * scales + offsets), None, len(sizes))
+            verdicts.warn_of_unpredicted(self.classes_[(predicted == 0) & (costs * sizes > 0)])
+        return self._oof_to_decision
+
+    def _held_out_predictions(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return the rows that were held out, and the class that the model's rule gives each."""
+        scores = self.oof_decision_.reshape(len(self.oof_decision_), -1)
+        rows = np.flatnonzero(~np.isnan(scores[:, 0]))
+        scales, offsets = self._oof_to_decision
+        return rows, self.classes_[predicted_codes(scores[rows] * scales + offsets)]
+
+
+def _true_sizes(sizes: np.ndarray, rates: np.ndarray) -> np.ndarray:
+    """Return the sizes of the true classes that flips at these rates most likely made `sizes`."""
+    true = sizes
+    for _ in range(100):  # expectation-maximisation, which keeps every size positive
+        true = true * (rates @ (sizes / np.maximum(true @ rates, 1e-300)))
+    return true
 
 
 def _informative(oof: np.ndarray, labels: Labels, folds: Folds) -> np.ndarray:
@@ -131,7 +254,7 @@ def _informative(oof: np.ndarray, labels: Labels, folds: Folds) -> np.ndarray:
     for train, test in folds.splits:
         seen = np.bincount(labels.codes[train], labels.weights[train], labels.n_classes) > 0
         blind[test] |= ~seen[labels.codes[test]]
-    remaining = ~blind & np.isfinite(oof[:, 0]) & (labels.costs() > 0)
+    remaining = ~blind & np.isfinite(oof[:, 0]) & (labels.weights > 0)
     return np.where(blind[:, None], np.nan, oof) if blind.any() and remaining.any() else oof
 
 
@@ -142,28 +265,6 @@ def _kernel_groups(settings: list[dict[str, Any]]) -> np.ndarray:
         for setting in settings
     ]
     return np.array([kernels.index(kernel) for kernel in kernels])
-
-
-def _results(
-    settings: list[dict[str, Any]], table: np.ndarray, weights: np.ndarray
-) -> dict[str, Any]:
-    """Return the columns that `GridSearchCV` users know, and each setting's `weight`."""
-    means, spreads = summarise(table)
-    ranks = rankdata(np.nan_to_num(-means.round(12), nan=np.inf), method="min")
-    return {
-        **{f"param_{name}": _column([each[name] for each in settings]) for name in settings[0]},
-        "params": settings,
-        **{f"split{split}_test_score": scores for split, scores in enumerate(table.T)},
-        "mean_test_score": means,
-        "std_test_score": spreads,
-        "rank_test_score": ranks.astype(np.int32),
-        "weight": weights,
-    }
-
-
-def _column(values: list[Any]) -> np.ndarray:
-    numeric = all(isinstance(value, int | float) for value in values)
-    return np.fromiter(values, dtype=float if numeric else object)
 
 
 def _probabilities(scores: Array, slope: float) -> Array:

@@ -7,10 +7,13 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from robustkernel._base.fences import Fences
 from robustkernel._base.memory import format_size, free_memory
+from robustkernel._estimators.outliers import far_rows
 from robustkernel._io.cells import GAPS, fold, number
 from robustkernel._io.column import Column
 from robustkernel._io.messages import InputError, counted, listed, log, quoted, warn
+from robustkernel._io.scaling import Numbers
 from robustkernel._io.survey import Features
 from robustkernel._io.table import TRANSPOSE_HINT, Table
 
@@ -23,32 +26,23 @@ class Summary:
 
     features: Features
     weight: float
-    observed: NDArray  # per numeric column, the weight of the rows that have a value
-    means: NDArray
-    squares: NDArray  # weighted squared distances from the mean
+    numbers: Numbers
     gaps: NDArray  # empty cells per column, numeric ones first
     categories: tuple[frozenset[str], ...]
 
     @classmethod
-    def of(cls, table: Table, features: Features, weights: NDArray | None = None) -> Self:
-        weights = np.ones(len(table)) if weights is None else weights
-        moments = [_moments(table.columns[name].numbers(), weights) for name in features.numeric]
-        observed, means, squares, gaps = np.reshape(moments, (-1, 4)).T
+    def of(cls, table: Table, features: Features, weights: NDArray, fences: Fences) -> Self:
+        numeric = [table.columns[name] for name in features.numeric]
         found = [_categories(table.columns[name], weights) for name in features.categorical]
-        gaps = np.append(gaps, [count for _, count in found]).astype(int)
-        categories = tuple(values for values, _ in found)
-        return cls(features, weights.sum(), observed, means, squares, gaps, categories)
+        gaps = [np.isnan(each.numbers()).sum() for each in numeric] + [count for _, count in found]
+        numbers, categories = Numbers.of(numeric, weights, fences), tuple(v for v, _ in found)
+        return cls(features, weights.sum(), numbers, np.array(gaps, int), categories)
 
     def __add__(self, other: "Summary") -> "Summary":
-        observed = self.observed + other.observed
-        share = np.divide(other.observed, observed, out=np.zeros_like(observed), where=observed > 0)
-        step = other.means - self.means
         return Summary(
             self.features,
             self.weight + other.weight,
-            observed,
-            self.means + share * step,
-            self.squares + other.squares + self.observed * share * step**2,
+            self.numbers + other.numbers,
             self.gaps + other.gaps,
             tuple(a | b for a, b in zip(self.categories, other.categories, strict=True)),
         )
@@ -64,14 +58,6 @@ class Summary:
             )
         _report_gaps(numeric, self.gaps[: len(numeric)], "the column's mean")
         _report_gaps(categorical, self.gaps[len(numeric) :], "a category of their own")
-
-
-def _moments(values: NDArray, weights: NDArray) -> tuple[float, float, float, int]:
-    known = ~np.isnan(values)
-    values, weights = values[known], weights[known]
-    total = weights.sum()
-    mean = weights @ values / total if total else 0.0
-    return total, mean, weights @ (values - mean) ** 2, len(known) - len(values)
 
 
 def _categories(column: Column, weights: NDArray) -> tuple[frozenset[str], int]:
@@ -92,6 +78,9 @@ def _report_gaps(names: tuple[str, ...], gaps: NDArray, filling: str) -> None:
 class ColumnEncoder:
     """Numeric columns become `(value - offset) * factor`, with the mean for a gap. Then come
     the text columns, each as one 0/1 column per category; a gap or a new category is all zeros.
+
+    Numbers are first clipped to their `limits`, and checked against the training rows' `extent`.
+    Both are (low and high, numeric columns), or None.
     """
 
     numeric: tuple[str, ...]
@@ -100,6 +89,8 @@ class ColumnEncoder:
     factors: NDArray
     categorical: tuple[str, ...]
     categories: tuple[tuple[str, ...], ...]
+    limits: NDArray | None = None
+    extent: NDArray | None = None
 
     @classmethod
     def from_summary(cls, summary: Summary, *, centre: bool = True) -> Self:
@@ -110,17 +101,20 @@ class ColumnEncoder:
                     f"Column {quoted(name)} has {len(values):,} categories, more than the limit "
                     f"of {MAX_CATEGORIES:,}. Merge the rare ones, or pass --drop {quoted(name)}."
                 )
-        spread = np.sqrt(summary.squares / summary.weight)
+        means, squares, limits = summary.numbers.scales()
+        spread = np.sqrt(squares / summary.weight)
         # A column that was constant, up to rounding, says nothing about new rows either.
-        varies = spread > 1e-13 * np.abs(summary.means)
+        varies = spread > 1e-13 * np.abs(means)
         kinds = zip(summary.categories, summary.gaps[len(spread) :], strict=True)
         if not (varies.any() or any(len(values) + bool(gaps) > 1 for values, gaps in kinds)):
             raise InputError("Every feature is constant, so nothing tells the classes apart.")
         factors = np.divide(1, spread, out=np.zeros_like(spread), where=varies)
-        means = summary.means.copy()
         offsets = means if centre else np.zeros_like(means)
         categories = tuple(tuple(sorted(values)) for values in summary.categories)
-        return cls(features.numeric, means, offsets, factors, features.categorical, categories)
+        whole = summary.numbers.whole
+        extent = np.where(varies, [whole.low, whole.high], [[-np.inf], [np.inf]])
+        numbers = (features.numeric, means, offsets, factors)
+        return cls(*numbers, features.categorical, categories, limits, extent)
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -148,6 +142,10 @@ class ColumnEncoder:
         for position, name in enumerate(self.numeric):
             block[:, position] = columns[name].numbers()
         np.copyto(block, self.means, where=np.isnan(block))
+        if self.extent is not None and (far := far_rows(block, self.extent, self.numeric)):
+            warn(f"{table.source}: {far}", topic="far rows")
+        if self.limits is not None:
+            block.clip(*self.limits, out=block)
         block -= self.offsets
         block *= self.factors
         start = len(self.numeric)

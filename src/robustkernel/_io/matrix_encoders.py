@@ -10,6 +10,7 @@ from scipy import sparse
 
 from robustkernel._io.messages import InputError, listed
 from robustkernel._io.table import Table, widen
+from robustkernel._kernels.columns import measure_columns
 
 # Above this share of non-zero values, a dense matrix is faster and hardly larger.
 _DENSE_ENOUGH = 0.25
@@ -38,11 +39,12 @@ class SparseEncoder:
             raise InputError(f"{table.source} has labels but no index:value pairs.")
         X = _keep_columns(table.matrix, indices)
         shares = np.bincount(X.indices[X.data != 0], minlength=len(indices)) / X.shape[0]
+        columns = measure_columns(X, np.ones(X.shape[0]))
         if X.nnz < _DENSE_ENOUGH * X.shape[0] * X.shape[1]:
-            offsets, spread = None, abs(X).max(axis=0).toarray().ravel()
+            offsets, spread = None, abs(columns.tame_range).max(axis=0)
         else:
-            X = X.toarray()
-            offsets, spread = X.mean(axis=0) * centre, X.std(axis=0) * (np.ptp(X, axis=0) > 0)
+            varies = np.ptp(columns.tame_range, axis=0) > 0
+            offsets, spread = columns.moments.mean * centre, columns.moments.variance**0.5 * varies
         return cls(indices, offsets, np.divide(1, spread, out=spread, where=spread > 0), shares)
 
     def likely_shift(self, matrix: sparse.csr_matrix) -> int:

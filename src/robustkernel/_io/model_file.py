@@ -16,10 +16,11 @@ from sklearn.utils.validation import check_is_fitted
 from robustkernel import __version__
 from robustkernel._io.atomic import atomic_path
 from robustkernel._io.model_file_codec import Decoder, Encoder
+from robustkernel._io.model_file_migration import upgrade_from_version_1
 from robustkernel._io.model_file_registry import MODELS
 
 FORMAT = "robustkernel"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 DOCUMENT = "model.json"
 MAX_UNPACKED_BYTES = 4 << 30
 # Parsed JSON takes many times its size in memory, so it has a limit of its own.
@@ -121,7 +122,10 @@ def _read_model(file: IO[bytes], name: str) -> Any:
         model = Decoder(cache(partial(_read_array, archive))).decode(document["model"])
     if type(model) not in MODELS.values():
         raise ValueError("it holds no model")
-    check_is_fitted(getattr(model, "estimator", model), msg="its model is not fitted")
+    estimator = getattr(model, "estimator", model)
+    check_is_fitted(estimator, msg="its model is not fitted")
+    if document["format_version"] == 1:
+        upgrade_from_version_1(estimator)
     return model
 
 

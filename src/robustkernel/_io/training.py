@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from robustkernel._base.fences import Fences
 from robustkernel._io import views as grouping
 from robustkernel._io.cells import GAPS
 from robustkernel._io.column import Column
@@ -17,6 +18,7 @@ from robustkernel._io.kernel_tables import as_stack, column_kernels, libsvm_kern
 from robustkernel._io.labels import Tally, find_classes, labelled_rows
 from robustkernel._io.matrix_encoders import SparseEncoder, StackEncoder
 from robustkernel._io.messages import InputError, counted, listed, log, quoted, warn
+from robustkernel._io.scaling import fences_of
 from robustkernel._io.survey import Features, survey
 from robustkernel._io.table import Table
 
@@ -108,8 +110,16 @@ class TrainingSet:
         y = self.y[positions]
         return replace(self, table=table, y=y, weights=weights, groups=groups, stack=stack)
 
-    def summary(self) -> Summary:
-        return Summary.of(self.table, self.plan.features, self.weights)
+    def fences(self) -> Fences:
+        numeric = [self.table.columns[name] for name in self.plan.features.numeric]
+        return fences_of(numeric, self._counts())
+
+    def summary(self, fences: Fences | None = None) -> Summary:
+        """Summaries add up only if they were given the same `fences`."""
+        return Summary.of(self.table, self.plan.features, self._counts(), fences or self.fences())
+
+    def _counts(self) -> NDArray:
+        return np.ones(len(self.y)) if self.weights is None else self.weights
 
     def encode(self, *, centre: bool = True) -> tuple[Encoder, Any]:
         """Learn the encoding from these rows alone, and return it with their matrix."""

@@ -37,14 +37,11 @@ class Columns:
     def limits(
         self, least_inflation: float, columns: np.ndarray | slice = slice(None)
     ) -> np.ndarray | None:
-        """Return where to clip those of these columns whose inflation is above that, if any is.
-
-        The limits lie well outside the tame range, as far values may be what marks a rare class.
-        """
+        """Return where to clip those of these columns whose inflation is above that, if any is."""
         if not (wild := self.inflation[columns] > least_inflation).any():
             return None
         low, high = self.tame_range[:, columns]
-        return np.where(wild, [low - (high - low) / 2, high + (high - low) / 2], _UNBOUNDED)
+        return rule.limits(low, high, wild)
 
 
 def measure_columns(X: Matrix, weights: np.ndarray, used: np.ndarray | None = None) -> Columns:

@@ -79,8 +79,10 @@ class Expansion:
         width = min(max((len(term.coef) for term in self.terms), default=1), max(tiles, default=1))
         return namespace(X).concat(map_rows(partial(self._block, pieces), X, width=width))
 
-    def rescaled(self, scale: float, offsets: np.ndarray) -> "Expansion":
-        terms = tuple(replace(term, coef=scale * term.coef) for term in self.terms)
+    def rescaled(self, scale: np.ndarray | float, offsets: np.ndarray) -> "Expansion":
+        terms = tuple(
+            replace(term, coef=(scale * term.coef).astype(term.coef.dtype)) for term in self.terms
+        )
         return Expansion(terms, scale * self.intercept + offsets)
 
     def _block(self, pieces: list[Callable[[Matrix], Array]], X: Matrix) -> Array:

@@ -15,6 +15,7 @@ class Evaluation:
     labels: ArrayLike
     predictions: ArrayLike
     peers: Mapping[str, ArrayLike] = field(default_factory=dict)  # others' predictions, by name
+    beats_chance: bool = True  # the verdict of the searches that made the predictions
 
 
 @dataclass(frozen=True)

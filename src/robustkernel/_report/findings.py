@@ -22,6 +22,15 @@ def percent(share: float, digits: int = 1) -> str:
     return "\N{EN DASH}" if share != share else f"{share:.{digits}%}"
 
 
+def about_chance() -> Finding:
+    return Finding(
+        "The model is no better than chance.",
+        "On rows that it did not train on, there is no evidence that the features predict the "
+        "label. So nothing can be said of which labels are wrong, or of which features matter.",
+        "scores",
+    )
+
+
 def about_accuracy(scores: Scores, method: str) -> Iterator[Finding]:
     low, high = scores.interval
     largest = scores.largest_class
@@ -113,10 +122,16 @@ def about_labels(check: LabelCheck) -> Iterator[Finding]:
         "suspects",
     )
     for cell in check.flip_rates.largest_mix_ups(1):
-        if cell.value >= NEGLIGIBLE:
+        if cell.value < NEGLIGIBLE:
+            yield Finding(
+                "There is no evidence that many labels are wrong.",
+                "Classes that overlap would give such suspects too.",
+                "flips",
+            )
+        else:
             yield Finding(
                 f"About {percent(cell.value, 0)} of true “{cell.row}” rows seem to be labelled "
                 f"“{cell.column}”.",
-                "That is the highest estimated flip rate. Classes that overlap can raise it.",
+                "That is the highest flip rate that the labels give evidence of.",
                 "flips",
             )

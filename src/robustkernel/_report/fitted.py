@@ -68,12 +68,13 @@ def check_labels(audit: Audit) -> LabelCheck:
 
 def out_of_fold_agreement(audit: Audit) -> Scores:
     """Score the out-of-fold predictions, which chose the settings and so flatter the model."""
-    decisions = audit.estimator.oof_decision_
-    if decisions.ndim == 1:
-        decisions = np.column_stack([-decisions, decisions])
-    scored = ~np.isnan(decisions).any(axis=1)
-    predictions = audit.estimator.classes_[decisions[scored].argmax(axis=1)]
-    return score(np.asarray(audit.labels)[scored], predictions, {})
+    rows, predictions = audit.estimator._held_out_predictions()
+    return score(np.asarray(audit.labels)[rows], predictions, {})
+
+
+def beats_chance(model: Any) -> bool:
+    """Return False only if the model's search tested that, and found no evidence."""
+    return getattr(model, "_beats_chance", None) is not False
 
 
 def views_of(model: Any) -> list[View]:

@@ -30,14 +30,18 @@ def write_report(path: str | os.PathLike[str], report: Report) -> None:
 def render(report: Report) -> str:
     """Return the report's page."""
     model = report.audit.estimator if report.model is None and report.audit else report.model
-    scores, views = _scores(report), fitted.views_of(model)
-    check = fitted.check_labels(report.audit) if report.audit else None
+    signal = fitted.beats_chance(model) and (
+        not report.evaluation or report.evaluation.beats_chance
+    )
+    scores, views = _scores(report), fitted.views_of(model) if signal else []
+    check = fitted.check_labels(report.audit) if report.audit and signal else None
+    opening = [] if signal else [findings.about_chance()]
     page = _template().render(
         report=report,
         scores=scores,
         views=views,
         check=check,
-        findings=list(_findings(report, scores, views, check)),
+        findings=[*opening, *_findings(report, scores, views, check)],
         chosen=fitted.chosen_settings(model),
         command_line=shlex.join(["robustkernel", *report.arguments]),
         versions=_versions(),

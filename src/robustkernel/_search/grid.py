@@ -10,6 +10,7 @@ import numpy as np
 from robustkernel._base.arrays import Matrix, is_dask, is_tensor, like, take_rows
 from robustkernel._base.threads import parallel_map
 from robustkernel._kernels.functions import is_precomputed
+from robustkernel._search.balance import balanced
 from robustkernel._search.defaults import Candidate, candidates
 from robustkernel._search.folds import Folds
 from robustkernel._search.refit import Chosen, Screened, held_out_scores, summed
@@ -22,9 +23,6 @@ from robustkernel._solvers.problems import Labels, Options, Problems, worst_stat
 
 SCREENED_ROWS = 10_000
 _RAREST_KEPT = 50
-# A low rank understates a narrow kernel, since the refit reaches more of it. So a setting's log
-# weight is credited with this much per row, up to so many rows, times the share that was unseen.
-_CREDIT_PER_ROW, _CREDITED_ROWS = 1 / 300, 3000
 # Closer solutions changed neither the choice nor the accuracy.
 _AUTO_RANK_TOL, _AUTO_RANK_STALL = 0.2, 0.05
 _SCREENING_TIME = 0.6
@@ -76,7 +74,7 @@ class KernelSearch:
             oof=np.concat([each.oof for each in self._screened]),
             splits=folds.splits,
             status=worst_status(each.status if each else "max_time" for each in results),
-            log_prior=_CREDIT_PER_ROW * min(len(rows), _CREDITED_ROWS) * np.array(unseen),
+            unseen=np.array(unseen),
         )
 
     def refit(self, weights: np.ndarray) -> tuple[Average, np.ndarray]:
@@ -108,11 +106,11 @@ class KernelSearch:
         sets = folds.training_sets()
         factor = _factor(candidate, X, labels, options, sets)
         problems = Problems.grid(candidate.settings, labels, sets, range(len(folds.splits)))
-        solution = factor.solve(problems, options)
+        solution = factor.solve(balanced(problems, labels, sets), options)
         coef = solution.coef.reshape(
             len(candidate.settings), len(folds.splits), len(labels.targets), -1
         )
-        oof = held_out_scores(factor, coef, folds)
+        oof = held_out_scores(factor, coef, labels, folds)
         rank, start = factor.rank if X is self._X else None, None
         if rank is not None and isinstance(factor, LowRankFactor):
             start = Start(coef, solution.rho.reshape(coef.shape[:3]))

@@ -8,6 +8,7 @@ import numpy as np
 from robustkernel._kernels.expansion import Expansion, Term
 from robustkernel._kernels.functions import PrecomputedKernel
 from robustkernel._kernels.stack import Stack
+from robustkernel._search.balance import balanced, split_scores
 from robustkernel._search.folds import Folds
 from robustkernel._search.mkl_weights import Kernels, Weights, output_groups
 from robustkernel._solvers.factors.base import Factor, Purpose, averaged
@@ -55,10 +56,9 @@ class Models:
                 size = solution.coef.shape[1]
                 coef = solution.coef.reshape(len(settings), len(splits), -1, size)
                 for index, split in enumerate(splits):
-                    test = np.unique(self.folds.splits[split][1])
-                    values = factor.values(coef[:, index].reshape(-1, size))[:, test]
-                    shape = (len(settings), outputs.stop - outputs.start, len(test))
-                    totals[:, test, outputs] += values.reshape(shape).mT
+                    train, test = self.folds.splits[split]
+                    values = split_scores(factor, coef[:, index], self.labels, train, outputs)
+                    totals[:, np.unique(test), outputs] += values[..., np.unique(test)].mT
             statuses.append(solution.status)
         return totals, worst_status(statuses)
 
@@ -106,7 +106,8 @@ class Models:
 
     def _problems(self, sets: np.ndarray, outputs: slice, settings: Settings) -> Problems:
         problems = Problems.grid(settings, self.labels, sets)
-        return problems.take(np.isin(problems.target, self.labels.targets[outputs]))
+        problems = problems.take(np.isin(problems.target, self.labels.targets[outputs]))
+        return balanced(problems, self.labels, sets)
 
 
 def merge(source: Kernels, parts: list[Part]) -> Expansion:

@@ -8,10 +8,10 @@ from typing import Any, Protocol, Self
 import numpy as np
 
 from robustkernel._base.arrays import Matrix, take_rows
+from robustkernel._base.fences import as_counts
 from robustkernel._base.memory import NotEnoughMemory
 from robustkernel._kernels.functions import FittedKernel
 from robustkernel._kernels.stack import Stack
-from robustkernel._selection.scores import as_counts
 from robustkernel._solvers.problems import Labels, Options, Status, worst_status
 from robustkernel.criteria._base import Criterion
 from robustkernel.criteria._evidence import Evidence

@@ -9,6 +9,7 @@ import numpy as np
 from robustkernel._base.arrays import Array, like
 from robustkernel._base.threads import parallel_map
 from robustkernel._kernels.expansion import Expansion
+from robustkernel._search.balance import balanced, split_scores
 from robustkernel._search.defaults import Candidate
 from robustkernel._search.folds import Folds
 from robustkernel._search.results import Average
@@ -58,7 +59,7 @@ class Chosen:
         with self._refined(sets) as factor:
             scored = factor.rank == screened.rank
             needed = [len(sets) - 1] if scored else list(range(len(sets)))
-            problems = Problems.grid(self._settings, self._labels, sets, needed)
+            problems = self._problems(sets, needed)
             start = screened.start and _resumed(screened.start, self._positions, needed)
             solution = factor.solve(problems, self._options, start)
             on_all_rows = np.flatnonzero(problems.fold == needed[-1])
@@ -68,15 +69,20 @@ class Chosen:
             if scored:
                 return average, np.tensordot(self._weights, screened.oof[self._positions], 1)
             shape = (1, len(needed), len(self._labels.targets), -1)
-            coef = averaged(solution.coef, self._weights).reshape(shape)
-            return average, held_out_scores(factor, coef, folds)[0].astype(float)
+            share = self._weights.sum()
+            coef = averaged(solution.coef, self._weights / share).reshape(shape)
+            return average, share * held_out_scores(factor, coef, self._labels, folds)[0]
 
     def reweighted(self, factors: np.ndarray) -> Average:
         """Go on from `refit`, with each row's weight multiplied by its factor."""
         with self._refined(factors[None]) as factor:
-            problems = Problems.grid(self._settings, self._labels, factors[None])
+            problems = self._problems(factors[None], [0])
             solution = factor.solve(problems, self._options, self._fitted)
             return self._average(factor, problems, solution)
+
+    def _problems(self, sets: np.ndarray, folds: list[int]) -> Problems:
+        problems = Problems.grid(self._settings, self._labels, sets, folds)
+        return balanced(problems, self._labels, sets)
 
     @contextmanager
     def _refined(self, sets: np.ndarray) -> Iterator[Factor]:
@@ -111,17 +117,16 @@ def summed(parts: Sequence[Average], serial: bool) -> Average:
     return Average.of(model, parts)
 
 
-def held_out_scores(factor: Factor, coef: Array, folds: Folds) -> np.ndarray:
+def held_out_scores(factor: Factor, coef: Array, labels: Labels, folds: Folds) -> np.ndarray:
     """Score each row by the splits that hold it out; `coef` is (settings, splits, outputs, _)."""
-    n_settings, _, n_outputs, size = coef.shape
     totals, counts = 0.0, np.zeros(folds.n_rows, np.float32)
-    for split, (_, test) in enumerate(folds.splits):
+    for split, (train, test) in enumerate(folds.splits):
         held_out = np.zeros_like(counts)
         held_out[test] = 1
-        totals += factor.values(coef[:, split].reshape(-1, size)) * held_out
+        totals += split_scores(factor, coef[:, split], labels, train) * held_out
         counts += held_out
     scores = totals / np.where(counts > 0, counts, np.nan)
-    return scores.reshape(n_settings, n_outputs, -1).transpose(0, 2, 1)
+    return scores.transpose(0, 2, 1)
 
 
 def _resumed(screened: Start, settings: np.ndarray, folds: list[int]) -> Start:

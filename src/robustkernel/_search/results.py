@@ -20,6 +20,7 @@ class Screening:
     splits: list[tuple[np.ndarray, np.ndarray]]  # in positions among `rows`
     status: Status
     log_prior: np.ndarray | float = 0.0  # of each setting's weight in an average
+    unseen: np.ndarray | float = 0.0  # the share of each kernel that only its refit can reach
 
 
 @dataclass(frozen=True, eq=False)

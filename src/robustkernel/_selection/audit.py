@@ -5,9 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 from sklearn.utils import gen_batches
 
-from robustkernel._selection.flips import FlipModel
+from robustkernel._selection.calibration import Calibration
+from robustkernel._selection.curve import Curve
 
 _MIN_CLASS_ROWS = 5  # fewer cannot vouch for one another
+_SUSPICION = 1 / 3  # the belief in flips that fit the labels, but that overlap would explain too
+_RIVAL_ODDS = 1.8  # how much likelier than its label the features must make another class
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,44 +23,43 @@ class Audit:
 
 
 def audit_labels(
-    model: FlipModel, scores: np.ndarray, codes: np.ndarray, weights: np.ndarray
+    calibration: Calibration, scores: np.ndarray, codes: np.ndarray, weights: np.ndarray
 ) -> Audit:
     """Judge each label by its out-of-fold `scores` (rows, outputs).
 
-    A suspect's scores favour another class, and its label is doubtful enough to raise the
-    list's expected F1. A row with NaN scores gets the mean quality, and is no suspect.
+    A suspect's scores clearly favour another class, and its label is doubtful enough to raise
+    the list's expected F1. A row with NaN scores gets the mean quality, and is no suspect.
     """
-    scored = np.isfinite(scores[:, 0])
-    quality, rival, disputed = judge(model, scores, codes)
-    eligible = scored & (weights > 0)
+    suspected, rival, _ = judge(calibration.flips.suspected, scores, codes)
+    claimed, _, disputed = judge(calibration.flips.claimed, scores, codes)
+    quality = claimed + _SUSPICION * (suspected - claimed)
+    eligible = np.isfinite(scores[:, 0]) & (weights > 0) & calibration.beats_chance
     eligible &= np.bincount(codes, weights > 0)[codes] >= _MIN_CLASS_ROWS
-    doubt = np.where(eligible, 1 - quality, 0)
-    typical = doubt.sum() / max(1, eligible.sum())
-    needed = max(
-        _best_expected_f1(doubt) / 2,
-        0.5 - 2 * typical,  # on nearly clean data, about more wrong than right
-        1.02 * typical,  # scores that say nothing leave every row equally doubtful
-    )
-    flagged = disputed & (doubt > needed)
-    suspects = np.flatnonzero(flagged)
-    worst_first = suspects[np.argsort(quality[suspects], kind="stable")]
-    return Audit(quality, np.where(flagged, rival, codes), worst_first)
+    doubt = np.where(eligible, 1 - suspected, 0)
+    # On nearly clean data, a suspect is about as likely to be wrong as right, or more.
+    needed = max(_best_expected_f1(doubt) / 2, 0.5 - 2 * doubt.sum() / max(1, eligible.sum()))
+    suspects = np.flatnonzero(disputed & (doubt > needed))
+    suspects = suspects[np.argsort(quality[suspects], kind="stable")]
+    suggested = codes.copy()
+    suggested[suspects] = rival[suspects]
+    return Audit(quality, suggested, suspects)
 
 
 def judge(
-    model: FlipModel, scores: np.ndarray, codes: np.ndarray
+    curve: Curve, scores: np.ndarray, codes: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return each label's probability, its likeliest rival, and whether the scores disagree."""
     scored, scores = np.isfinite(scores[:, 0]), np.nan_to_num(scores)
     quality, rival = np.empty(len(codes)), np.empty_like(codes)
     disputed = np.empty(len(codes), dtype=bool)
     for batch in gen_batches(len(codes), 8192):
-        before, after = model.beliefs(scores[batch], codes[batch])
-        own = (np.arange(len(after)), codes[batch])
-        quality[batch] = np.minimum(after[own], 1)
-        disputed[batch] = before.argmax(axis=1) != codes[batch]
-        after[own] = -1
-        rival[batch] = after.argmax(axis=1)
+        posterior = curve.posterior(scores[batch], codes[batch])
+        own = (np.arange(len(posterior)), codes[batch])
+        quality[batch] = np.minimum(posterior[own], 1)
+        logits = curve.logits(scores[batch])
+        disputed[batch] = logits.max(axis=1) - logits[own] > np.log(_RIVAL_ODDS)
+        posterior[own] = -1
+        rival[batch] = posterior.argmax(axis=1)
     quality[~scored] = quality[scored].mean()
     return quality, rival, disputed
 

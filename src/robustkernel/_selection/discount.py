@@ -2,22 +2,22 @@
 
 import numpy as np
 
+from robustkernel._base.fences import as_counts
 from robustkernel._selection.audit import judge
-from robustkernel._selection.flips import FlipModel
-from robustkernel._selection.scores import as_counts
+from robustkernel._selection.curve import Curve
 
 _LEAST_DOUBT = 0.05  # on cleaner labels a second fit gained nothing
 _HALF_DISCOUNT_ROWS = 20  # in a class this small, a doubted row may be its only one of a kind
 
 
 def discounts(
-    model: FlipModel, scores: np.ndarray, codes: np.ndarray, weights: np.ndarray
+    curve: Curve, scores: np.ndarray, codes: np.ndarray, weights: np.ndarray
 ) -> np.ndarray | None:
     """Return a factor on each row's weight that follows its label's quality, if many are in doubt.
 
     Every class keeps its total weight, so a rare one is not discounted away.
     """
-    quality, counts = judge(model.cautious, scores, codes)[0], as_counts(weights)
+    quality, counts = judge(curve, scores, codes)[0], as_counts(weights)
     if 1 - np.average(quality, weights=counts) < _LEAST_DOUBT:
         return None
     sizes, totals = (np.bincount(codes, each)[codes] for each in (counts, counts * quality))

@@ -9,11 +9,9 @@ def predicted_codes(scores: np.ndarray) -> np.ndarray:
 
 
 def per_class(scores: np.ndarray) -> np.ndarray:
-    """Return float64 scores of shape (rows, classes) with the same argmax, each row centred."""
+    """Return float64 scores of shape (rows, classes), with the same argmax."""
     scores = np.asarray(scores, dtype=np.float64)
-    if scores.shape[1] == 1:
-        return scores * [-0.5, 0.5]
-    return scores - scores.mean(axis=1, keepdims=True)
+    return scores * [-0.5, 0.5] if scores.shape[1] == 1 else scores
 
 
 def leads(scores: np.ndarray) -> np.ndarray:
@@ -24,6 +22,11 @@ def leads(scores: np.ndarray) -> np.ndarray:
     return scores - np.where(scores == first, second, first)
 
 
-def as_counts(weights: np.ndarray) -> np.ndarray:
-    """Return sample weights as numbers of observations: on average at least one per row kept."""
-    return weights * max(1.0, np.count_nonzero(weights) / weights.sum())
+def rarity(sizes: np.ndarray) -> np.ndarray:
+    """Return how rare each class is, from 0 at a third of the largest to 1 at a ninth.
+
+    `sizes` is (..., classes). A class of a few rows counts as less rare: weighting it up to the
+    size of the others would only weight up its noise.
+    """
+    ratio = sizes.max(axis=-1, keepdims=True) / np.maximum(sizes, 1)
+    return np.clip(np.log(ratio / 3) / np.log(3), 0, 1) * np.clip((sizes - 1) / 8, 0, 1)

@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from robustkernel._cli.console import Console
-from robustkernel._cli.describing import audit_of, settings_of, show_estimator
+from robustkernel._cli.describing import audit_of, note_copies, settings_of, show_estimator
 from robustkernel._cli.fitting import fit_model
 from robustkernel._cli.flags import ColumnFlags, FileFlags, ModelFlags
 from robustkernel._cli.inputs import read_training
@@ -31,11 +31,12 @@ def run(
     check_outputs(data, output, report)
     if output is not None:
         check_format(output)
-    rows = read_training(console, data, columns, files)
+    rows = read_training(console, data, columns, files, settings)
     estimator = fit_model(rows, settings, verbose=console.shows_progress).estimator
     suspects = _suspects(rows, estimator)
     if output is not None:
         write_table(output, [suspects])
+    note_copies(estimator._n_copies)
     result = show_estimator(console, estimator)
     _show(console, suspects, len(rows.y), output)
     parts = {"audit": audit_of(rows, estimator), "settings": settings_of(estimator)}

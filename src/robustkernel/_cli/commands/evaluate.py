@@ -104,7 +104,10 @@ def _are_training_rows(model: TableModel, table: Table) -> bool:
     if isinstance(encoder, SparseEncoder):
         return encoder.offsets is not None and np.allclose(X.mean(axis=0), 0)
     expected = (encoder.means - encoder.offsets) * encoder.factors
-    return expected.size > 0 and np.allclose(X[:, : expected.size].mean(axis=0), expected)
+    whole = np.full(len(expected), True) if encoder.limits is None else np.isinf(encoder.limits[0])
+    return bool(whole.any()) and np.allclose(
+        X[:, : len(whole)].mean(axis=0)[whole], expected[whole]
+    )
 
 
 def _nest(
@@ -117,16 +120,16 @@ def _nest(
 ) -> tuple[Evaluation, dict[str, Any]]:
     if not 0 <= noise < 1:
         raise InputError(f"--noise is a share below 1, such as 0.2 for 20%, not {noise:g}.")
-    rows = read_training(console, paths, columns, files)
+    rows = read_training(console, paths, columns, files, settings)
     if noise:
         log.info(f"Flipped {noise:.0%} of the training labels in each fold, and no test label.")
     predictions, peers, trials = cross_validate(console, rows, settings, noise, settings.cv or 5)
-    if weights := [t.model.estimator.view_weights_ for t in trials if t.model.views]:
+    has_signal = 2 * sum(trial.model.estimator._beats_chance for trial in trials) >= len(trials)
+    if weights := [t.model.estimator.view_weights_ for t in trials if t.model.views and has_signal]:
         means = (f"{view} {np.mean([w[view] for w in weights]):.2f}" for view in weights[0])
         log.info(f"View weights, averaged over the folds: {', '.join(means)}.")
-    evaluation = Evaluation(
-        f"nested {len(trials)}-fold cross-validation", rows.y, predictions, peers
-    )
+    method = f"nested {len(trials)}-fold cross-validation"
+    evaluation = Evaluation(method, rows.y, predictions, peers, has_signal)
     return evaluation, {
         "target": rows.plan.target,
         "settings": settings_of(trials[0].model.estimator),

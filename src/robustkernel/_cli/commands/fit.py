@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from robustkernel._cli.console import Console
-from robustkernel._cli.describing import audit_of, settings_of, show_estimator
+from robustkernel._cli.describing import audit_of, note_copies, settings_of, show_estimator
 from robustkernel._cli.fitting import fit_model
 from robustkernel._cli.flags import ColumnFlags, FileFlags, ModelFlags
 from robustkernel._cli.inputs import read_training
@@ -26,7 +26,7 @@ def run(
     if output.suffix.lower() in (".csv", ".tsv", ".xlsx", ".parquet", ".arff", ".html"):
         raise InputError(f"-o names the model file, such as model.rk; {output} is not one.")
     if scheduler is None:
-        rows = read_training(console, data, columns, files)
+        rows = read_training(console, data, columns, files, settings)
         model = fit_model(rows, settings, verbose=console.shows_progress)
         audit = audit_of(rows, model.estimator)
     else:
@@ -35,6 +35,7 @@ def run(
         model, audit = cluster.fit(console, scheduler, data, columns, files, settings)
     save(model, output)
     estimator = model.estimator
+    note_copies(estimator._n_copies)
     result = show_estimator(console, estimator)
     count, suspects = len(estimator.label_quality_), len(estimator.suspects_)
     console.say(
