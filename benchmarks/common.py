@@ -3,6 +3,7 @@
 import os
 import statistics
 import time
+from itertools import chain
 from pathlib import Path
 
 import pandas as pd
@@ -16,7 +17,7 @@ RESULTS.mkdir(exist_ok=True)
 
 def load(name):
     """Return the features (a DataFrame) and the labels of the data set `name`."""
-    path = next(DATA.glob(f"{name}.csv*"), None)
+    path = next(chain(DATA.glob(f"{name}.csv*"), DATA.glob(f"tables/{name}.csv*")), None)
     if path is None:
         raise SystemExit(f"No {name}.csv in {DATA}. Set ROBUSTKERNEL_DATA to the data's folder.")
     table = pd.read_csv(path)

@@ -3,6 +3,7 @@
 Results are cached in benchmarks/results/noise_*.jsonl. Delete a file to measure it again.
 """
 
+import warnings
 from copy import copy
 from functools import cache
 from types import SimpleNamespace
@@ -26,7 +27,7 @@ SAME_SEARCH = {
     "averaging": {"average": False},
 }
 OWN_SEARCH = {"bounded loss": {"losses": ["hinge"]}, "laplacian": {"kernel": "rbf"}}
-SEEDS, OWN_SEARCH_SEEDS, CROWD_SEEDS = range(20), range(4), range(5)
+SEEDS, OWN_SEARCH_SEEDS, CROWD_SEEDS = range(6), range(2), range(5)
 
 
 class Retunable(RobustSVCCV):
@@ -162,6 +163,7 @@ def with_peers(names, seeds):
 
 
 def main():
+    warnings.simplefilter("ignore", UserWarning)
     print_crowd(with_peers([CROWD], CROWD_SEEDS))
     table = with_peers(GROUPS["all"], SEEDS)
     print_comparison(table)

@@ -22,6 +22,12 @@ DESIGN = [name for name in BY_SIZE if name not in HELD_ASIDE]
 CROWD = "music_genre"
 NOISES = ["clean", "uniform 20%", "uniform 35%", "majority 30%", "far 10%"]
 MAX_TRAIN, MAX_TEST = 600, 2000
+# Larger training sets, of tables whose classes are of unequal size or more than two.
+IMBALANCED = ["coil2000", "sylva", "bank_marketing", "online_shoppers", "credit_default"]
+BALANCED = ["qsar_biodeg", "electricity", "phishing", "bace"]
+MULTICLASS = ["ann_thyroid", "eye_movements", "mfeat"]
+TABLES, TABLE_TRAIN = IMBALANCED + BALANCED + MULTICLASS, 2000
+IDENTIFIERS = ["smiles", "lineNo", "assgNo", "titleNo", "wordNo"]
 
 
 @dataclass(frozen=True)
@@ -59,7 +65,7 @@ def make_task(name, noise, seed):
 def split(name, seed):
     """Return stratified, standardised training and test rows, and their labels as integers."""
     X, y = _arrays(name)
-    n_train = min(MAX_TRAIN, 2 * len(y) // 3)
+    n_train = min(TABLE_TRAIN if name in TABLES else MAX_TRAIN, 2 * len(y) // 3)
     sizes = {"train_size": n_train, "test_size": min(MAX_TEST, len(y) - n_train)}
     X, X_test, y, y_test = train_test_split(X, y, stratify=y, random_state=seed, **sizes)
     scaler = StandardScaler().fit(X)
@@ -78,7 +84,7 @@ def corrupt(X, y, noise, seed):
     return datasets.flip_labels(y, rates, random_state=seed)[0]
 
 
-def results(cache, run, names, seeds):
+def results(cache, run, names, seeds, noises=NOISES):
     """Return `run(task)`, a dict of grades by method, on every task, as a long table.
 
     Each task's result is appended to the file `cache` at once, and is never computed again.
@@ -87,7 +93,7 @@ def results(cache, run, names, seeds):
     path.touch()
     done = {tuple(key): grades for key, grades in map(json.loads, path.read_text().splitlines())}
     records = []
-    for key in _keys(names, seeds):
+    for key in _keys(names, seeds, noises):
         if key not in done:
             done[key] = run(make_task(*key))
             with path.open("a") as file:
@@ -97,15 +103,16 @@ def results(cache, run, names, seeds):
     return pd.DataFrame(records)
 
 
-def _keys(names, seeds):
+def _keys(names, seeds, noises):
     for name in names:
         for seed in seeds:
-            yield from ((name, noise, seed) for noise in (["crowd"] if name == CROWD else NOISES))
+            yield from ((name, noise, seed) for noise in (["crowd"] if name == CROWD else noises))
 
 
 @lru_cache(maxsize=1)
 def _arrays(name):
     X, y = load(name)
+    X = pd.get_dummies(X.drop(columns=IDENTIFIERS, errors="ignore"))
     return X.to_numpy(dtype=float), np.unique(y, return_inverse=True)[1]
 
 

@@ -1,0 +1,66 @@
+"""Audits of imbalanced and multiclass tables, beside the plain probability of the given label.
+
+Results are cached in benchmarks/results/tables_*.jsonl. Delete a file to measure it again.
+"""
+
+import warnings
+
+import numpy as np
+import pandas as pd
+from cleanlab.filter import find_label_issues
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import cross_val_predict
+from sklearn.preprocessing import scale
+
+from benchmarks.noise import by_method, paired, show, under
+from benchmarks.noise_tasks import TABLES, results
+from robustkernel import RobustSVCCV
+
+NOISES, SEEDS = ["uniform 20%", "majority 30%"], range(3)
+OURS, RIVALS = "RobustSVCCV", ["plain", "cleanlab"]
+
+
+def of_given(probabilities, task):
+    return probabilities[np.arange(len(task.y)), task.y]
+
+
+def run_ours(task):
+    model = RobustSVCCV().fit(task.X, task.y)
+    scores = scale(model.oof_decision_.reshape(len(task.y), -1))
+    plain = of_given(LogisticRegression().fit(scores, task.y).predict_proba(scores), task)
+    predicted = model.predict(task.X_test)
+    return {
+        OURS: task.grade(predicted, model.label_quality_, model.suspects_),
+        "plain": task.grade(predicted, plain, []),
+    }
+
+
+def run_cleanlab(task):
+    model = HistGradientBoostingClassifier(early_stopping=True, random_state=0)
+    held_out = cross_val_predict(model, task.X, task.y, method="predict_proba")
+    suspects = np.flatnonzero(find_label_issues(task.y, held_out, n_jobs=1))
+    predicted = model.fit(task.X, task.y).predict(task.X_test)
+    return {"cleanlab": task.grade(predicted, of_given(held_out, task), suspects)}
+
+
+def compare(wide):
+    leads = {f"lead over {rival}": paired(wide[OURS] - wide[rival]) for rival in RIVALS}
+    return {method: wide[method].mean() for method in [*RIVALS, OURS]} | leads
+
+
+def main():
+    warnings.simplefilter("ignore", UserWarning)
+    runs = {"tables_ours": run_ours, "tables_cleanlab": run_cleanlab}
+    table = pd.concat([results(*run, TABLES, SEEDS, NOISES) for run in runs.items()])
+    for noise in NOISES:
+        wide = under(by_method(table, "average precision"), noise)
+        rows = [{"set": name} | compare(wide.loc[[name]]) for name in TABLES]
+        show(f"Average precision, {noise}", [*rows, {"set": "mean"} | compare(wide)])
+    for measure in ("accuracy", "F1"):
+        wide = by_method(table, measure).drop(columns="plain")
+        show(measure, [{"noise": noise} | dict(under(wide, noise).mean()) for noise in NOISES])
+
+
+if __name__ == "__main__":
+    main()
