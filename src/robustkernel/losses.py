@@ -25,10 +25,10 @@ __all__ = [
     "SquaredHinge",
 ]
 
-_BY_NAME: dict[str, type["_Loss"]] = {}
+_BY_NAME: dict[str, type["Loss"]] = {}
 
 
-class _Loss(Parameterised):
+class Loss(Parameterised):
     """A subclass gives `name`, `bound`, `lipschitz`, `_value` and `_weights`."""
 
     name: ClassVar[str]
@@ -77,7 +77,7 @@ class _Loss(Parameterised):
         return namespace(u).where(u > 0, u, -self.tau * u if self.tau else 0.0)
 
 
-class _Correntropy(_Loss):
+class _Correntropy(Loss):
     """The RCH formula, of which a subclass fixes some parameters."""
 
     sigma: float = math.inf
@@ -209,7 +209,7 @@ class CLoss(_Correntropy):
         self.sigma = sigma
 
 
-class Ramp(_Loss):
+class Ramp(Loss):
     """The hinge cut off at `cap`: ``min(max(u, 0), cap)``."""
 
     name = "ramp"
@@ -262,11 +262,11 @@ def _check_number(value: Any, name: str, **limits: Any) -> None:
         raise ValueError(f"{name} must be a number; got NaN.")
 
 
-def _resolve(loss: "str | _Loss") -> _Loss:
+def _resolve(loss: "str | Loss") -> Loss:
     """Return a checked, private copy of the loss that a name or an object stands for."""
     if isinstance(loss, str) and loss in _BY_NAME:
         return _BY_NAME[loss]()
-    if not isinstance(loss, _Loss):
+    if not isinstance(loss, Loss):
         raise ValueError(
             f"loss must be one of {', '.join(_BY_NAME)}, or an object from robustkernel.losses; "
             f"got {loss!r}."

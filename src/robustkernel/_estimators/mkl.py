@@ -19,7 +19,7 @@ from robustkernel._solvers.fit import fit_robust
 from robustkernel._solvers.problems import Labels, Options, worst_status
 from robustkernel.criteria._base import Criterion, Solution, check_C_and_p, resolve
 from robustkernel.criteria._low_rank import Model, fit_low_rank
-from robustkernel.losses import _Loss, _resolve
+from robustkernel.losses import Loss, _resolve
 
 _EXACT_ROWS = 3000
 
@@ -98,7 +98,7 @@ class MKLClassifier(MKLBase):
         standardize: bool = True,
         p: float = 1.0,
         C: float | None = None,
-        loss: str | _Loss | None = None,
+        loss: str | Loss | None = None,
         rank: int | str | None = "auto",
         class_weight: dict[Any, float] | str | None = None,
         tol: float = 1e-3,
@@ -188,7 +188,7 @@ class MKLClassifier(MKLBase):
         source: Source,
         labels: Labels,
         solutions: list[Solution],
-        loss: _Loss | None,
+        loss: Loss | None,
         options: Options,
     ) -> list[Model]:
         models = []

@@ -12,7 +12,7 @@ from robustkernel._estimators.tuned import TunedClassifier
 from robustkernel._search.mkl import MKLSearch
 from robustkernel._solvers.fit import own_threads
 from robustkernel.criteria._base import Criterion, resolve
-from robustkernel.losses import _Loss
+from robustkernel.losses import Loss
 
 
 class MKLClassifierCV(TunedClassifier, MKLBase):
@@ -105,7 +105,7 @@ class MKLClassifierCV(TunedClassifier, MKLBase):
         standardize: bool = True,
         ps: Iterable[float] | None = None,
         Cs: Iterable[float] | None = None,
-        losses: Iterable[str | _Loss] | None = None,
+        losses: Iterable[str | Loss] | None = None,
         cv: Any = 5,
         scoring: str | Callable[..., float] | None = None,
         average: bool = True,

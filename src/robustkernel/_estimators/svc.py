@@ -12,7 +12,7 @@ from robustkernel._estimators.validation import check_positive
 from robustkernel._kernels.columns import measure_columns
 from robustkernel._kernels.functions import fit_kernel, reads_columns
 from robustkernel._solvers.fit import fit_robust
-from robustkernel.losses import _Loss, _resolve
+from robustkernel.losses import Loss, _resolve
 
 
 class RobustSVC(KernelClassifier):
@@ -78,7 +78,7 @@ class RobustSVC(KernelClassifier):
         gamma: float | str = "scale",
         degree: int = 3,
         coef0: float = 0.0,
-        loss: str | _Loss = "rch",
+        loss: str | Loss = "rch",
         rank: int | str | None = "auto",
         class_weight: dict[Any, float] | str | None = None,
         tol: float = 1e-3,

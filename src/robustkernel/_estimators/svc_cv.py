@@ -12,7 +12,7 @@ from robustkernel._kernels.columns import measure_columns
 from robustkernel._kernels.functions import KINDS
 from robustkernel._search.grid import KernelSearch
 from robustkernel._solvers.fit import own_threads
-from robustkernel.losses import _Loss
+from robustkernel.losses import Loss
 
 
 class RobustSVCCV(TunedClassifier):
@@ -100,7 +100,7 @@ class RobustSVCCV(TunedClassifier):
         *,
         Cs: Iterable[float] | None = None,
         gammas: Iterable[float] | None = None,
-        losses: Iterable[str | _Loss] | None = None,
+        losses: Iterable[str | Loss] | None = None,
         kernel: str | Callable[[Any, Any], Any] | list[Any] = "auto",
         degree: int = 3,
         coef0: float = 0.0,

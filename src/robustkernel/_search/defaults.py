@@ -19,7 +19,7 @@ from robustkernel._kernels.functions import (
 )
 from robustkernel._kernels.scale import kernel_scales, largest_diagonal
 from robustkernel._solvers.stiffness import require_solvable
-from robustkernel.losses import _Loss, _resolve
+from robustkernel.losses import Loss, _resolve
 
 CS = (0.1, 0.3, 1.0, 3.0, 10.0, 30.0)
 # A fine scale less than this many decades below the coarse one is within the reach of `CS`.
@@ -41,7 +41,7 @@ class Candidate:
 
     kernel: FittedKernel
     params: list[dict[str, Any]]  # as users name them
-    settings: list[tuple[float, _Loss]]
+    settings: list[tuple[float, Loss]]
 
 
 def candidates(

@@ -14,9 +14,9 @@ from robustkernel._search.mkl_weights import Kernels, Weights, output_groups
 from robustkernel._solvers.factors.base import Factor, Purpose, averaged
 from robustkernel._solvers.fit import factorise
 from robustkernel._solvers.problems import Labels, Options, Problems, Status, worst_status
-from robustkernel.losses import _Loss
+from robustkernel.losses import Loss
 
-Settings = Sequence[tuple[float, _Loss]]
+Settings = Sequence[tuple[float, Loss]]
 
 
 @dataclass(frozen=True, eq=False)

@@ -15,7 +15,7 @@ def share_of_flags(X: Matrix, scores: np.ndarray, weights: np.ndarray) -> float:
     sample = take_rows(X, rows)
     filled = np.flatnonzero(np.asarray((sample != 0).sum(axis=0)).ravel())
     if sparse.issparse(sample):
-        filled = filled[np.argsort(-np.bincount(sample.indices)[filled])[: _SAMPLED_COLUMNS]]
+        filled = filled[np.argsort(-np.bincount(sample.indices)[filled])[:_SAMPLED_COLUMNS]]
     cells = dense_columns(sample, filled)
     low, high = cells.min(axis=0), cells.max(axis=0)
     flags = (cells == high)[:, ((cells == low) | (cells == high)).all(axis=0) & (low < high)] * 1.0

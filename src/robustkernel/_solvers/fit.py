@@ -20,7 +20,7 @@ from robustkernel._solvers.factors.low_rank import LowRankFactor
 from robustkernel._solvers.handover import Handover
 from robustkernel._solvers.outcome import Outcome
 from robustkernel._solvers.problems import Labels, Options, Problems, Status
-from robustkernel.losses import _Loss
+from robustkernel.losses import Loss
 
 # Up to these sizes "auto" is exact: one C needs a Cholesky factor, several an eigendecomposition.
 _EXACT_ROWS_FOR_ONE = 2000
@@ -114,7 +114,7 @@ def own_threads(X: Matrix, options: Options) -> AbstractContextManager[object]:
 
 
 def fit_robust(
-    kernel: FittedKernel, X: Matrix, labels: Labels, C: float, loss: _Loss, options: Options
+    kernel: FittedKernel, X: Matrix, labels: Labels, C: float, loss: Loss, options: Options
 ) -> Fit:
     """Fit one binary classifier, or one per class against the rest.
 
@@ -136,7 +136,7 @@ def fit_robust(
     return fit
 
 
-def _holds_up(fit: Fit, X: Matrix, labels: Labels, loss: _Loss, hard_margin: bool) -> bool:
+def _holds_up(fit: Fit, X: Matrix, labels: Labels, loss: Loss, hard_margin: bool) -> bool:
     """Whether the model's own scores separate the classes, or else at least beat a constant."""
     signs, costs = labels.signs(), labels.costs()
     losses = loss(1 - signs * to_numpy(fit.expansion(X)).T)
@@ -147,7 +147,7 @@ def _holds_up(fit: Fit, X: Matrix, labels: Labels, loss: _Loss, hard_margin: boo
 
 
 def _fit(
-    kernel: FittedKernel, X: Matrix, labels: Labels, C: float, loss: _Loss, options: Options
+    kernel: FittedKernel, X: Matrix, labels: Labels, C: float, loss: Loss, options: Options
 ) -> Fit:
     # With no folds to keep apart, class weights are row weights, which ADMM scales rho by.
     weights, labels = labels.weights, Labels(labels.codes, labels.n_classes, labels.costs())
@@ -169,7 +169,7 @@ def _fit(
     return Fit(expansion, support, path, row_weights, factor.rank, n_iter, solution.status)
 
 
-def _row_weights(loss: _Loss, values: np.ndarray, codes: np.ndarray) -> np.ndarray:
+def _row_weights(loss: Loss, values: np.ndarray, codes: np.ndarray) -> np.ndarray:
     """Return each row's weight in its own class's last subproblem, relative to a fitted row's."""
     own = values[0] * (2 * codes - 1) if len(values) == 1 else values[codes, np.arange(len(codes))]
     a, q = loss._weights(loss._residual(1 - own))

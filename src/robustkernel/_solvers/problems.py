@@ -8,7 +8,7 @@ from typing import Literal, Self, TypeAlias
 
 import numpy as np
 
-from robustkernel.losses import _Loss
+from robustkernel.losses import Loss
 
 Status: TypeAlias = Literal["converged", "max_iter", "max_time"]
 
@@ -101,12 +101,12 @@ class Problems:
     fold: np.ndarray
     target: np.ndarray
     class_factors: np.ndarray
-    losses: tuple[_Loss, ...]
+    losses: tuple[Loss, ...]
 
     @classmethod
     def grid(
         cls,
-        settings: Sequence[tuple[float, _Loss]],
+        settings: Sequence[tuple[float, Loss]],
         labels: Labels,
         training_sets: np.ndarray,
         folds: Sequence[int] | None = None,
@@ -137,7 +137,7 @@ class Problems:
         """Return the costs, (problems, rows), of rows that a training set holds once."""
         return (self.C[:, None] * self.class_factors)[:, codes] * weights
 
-    def per_loss(self, value: Callable[[_Loss], float]) -> np.ndarray:
+    def per_loss(self, value: Callable[[Loss], float]) -> np.ndarray:
         """Return ``value(loss)`` for each problem."""
         return np.array([value(loss) for loss in self.losses])[self.loss]
 
@@ -145,7 +145,7 @@ class Problems:
         """Return whether each problem's loss is bounded, and so needs DCA."""
         return self.per_loss(lambda loss: loss.bound < np.inf) > 0
 
-    def runs(self) -> list[tuple[_Loss, slice]]:
+    def runs(self) -> list[tuple[Loss, slice]]:
         """Return each run of neighbouring problems that share a loss."""
         if len(self.losses) == 1:
             return [(self.losses[0], slice(None))]

@@ -23,7 +23,7 @@ from robustkernel._solvers.weights.gauges import (
 )
 from robustkernel._solvers.weights.low_rank import Mixture, learn_weights
 from robustkernel.criteria._base import ALL_CONSTANT
-from robustkernel.losses import SquaredHinge, _Loss
+from robustkernel.losses import Loss, SquaredHinge
 
 # Under "auto", weights are learned at this share of the rank that predictions get.
 WEIGHTS_EFFORT = 0.5
@@ -60,7 +60,7 @@ def fit_low_rank(
     groups: Sequence[slice],
     C: float | None,
     p: float,
-    loss: _Loss | None,
+    loss: Loss | None,
     options: Options,
 ) -> tuple[list[LowRankSolution], list[Model]]:
     """Learn weights for each of the `groups` of one-vs-rest problems, and fit `loss` on them."""
@@ -159,7 +159,7 @@ class LowRankTrace:
         solution: LowRankSolution,
         outputs: slice,
         held: np.ndarray | slice,
-        loss: _Loss,
+        loss: Loss,
         options: Options,
     ) -> Model:
         """Fit `loss` on the kernel of a `solution`, among whose kernels ours are at `held`."""

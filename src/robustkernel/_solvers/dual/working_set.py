@@ -19,7 +19,7 @@ from robustkernel._kernels.expansion import Expansion
 from robustkernel._kernels.functions import FittedKernel, KernelFunction, is_precomputed
 from robustkernel._solvers.dual.svm import Slack, solve_svm
 from robustkernel._solvers.problems import Options
-from robustkernel.losses import _Loss
+from robustkernel.losses import Loss
 
 INSIDE = 0.05  # in a rough solution, a row with a larger residual is taken to have a dual
 _FEWEST_ADDED = 40
@@ -51,7 +51,7 @@ def entry_work(kernel: FittedKernel, X: Matrix) -> float:
     return 4.5 + (0 if is_precomputed(kernel) else per_column * stored_width(X))
 
 
-def expected_work(n_support: float, column_work: float, loss: _Loss, options: Options) -> float:
+def expected_work(n_support: float, column_work: float, loss: Loss, options: Options) -> float:
     """Return the work on a problem with so many support rows, or infinity if they are too many.
 
     `column_work` is that of the kernel between one row and all.
@@ -70,7 +70,7 @@ class WorkingSet:
     X: Matrix
     signs: np.ndarray
     costs: np.ndarray
-    loss: _Loss
+    loss: Loss
     options: Options
     most_work: float
     work: float = 0.0

@@ -8,7 +8,7 @@ import numpy as np
 
 from robustkernel._base.arrays import row_spans
 from robustkernel._solvers.problems import Options, Problems
-from robustkernel.losses import _Loss
+from robustkernel.losses import Loss
 
 _BATCH_ROWS = 1400  # smaller batches take longer steps, but each has a fixed cost
 _RELAXATION = 1.25  # the duals must also take over from the low-rank part, once that moves
@@ -76,7 +76,7 @@ class Sweep:
         return costs * signs * np.concat(slopes)
 
 
-def _eased_slope(loss: _Loss, u: np.ndarray, held: np.ndarray) -> np.ndarray:
+def _eased_slope(loss: Loss, u: np.ndarray, held: np.ndarray) -> np.ndarray:
     """Return the slope, but near the kink only move towards it from the one that a row `held`.
 
     A row on the margin would otherwise jump between the slopes of its two sides.
