@@ -29,6 +29,7 @@ nav:
       - Method: benchmarks/index.md
       - Speed: benchmarks/speed.md
       - Noisy labels: benchmarks/noise.md
+      - Probabilities: benchmarks/calibration.md
       - Noisy labels with views: benchmarks/multiview.md
       - The RCH loss: benchmarks/rch.md
       - Multiple kernel learning: benchmarks/mkl.md
