@@ -10,7 +10,7 @@ from robustkernel._selection.curve import Curve
 
 _MIN_CLASS_ROWS = 5  # fewer cannot vouch for one another
 _SUSPICION = 1 / 3  # the belief in flips that fit the labels, but that overlap would explain too
-_RIVAL_ODDS = 1.8  # how much likelier than its label the features must make another class
+_RIVAL_ODDS = 2.0  # how much likelier than its label the features must make another class
 
 
 @dataclass(frozen=True, eq=False)
