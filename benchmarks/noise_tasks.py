@@ -112,6 +112,8 @@ def _keys(names, seeds, noises):
 @lru_cache(maxsize=1)
 def _arrays(name):
     X, y = load(name)
+    if name == "mfeat":  # the Fourier view, in which 6 and 9 look alike
+        X = X.filter(regex="^fou")
     X = pd.get_dummies(X.drop(columns=IDENTIFIERS, errors="ignore"))
     return X.to_numpy(dtype=float), np.unique(y, return_inverse=True)[1]
 

@@ -1,7 +1,7 @@
 """Time beside the fastest peers: `python -m benchmarks.speed [work ...]`.
 
-The works are tuning, large, small, classes and separable. The methods take turns on each of several
-random splits. Rows are written to benchmarks/results as they are measured.
+The works are tuning and large. The methods take turns on each of several random splits. Rows are
+written to benchmarks/results as they are measured.
 """
 
 import argparse
@@ -9,40 +9,29 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
-from sklearn.datasets import load_digits, make_blobs, make_moons
 from sklearn.preprocessing import StandardScaler
-from sklearn.svm import SVC
 
 from benchmarks import speed_peers as peers
 from benchmarks.common import RESULTS, load, print_table, race
-from robustkernel import RobustSVC, RobustSVCCV, datasets
+from robustkernel import RobustSVC, RobustSVCCV
 
 CS = np.logspace(-1, 2, 7).tolist()
 GAMMA_FACTORS = np.array([1 / 16, 1 / 4, 1, 4])
 TUNING_ROWS = {"spambase": 3000, "magic": 3000, "banana": 3000, "splice": 2500}
 LARGE_ROWS = {"magic": 15_000, "adult": 32_000, "letter": 15_000, "shuttle": 32_000}
-MULTICLASS = ("splice", "shuttle", "mfeat", "digits", "letter")
-SEPARABLE = {
-    "moons": partial(make_moons, noise=0.05),
-    "8 blobs": partial(make_blobs, n_features=3, centers=8, cluster_std=0.5),
-}
 SNAP_COMPONENTS = (250, 500, 1000, 2000, 4000)
 
 
-def task(name, n_train, flipped, seed=0, binary=True):
+def task(name, n_train, flipped, seed=0):
     """Return standardised training rows with flipped labels, and up to 10,000 clean test rows."""
-    table, labels = load_digits(return_X_y=True, as_frame=True) if name == "digits" else load(name)
+    table, labels = load(name)
     positive = {"letter": list("ABCDEFGHIJKLM"), "shuttle": ["Rad.Flow"]}.get(name, [max(labels)])
     rng = np.random.default_rng(seed)
     order = rng.permutation(len(labels))[: n_train + 10_000]
     X = table.to_numpy(float)[order]
     X = StandardScaler().fit(X[:n_train]).transform(X)
-    if binary:
-        y = np.isin(labels, positive).astype(int)[order]
-        noisy = np.where(rng.random(n_train) < flipped, 1 - y[:n_train], y[:n_train])
-    else:
-        y = np.unique(labels, return_inverse=True)[1][order]
-        noisy = datasets.flip_labels(y[:n_train], flipped, random_state=seed)[0]
+    y = np.isin(labels, positive).astype(int)[order]
+    noisy = np.where(rng.random(n_train) < flipped, 1 - y[:n_train], y[:n_train])
     return X[:n_train], noisy, X[n_train:], y[n_train:]
 
 
@@ -85,61 +74,18 @@ def large(name, flipped, seed):
     row = {f"{key} s": value for key, value in seconds.items()}
     row["x faster peer"] = min(seconds[key] for key in rivals) / seconds["ours"]
     row |= {f"{key} %": value for key, value in scores.items()}
-    flops = useful_flops(*X.shape, model.rank_, model.n_iter_)
-    return row | {"rank": model.rank_, "% of sgemm": 100 * flops / seconds["ours"] / sgemm_rate()}
-
-
-def useful_flops(n_rows, n_features, rank, n_iter):
-    """Count the kernel values, their triangular solve, the Gram matrix and the iterations."""
-    return n_rows * rank * (2 * n_features + 2 * rank + 4 * n_iter)
-
-
-def sgemm_rate(size=2000):
-    matrix = np.ones((size, size), np.float32)
-    return 2 * size**3 / race({"sgemm": lambda: matrix @ matrix}, 5)[0]["sgemm"]
-
-
-def small(name, flipped, seed, binary=True):
-    row, behind = {}, []
-    for n_rows in (200, 500, 1000):
-        X, y, X_test, y_test = task(name, n_rows, flipped, seed, binary)
-        jobs = {"ours": RobustSVC(loss="hinge"), "SVC": SVC()}
-        seconds, _ = race({key: partial(each.fit, X, y) for key, each in jobs.items()}, 10)
-        row[f"SVC ms, {n_rows} rows"] = 1e3 * seconds["SVC"]
-        row[f"ours / SVC, {n_rows}"] = seconds["ours"] / seconds["SVC"]
-        behind.append(jobs["SVC"].score(X_test, y_test) - jobs["ours"].score(X_test, y_test))
-    return row | {"points behind": 100 * np.mean(behind)}
-
-
-def separable(name, flipped, seed):
-    """Time the fits that suit LIBSVM best: those with only a handful of support vectors."""
-    row = {}
-    for n_rows in (1000, 10_000):
-        X, y = SEPARABLE[name](n_rows, random_state=seed)
-        X, y = StandardScaler().fit_transform(X), datasets.flip_labels(y, flipped)[0]
-        for C in (1, 1000):
-            jobs = {"ours": RobustSVC(C), "SVC": SVC(C=C)}
-            seconds, _ = race({key: partial(each.fit, X, y) for key, each in jobs.items()}, 3)
-            row[f"ours s, {n_rows} rows, C={C}"] = seconds["ours"]
-            row[f"ours / SVC, {n_rows}, C={C}"] = seconds["ours"] / seconds["SVC"]
-    return row
+    return row | {"rank": model.rank_}
 
 
 def over_splits(measure, name, flipped, splits):
     """Return the mean of each accuracy, and the median of everything else."""
     runs = pd.DataFrame([measure(name, flipped, seed) for seed in range(splits)])
-    means = [column for column in runs if column.endswith("%") or column.startswith("points")]
+    means = [column for column in runs if column.endswith("%")]
     return runs.median().to_dict() | runs[means].mean().to_dict()
 
 
 def main():
-    works = {
-        "tuning": (tuning, TUNING_ROWS),
-        "large": (large, LARGE_ROWS),
-        "small": (small, TUNING_ROWS),
-        "classes": (partial(small, binary=False), MULTICLASS),
-        "separable": (separable, SEPARABLE),
-    }
+    works = {"tuning": (tuning, TUNING_ROWS), "large": (large, LARGE_ROWS)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("works", nargs="*", default=list(works))
     parser.add_argument("--splits", type=int, default=3)

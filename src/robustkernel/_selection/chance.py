@@ -6,7 +6,7 @@ from scipy.special import ndtri
 from robustkernel._selection.curve import Likelihood
 from robustkernel._selection.scores import per_class
 
-_SIGNIFICANCE = 0.05
+_SIGNIFICANCE = 0.04  # the test is approximate, and should pass at most 5% of shuffled labels
 
 
 def gain_over_chance(
