@@ -5,12 +5,14 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
 
 from robustkernel._estimators.base import KernelClassifier
 from robustkernel._estimators.rows import computed_together
 from robustkernel._estimators.validation import check_positive
 from robustkernel._kernels.columns import measure_columns
 from robustkernel._kernels.functions import fit_kernel, reads_columns
+from robustkernel._kernels.linear import from_zero, is_linear, primal_weights
 from robustkernel._solvers.fit import fit_robust
 from robustkernel.losses import Loss, _resolve
 
@@ -61,6 +63,9 @@ class RobustSVC(KernelClassifier):
         The training rows that prediction needs: those with a non-zero dual. In a low-rank fit they
         are the landmarks, which "auto" may extend or replace with support rows.
     dual_coef_ : ndarray of shape (1, n_support) or (n_classes, n_support)
+    coef_ : ndarray of shape (1, n_features) or (n_classes, n_features)
+        Under a linear kernel only. ``X @ coef_.T + intercept_`` is the decision function, except
+        on wild cells, which the model clips.
     intercept_ : ndarray of shape (1,) or (n_classes,)
     objective_path_ : ndarray
         The objective at the convex start and after each DCA step, summed over classes.
@@ -117,16 +122,32 @@ class RobustSVC(KernelClassifier):
             self._expansion = fit.expansion
             self._weighted = bool((labels.costs() != 1).any())
             self.support_ = fit.support
-            self.intercept_ = fit.expansion.intercept
-            self.dual_coef_ = np.empty((len(self.intercept_), 0))
-            for term in fit.expansion.terms:
-                self.dual_coef_ = term.coef.T
+            self._set_duals()
             self.objective_path_ = fit.objective_path
             self.row_weights_ = fit.row_weights
             self.rank_ = fit.rank
             self.n_iter_ = fit.n_iter
         self._warn(fit.status)
         return self
+
+    @property
+    def coef_(self) -> np.ndarray:
+        """The weight of each feature, under a linear kernel."""
+        check_is_fitted(self)
+        terms = self._expansion.terms
+        if not (is_linear(terms[0]) if terms else self.kernel == "linear"):
+            raise AttributeError('coef_ exists only after a fit with kernel="linear".')
+        zeros = np.zeros((len(self.intercept_), self.n_features_in_))
+        return sum(map(primal_weights, terms), zeros)
+
+    def _set_duals(self) -> None:
+        """Describe `_expansion` in terms of the kernel as users would compute it."""
+        self.intercept_ = self._expansion.intercept
+        self.dual_coef_ = np.empty((len(self.intercept_), 0))
+        for term in self._expansion.terms:
+            self.dual_coef_ = term.coef.T
+            if is_linear(term):
+                self.dual_coef_, self.intercept_ = from_zero(term, self.intercept_)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
