@@ -11,6 +11,9 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from robustkernel import MKLClassifier, MKLClassifierCV, criteria, datasets, load, save
 from robustkernel._kernels.functions import KernelFunction
 from robustkernel._search import grid, mkl
+from robustkernel._solvers.factors.base import Factor
+from robustkernel._solvers.factors.exact import ExactFactor
+from robustkernel._solvers.factors.low_rank import LowRankFactor
 
 FOLDS = KFold(3, shuffle=True, random_state=0)
 PLAIN = {"cv": FOLDS, "tol": 1e-7, "losses": ["hinge"], "correct_flips": False}
@@ -207,3 +210,12 @@ def test_max_time_keeps_a_model():
 def test_bad_settings_are_named(settings, message):
     with pytest.raises(ValueError, match=message):
         MKLClassifierCV(**settings).fit(*multiview()[:2])
+
+
+@pytest.mark.parametrize(("Cs", "exact"), [([1, 10], False), ([10], True)])
+def test_the_model_is_of_the_kind_that_was_scored(blobs, monkeypatch, Cs, exact):
+    kinds, solve = set(), Factor.solve
+    monkeypatch.setattr("robustkernel._solvers.fit._EXACT_ROWS_FOR_MANY", 100)
+    monkeypatch.setattr(Factor, "solve", lambda *args: kinds.add(type(args[0])) or solve(*args))
+    MKLClassifierCV(["rbf"], Cs=Cs, cv=2, average=False).fit(*blobs(300))
+    assert kinds == {ExactFactor if exact else LowRankFactor}

@@ -133,3 +133,9 @@ def test_groups_stay_whole_and_classes_spread():
     for train, test in folds.splits:
         assert not set(groups[train]) & set(groups[test])
         assert np.bincount(y[test]).tolist() == [12, 12]
+
+
+def test_a_search_that_fits_exactly_keeps_its_tol(blobs):
+    X, y = blobs(1100, noise=0.1)
+    auto, exact = (search(X, y, 2, Options(rank=rank), Cs=[10]).screen() for rank in ("auto", None))
+    np.testing.assert_allclose(auto.oof, exact.oof, atol=1e-6)

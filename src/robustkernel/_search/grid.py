@@ -34,10 +34,11 @@ class KernelSearch:
     def __init__(
         self, X: Matrix, labels: Labels, folds: Folds, options: Options, **grid: Any
     ) -> None:
-        # The refit stops where the screening did, or DCA could go on to a model never scored.
-        options = matched_to_rank(options, X.shape[0], True, _AUTO_RANK_TOL, _AUTO_RANK_STALL)
-        self._X, self._labels, self._folds, self._options = X, labels, folds, options
         self._candidates = candidates(X, labels.weights, **grid)
+        options = replace(options, n_settings=len(self._candidates[0].settings))
+        # The refit stops where the screening did, or DCA could go on to a model never scored.
+        options = matched_to_rank(options, X.shape[0], _AUTO_RANK_TOL, _AUTO_RANK_STALL)
+        self._X, self._labels, self._folds, self._options = X, labels, folds, options
         self._screened: list[Screened] = []
         self._chosen: list[Chosen] = []
         # Each thread would hold a factor of its own, and a device is busy enough with one.

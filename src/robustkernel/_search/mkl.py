@@ -9,7 +9,7 @@ import numpy as np
 
 from robustkernel._base.arrays import is_dask, is_tensor, like, take_rows
 from robustkernel._base.threads import parallel_map
-from robustkernel._search.defaults import LOSSES, as_list, default_Cs, positive_list
+from robustkernel._search.defaults import CS, LOSSES, as_list, default_Cs, positive_list
 from robustkernel._search.folds import Folds
 from robustkernel._search.grid import SCREENED_ROWS, screened_rows
 from robustkernel._search.mkl_models import Models, Settings, merge
@@ -63,8 +63,9 @@ class MKLSearch:
         names = as_list(LOSSES if losses is None else losses, "losses")
         self._losses = [(name, _resolve(name)) for name in names]
         self._criterion, self._shared = criterion, shared
+        options = replace(options, n_settings=len(self._Cs or CS) * len(names))
         # Only the weights that are reported, with their gap, need all the digits asked for.
-        self._tol, self._options = options.tol, matched_to_rank(options, folds.n_rows, True)
+        self._tol, self._options = options.tol, matched_to_rank(options, folds.n_rows)
         if is_dask(source.X) and folds.n_rows <= SCREENED_ROWS:
             # No more rows than a sample to screen on, and a thousand messages fewer.
             source = source.on(source.X.compute())

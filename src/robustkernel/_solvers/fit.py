@@ -45,6 +45,14 @@ class Fit:
     status: Status
 
 
+def is_exact(n_rows: int, options: Options) -> bool:
+    """Whether a fit uses the whole kernel matrix. Its factor and its `tol` both follow this."""
+    if options.rank != "auto":
+        return options.rank is None or int(options.rank) >= n_rows
+    most_rows = _EXACT_ROWS_FOR_MANY if options.n_settings > 1 else _EXACT_ROWS_FOR_ONE
+    return n_rows <= most_rows and exact_bytes(n_rows, "float64") <= (options.max_memory or np.inf)
+
+
 def factorise(
     kernel: FittedKernel,
     X: Matrix,
@@ -56,13 +64,8 @@ def factorise(
 ) -> Factor:
     """Return the factor that `options.rank` asks for, fit to serve these `Cs` and training sets."""
     n_rows = X.shape[0]
-    if auto := options.rank == "auto":
-        exact = _is_small(n_rows, len(Cs) > 1)
-    else:
-        exact = options.rank is None or int(options.rank) >= n_rows
+    exact = is_exact(n_rows, options)
     dtype = _precision(kernel, X, max(Cs) * labels.weights.mean(), options.tol, exact)
-    if auto and exact_bytes(n_rows, dtype) > (options.max_memory or np.inf):
-        exact = False
     if not exact:
         factor = LowRankFactor(kernel, X, labels, sets, dtype, options)
         factor.refine(Cs, purpose)
@@ -87,19 +90,15 @@ def _precision(kernel: FittedKernel, X: Matrix, cost: float, tol: float, exact: 
     return "float32" if in_range and cost * scale <= FLOAT32_STIFFNESS else "float64"
 
 
-def _is_small(n_rows: int, several_Cs: bool) -> bool:
-    return n_rows <= (_EXACT_ROWS_FOR_MANY if several_Cs else _EXACT_ROWS_FOR_ONE)
-
-
 def matched_to_rank(
-    options: Options, n_rows: int, several_Cs: bool, loosest: float = 0.01, stall: float = 0.01
+    options: Options, n_rows: int, loosest: float = 0.01, stall: float = 0.01
 ) -> Options:
     """Loosen an ordinary `tol` to the size of the error that an automatic rank leaves anyway.
 
     At a large C the duality gap overstates the error tenfold, so a step that gains less than
     `stall` also ends such a fit.
     """
-    if options.rank != "auto" or _is_small(n_rows, several_Cs) or options.tol < Options.tol:
+    if options.rank != "auto" or is_exact(n_rows, options) or options.tol < Options.tol:
         return options
     return replace(options, tol=max(options.tol, loosest), stall=stall)
 
@@ -151,7 +150,7 @@ def _fit(
 ) -> Fit:
     # With no folds to keep apart, class weights are row weights, which ADMM scales rho by.
     weights, labels = labels.weights, Labels(labels.codes, labels.n_classes, labels.costs())
-    options = matched_to_rank(options, X.shape[0], several_Cs=False, stall=_SINGLE_FIT_STALL)
+    options = matched_to_rank(options, X.shape[0], stall=_SINGLE_FIT_STALL)
     # Each further rho costs a Cholesky factor and its solves, which only a large factor notices.
     if labels.n_classes > 2 and X.shape[0] > _SHARED_RHO_ROWS and not options.stall:
         options = replace(options, share_rho=True)

@@ -28,6 +28,7 @@ class Options:
     max_memory: int | None = None
     seed: int = 0
     progress: Callable[[str, float], None] | None = None
+    n_settings: int = 1  # that a search compares on one kernel, also while it refits fewer
     stall: float = 0.0  # a DCA step that gains less than this share of the objective is the last
     share_rho: bool = False  # faster, but a problem's steps then depend on the rest of its batch
 

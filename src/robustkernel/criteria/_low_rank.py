@@ -168,7 +168,7 @@ class LowRankTrace:
         problems = Problems.grid([(C, loss)], self._labels, self._sets, [0]).take(outputs)
         coefficients = shares * solution.scales[held]
         if not isinstance(loss, SquaredHinge):
-            options = matched_to_rank(options, self._factor.n_rows, several_Cs=False)
+            options = matched_to_rank(options, self._factor.n_rows)
             fitted = self._factor.solve(coefficients, problems, options)
             return self.model(fitted.coef, fitted.status)
         solver = SquaredHingeSolver(self._factor, options)
