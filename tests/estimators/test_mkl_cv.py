@@ -204,7 +204,7 @@ def test_max_time_keeps_a_model():
         ({"ps": []}, "ps is empty"),
         ({"Cs": [0]}, "Cs must be"),
         ({"losses": ["huber"]}, "huber"),
-        ({"criterion": "ball", "rank": 10}, "'ball' has no low-rank form.*'trace'"),
+        ({"criterion": "ball", "rank": 10}, r"Ball\(\) has no low-rank form.*'trace'"),
     ],
 )
 def test_bad_settings_are_named(settings, message):

@@ -190,7 +190,7 @@ def test_constant_views_and_bad_kernels_are_named():
 
 @pytest.mark.parametrize("settings", [{"rank": 20}, {"max_memory": "1MB"}])
 def test_a_criterion_without_a_low_rank_form_names_those_with_one(settings):
-    with pytest.raises(ValueError, match=r"'easy' has no low-rank form.*'trace'"):
+    with pytest.raises(ValueError, match=r"Easy\(\) has no low-rank form.*'trace'"):
         MKLClassifier(criterion="easy", **settings).fit(*multiview(300)[:2])
 
 
@@ -226,3 +226,23 @@ def test_dask_arrays_on_a_cluster_fit_like_numpy(cluster, monkeypatch):
         predicted = model.fit(lazy, da.from_array(y, 400)).predict(lazy)
         assert np.mean(predicted.compute() == expected) >= 0.99
         np.testing.assert_allclose(model.kernel_weights_, weights, atol=1e-3)
+
+
+class FirstKernel(criteria.Trace):
+    """It inherits the name "trace"."""
+
+    def _learn(self, task):
+        return task.with_weights(np.eye(len(task.stack))[0])
+
+
+@pytest.mark.parametrize(
+    ("estimator", "settings"), [(MKLClassifier, {}), (MKLClassifierCV, {"ps": [1], "cv": 2})]
+)
+def test_a_subclass_of_trace_is_never_replaced_by_trace(estimator, settings, monkeypatch):
+    monkeypatch.setattr("robustkernel._estimators.mkl._EXACT_ROWS", 50)
+    monkeypatch.setattr("robustkernel._search.mkl_weights._EXACT_ROWS", 50)
+    X, y, views = multiview(100)
+    model = estimator(["rbf"], views=views, criterion=FirstKernel(), **settings)
+    assert model.fit(X, y).kernel_weights_[0] == pytest.approx(1)
+    with pytest.raises(ValueError, match=r"FirstKernel\(\) has no low-rank form"):
+        model.set_params(rank=20).fit(X, y)

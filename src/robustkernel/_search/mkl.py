@@ -13,11 +13,13 @@ from robustkernel._search.defaults import CS, LOSSES, as_list, default_Cs, posit
 from robustkernel._search.folds import Folds
 from robustkernel._search.grid import SCREENED_ROWS, screened_rows
 from robustkernel._search.mkl_models import Models, Settings, merge
-from robustkernel._search.mkl_weights import LOW_RANK_CRITERIA, Kernels, Learner, Weights
+from robustkernel._search.mkl_weights import Kernels, Learner, Weights
 from robustkernel._search.results import Average, Screening
 from robustkernel._solvers.fit import matched_to_rank
 from robustkernel._solvers.problems import Labels, Options, Status, worst_status
 from robustkernel.criteria._base import Criterion
+from robustkernel.criteria._trace import is_plain_trace
+from robustkernel.criteria._uniform import Uniform
 from robustkernel.losses import _resolve
 
 # Infinity makes the weights equal, so the mean kernel competes with the sparse weights.
@@ -73,7 +75,7 @@ class MKLSearch:
         self._rows, X = np.arange(folds.n_rows), source.X
         # Each thread would hold a factor of its own, and a device is busy enough with one.
         self._serial = options.max_memory is not None or is_tensor(X) or is_dask(X)
-        scalable = criterion.name in LOW_RANK_CRITERIA and options.rank is not None and X.ndim == 2
+        scalable = is_plain_trace(criterion) and options.rank is not None and X.ndim == 2
         self._sampled = scalable and folds.n_rows > SCREENED_ROWS
         if self._sampled:
             self._rows = rows = screened_rows(labels, options.seed)
@@ -219,7 +221,7 @@ class MKLSearch:
 
 def _norms(ps: Any, criterion: Criterion, n_kernels: int) -> list[float]:
     if ps is None:
-        return list(PS[:1] if n_kernels == 1 or criterion.name == "uniform" else PS)
+        return list(PS[:1] if n_kernels == 1 or type(criterion) is Uniform else PS)
     ps = as_list(ps, "ps")
     if not all(isinstance(p, numbers.Real) and float(p) >= 1 for p in ps):
         raise ValueError(f"ps must be numbers from 1 to infinity; got {ps}.")

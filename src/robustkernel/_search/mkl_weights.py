@@ -16,8 +16,8 @@ from robustkernel._solvers.problems import Labels, Options, Status, worst_status
 from robustkernel.criteria._base import Criterion
 from robustkernel.criteria._evidence import Evidence
 from robustkernel.criteria._low_rank import WEIGHTS_EFFORT, LowRankTrace
+from robustkernel.criteria._trace import is_plain_trace
 
-LOW_RANK_CRITERIA = ("trace",)
 # A search learns weights in every fold, so it turns to low rank sooner than a single fit does.
 _EXACT_ROWS = 2000
 _CHECKED_ROWS = 100
@@ -69,11 +69,8 @@ def exact_stack(
     "auto" is exact up to `most_rows`, memory allowing, and always if the criterion has to be.
     """
     n_rows, auto = source.X.shape[0], options.rank == "auto"
-    low_rank = criterion.name in LOW_RANK_CRITERIA
-    lack = (
-        f"criterion {criterion.name!r} has no low-rank form; the criteria that have one are: "
-        f"{', '.join(map(repr, LOW_RANK_CRITERIA))}."
-    )
+    low_rank = is_plain_trace(criterion)
+    lack = f"the criterion {criterion!r} has no low-rank form; only the built-in 'trace' has one."
     if n_rows > (most_rows if auto else int(options.rank or n_rows)):
         if low_rank:
             return None
@@ -144,7 +141,7 @@ class Learner:
             kept = np.flatnonzero(labels.weights)
             counts = as_counts(labels.weights[kept])
             self.mean = Weights.equal(criterion._normalise(self.stack.take(kept), counts)[1])
-            if criterion.name == "trace" and len(set(source.views)) > 1:
+            if is_plain_trace(criterion) and len(set(source.views)) > 1:
                 self._evidence = Evidence(self.stack, source.views, as_counts(labels.weights))
 
     def learn(self, p: float, fold: int, options: Options) -> Weights:

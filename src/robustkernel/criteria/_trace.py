@@ -42,3 +42,8 @@ class Trace(Criterion):
         start = np.append(task.first_weights(), 1.0)
         learned = unit.minimise(unit.dual(self.loss, loads), NormPlusIdentity(task.p), start)
         return replace(learned, weights=learned.weights[:-1], C=unit.C / learned.weights[-1])
+
+
+def is_plain_trace(criterion: Criterion) -> bool:
+    """Whether `Trace`'s low-rank form and its screen of views apply. They call no method of it."""
+    return type(criterion) is Trace
