@@ -6,6 +6,7 @@ Every loss is a concave function of ``r = max(u, -tau * u)`` and ``r**2``, so th
 
 import math
 import numbers
+from abc import ABC, abstractmethod
 from typing import Any, ClassVar
 
 import numpy as np
@@ -19,6 +20,7 @@ __all__ = [
     "CLoss",
     "Hinge",
     "LeastSquares",
+    "Loss",
     "Pinball",
     "Ramp",
     "RescaledHinge",
@@ -28,12 +30,25 @@ __all__ = [
 _BY_NAME: dict[str, type["Loss"]] = {}
 
 
-class Loss(Parameterised):
-    """A subclass gives `name`, `bound`, `lipschitz`, `_value` and `_weights`."""
+class Loss(Parameterised, ABC):
+    """The base class of losses. A subclass gives a `name`, `value` and `weights`.
+
+    The loss must be zero at ``r = 0``, never fall, and be concave in `r` and ``r**2``. It need not
+    be bounded. `__init__` only stores its arguments, under their own names.
+
+    Attributes
+    ----------
+    name : str
+        What stands for the loss in ``loss="..."``.
+    tau : float in [0, 1]
+        The residual is ``r = max(u, -tau * u)``. By default, 0.
+    mix : float in [0, 1]
+        A fit starts from the convex loss ``(1 - mix) r + mix r**2``. By default, the hinge.
+    """
 
     name: ClassVar[str]
     tau: float = 0.0
-    mix: float = 0.0  # the share of r**2 in the convex loss from which DCA starts
+    mix: float = 0.0
 
     def __init_subclass__(cls) -> None:
         if "name" in vars(cls):
@@ -41,31 +56,43 @@ class Loss(Parameterised):
 
     def __call__(self, u: Any) -> Array:
         """Return the loss at each ``u = 1 - y f(x)``."""
-        return self._value(self._residual(u)).reshape(np.shape(u))[()]
+        return self.value(self._residual(u)).reshape(np.shape(u))[()]
 
     def derivative(self, u: Any) -> Array:
         """Return the slope at each `u`; at the kink ``u = 0`` that is the left slope."""
         r = self._residual(u)
-        a, q = self._weights(r)
+        a, q = self.weights(r)
         slope = (a + 2 * q * r).reshape(np.shape(u))
         return namespace(r).where(_as_floats(u) > 0, slope, -self.tau * slope)[()]
 
     @property
     def bound(self) -> float:
-        """The supremum of the loss; infinite for a convex one."""
-        raise NotImplementedError
+        """The supremum of the loss, which error bounds need; infinite unless a subclass says."""
+        return math.inf
 
     @property
     def lipschitz(self) -> float:
-        """The steepest slope of the loss."""
-        raise NotImplementedError
+        """The steepest slope of the loss; infinite unless a subclass says."""
+        return math.inf
 
-    def _value(self, r: Array) -> Array:
-        raise NotImplementedError
+    @abstractmethod
+    def value(self, r: Array) -> Array:
+        """Return the loss at each residual ``r >= 0``, in an array or a tensor like `r`."""
 
-    def _weights(self, r: Array) -> tuple[Array, Array]:
-        """Return `a` and `q` of the ``a r + q r**2`` that touches the loss at `r` from above."""
-        raise NotImplementedError
+    @abstractmethod
+    def weights(self, r: Array) -> tuple[Array, Array]:
+        """Return `a` and `q` of the ``a r + q r**2`` that touches the loss at `r` from above.
+
+        That is up to a constant. Each is like `r`, or else a number.
+        """
+
+    def _needs_dca(self) -> bool:
+        """Whether the loss differs from the convex one at which a fit starts.
+
+        Concavity lets the weights only fall, so their two ends tell.
+        """
+        a, q = self.weights(np.array([0.0, 1e30]))
+        return bool(np.any(a != 1 - self.mix) or np.any(q != self.mix))
 
     def _check(self) -> None:
         for name in ("tau", "mix"):
@@ -100,7 +127,7 @@ class _Correntropy(Loss):
             (1 - self.mix) / -math.expm1(-1 / self.sigma),
         )
 
-    def _value(self, r: Array) -> Array:
+    def value(self, r: Array) -> Array:
         if self.sigma == math.inf:
             return r * (self.mix * r + (1 - self.mix)) if self.mix else r
         gaussian, laplacian = self._heights()
@@ -109,7 +136,7 @@ class _Correntropy(Loss):
             value += _rise(_exponent(r, 1 / self.sigma), laplacian)
         return value
 
-    def _weights(self, r: Array) -> tuple[Array, Array]:
+    def weights(self, r: Array) -> tuple[Array, Array]:
         if self.sigma == math.inf:
             return 1 - self.mix, self.mix
         xp, rate = namespace(r), 0.5 / self.sigma**2
@@ -225,10 +252,10 @@ class Ramp(Loss):
     def lipschitz(self) -> float:
         return 1.0
 
-    def _value(self, r: Array) -> Array:
+    def value(self, r: Array) -> Array:
         return clip(r, high=self.cap)
 
-    def _weights(self, r: Array) -> tuple[Array, Array]:
+    def weights(self, r: Array) -> tuple[Array, Array]:
         return namespace(r).astype(r < self.cap, r.dtype), 0.0
 
     def _check(self) -> None:

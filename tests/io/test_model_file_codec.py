@@ -67,7 +67,7 @@ def test_a_shared_array_is_stored_once():
     assert len(encoder.arrays) == 2
 
 
-@pytest.mark.parametrize("name", losses.__all__)
+@pytest.mark.parametrize("name", sorted(set(losses.__all__) - {"Loss"}))
 def test_every_loss_is_registered(name):
     loss = getattr(losses, name)()
     assert round_trip(loss) == loss

@@ -5,6 +5,7 @@ or be renamed, but its name here stays.
 """
 
 from dataclasses import dataclass
+from inspect import isabstract
 from types import ModuleType
 from typing import Self
 
@@ -41,7 +42,7 @@ class NotSaved:
 def _by_public_name(prefix: str, module: ModuleType) -> dict[str, type]:
     """Name each class as users do in ``loss="rch"``, which is already a lasting promise."""
     classes = (getattr(module, name) for name in module.__all__)
-    return {f"{prefix}.{cls.name}": cls for cls in classes}
+    return {f"{prefix}.{cls.name}": cls for cls in classes if not isabstract(cls)}
 
 
 MODELS: dict[str, type] = {

@@ -31,13 +31,13 @@ class _Rounds(NamedTuple):
     They never depend on a batch's progress, or one fold's labels could move another's scores.
     """
 
-    bounded_start: int  # a bounded loss needs only a rough start
-    convex_start: int  # also a check of the bounded losses, so that both can share a batch
+    concave_start: int  # a concave loss needs only a rough start
+    convex_start: int  # also a check of the concave losses, so that both can share a batch
     shortest: int
 
 
-_ROUNDS = _Rounds(bounded_start=3, convex_start=13, shortest=5)
-_ROUGH_ROUNDS = _Rounds(bounded_start=2, convex_start=5, shortest=3)  # `stall` soon ends these
+_ROUNDS = _Rounds(concave_start=3, convex_start=13, shortest=5)
+_ROUGH_ROUNDS = _Rounds(concave_start=2, convex_start=5, shortest=3)  # `stall` soon ends these
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,25 +112,25 @@ def minimise(
         record.resume(*admm.run(plan, coef, 0))
         # In a new round, the first step reuses the values that were just measured.
         plan = replace(plan, serial=(plan.serial[0], 2))
-    bounded, next_offer = problems.bounded(), rival.due if rival else np.inf
+    concave, next_offer = problems.needs_dca(), rival.due if rival else np.inf
     status: Status = "converged"
     rounds = _ROUGH_ROUNDS if options.stall else _ROUNDS
     while True:
         length = min(max(admm.n_iter // 5, rounds.shortest), _LONGEST_ROUND)
         if admm.n_iter == 0 and start is None:
-            length = rounds.bounded_start if bounded.any() else rounds.convex_start
+            length = rounds.concave_start if concave.any() else rounds.convex_start
         coef, progress, dual_sums = admm.run(
             plan, coef, min(length, options.max_iter - admm.n_iter)
         )
         moved, finished = record.judge(live, plan.convex > 0, progress, options)
         # Convex problems sit out a check that they would not have had alone.
-        early = start is None and bounded.any() and admm.n_iter < rounds.convex_start
-        idle = ~bounded[live] & early
+        early = start is None and concave.any() and admm.n_iter < rounds.convex_start
+        idle = ~concave[live] & early
         finished &= ~idle
         record.keep(live, coef, dual_sums, admm.n_iter, plan.rho)
         if rival and admm.n_iter >= next_offer:
-            # A bounded loss's convex start is ADMM's to find.
-            offered = np.flatnonzero(~finished & ~(bounded[live] & (plan.convex > 0)))
+            # A concave loss's convex start is ADMM's to find.
+            offered = np.flatnonzero(~finished & ~(concave[live] & (plan.convex > 0)))
             if len(which := live[offered]):
                 gaps = progress.gap[offered] / (progress.objective[offered] + 1e-300)
                 best, next_offer = record.best(which), _OFFER_SPACING * admm.n_iter
@@ -151,7 +151,7 @@ def minimise(
 
 def _convex_start(rows: Rows, ridge: Ridge, problems: Problems) -> Plan:
     spread = float(rows.total(Block.scatter)[0]) / ridge.total_weight or 1.0
-    convex = np.where(problems.bounded(), np.minimum(1, _START_C / (problems.C * spread)), 1)
+    convex = np.where(problems.needs_dca(), np.minimum(1, _START_C / (problems.C * spread)), 1)
     serial, rho = (secrets.randbits(62), 0), initial_rho(problems.C * convex)
     return Plan(serial, problems, _FAR * spread, rho, convex, None, np.zeros(len(problems), bool))
 
@@ -183,7 +183,7 @@ class _Record:
     """The best iterate of each problem so far, and its path."""
 
     def __init__(self, problems: Problems, zeros: Array) -> None:
-        self._bounded = problems.bounded()
+        self._concave = problems.needs_dca()
         self._objective = np.full(len(problems), np.inf)
         self._paths: list[list[float]] = [[] for _ in range(len(problems))]
         self._n_iter = np.zeros(len(problems), int)
@@ -205,14 +205,14 @@ class _Record:
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return which problems take a DCA step now, and which are finished."""
         tol = options.tol
-        descent, bounded = self._objective[live] - progress.objective, self._bounded[live]
-        started = starting & progress.within(np.where(bounded, max(tol, _START_TOL), tol))
-        moved = np.where(starting, started & bounded, descent > 0)
+        descent, concave = self._objective[live] - progress.objective, self._concave[live]
+        started = starting & progress.within(np.where(concave, max(tol, _START_TOL), tol))
+        moved = np.where(starting, started & concave, descent > 0)
         stationary = progress.within(tol, pending=np.maximum(descent, 0))
         if options.stall:
             slow = (descent > 0) & (descent < options.stall * progress.objective)
             stationary |= slow & progress.within(max(1, _STALLED_GAP * tol))
-        finished = np.where(starting, started & ~bounded, stationary)
+        finished = np.where(starting, started & ~concave, stationary)
         finished &= ~(self._at_start[live] & moved)  # a small first step says little
         # A start's duals are only guessed, so an iterate within `tol` of it names the support.
         self._better = np.flatnonzero(started | (descent > 0) | (finished & self._at_start[live]))

@@ -162,7 +162,7 @@ def _fit(
         outcome = Outcome(factor, problems, solution, handover.solved)
         expansion, support = outcome.model(kernel, X)
         row_weights = np.ones(X.shape[0])
-        if loss.bound < np.inf:
+        if loss._needs_dca():
             row_weights = _row_weights(loss, outcome.values(), labels.codes)
     path, n_iter = outcome.objective_path(), int(solution.n_iter.max())
     return Fit(expansion, support, path, row_weights, factor.rank, n_iter, solution.status)
@@ -171,5 +171,5 @@ def _fit(
 def _row_weights(loss: Loss, values: np.ndarray, codes: np.ndarray) -> np.ndarray:
     """Return each row's weight in its own class's last subproblem, relative to a fitted row's."""
     own = values[0] * (2 * codes - 1) if len(values) == 1 else values[codes, np.arange(len(codes))]
-    a, q = loss._weights(loss._residual(1 - own))
-    return (a + q) / sum(loss._weights(np.zeros(1)))
+    a, q = loss.weights(loss._residual(1 - own))
+    return (a + q) / sum(loss.weights(np.zeros(1)))

@@ -50,7 +50,7 @@ class Outcome:
         """Return the problems' summed objective at the convex start, and after each DCA step."""
         paths = list(self.solution.paths)
         for index, exact in self.exact.items():
-            before = paths[index] if self.problems.bounded()[index] else []
+            before = paths[index] if self.problems.needs_dca()[index] else []
             # Round-off in float32 may have flattered ADMM's last step.
             paths[index] = np.minimum.accumulate(before + exact.path).tolist()
         steps = max(len(path) for path in paths)

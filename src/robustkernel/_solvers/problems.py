@@ -142,9 +142,9 @@ class Problems:
         """Return ``value(loss)`` for each problem."""
         return np.array([value(loss) for loss in self.losses])[self.loss]
 
-    def bounded(self) -> np.ndarray:
-        """Return whether each problem's loss is bounded, and so needs DCA."""
-        return self.per_loss(lambda loss: loss.bound < np.inf) > 0
+    def needs_dca(self) -> np.ndarray:
+        """Return whether each problem's loss differs from its convex start."""
+        return self.per_loss(lambda loss: loss._needs_dca()) > 0
 
     def runs(self) -> list[tuple[Loss, slice]]:
         """Return each run of neighbouring problems that share a loss."""

@@ -115,7 +115,7 @@ def radius_margin(model: RobustSVC | MKLClassifier, X: Any, y: Any) -> RadiusMar
     """
     _check_model(model, "radius_margin", (RobustSVC, MKLClassifier))
     loss = losses._resolve(model.loss or resolve(model.criterion).loss)
-    if not (loss.bound == math.inf and loss.mix == 1 and loss.tau == 0):
+    if loss._needs_dca() or loss.mix != 1 or loss.tau:
         raise ValueError(f'radius_margin needs the loss "squared_hinge", not {loss.name}.')
     X, signs = _rows_and_signs(model, X, y)
     n, C = len(signs), float(model.C if isinstance(model, RobustSVC) else model.C_)

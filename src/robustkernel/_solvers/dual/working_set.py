@@ -58,7 +58,7 @@ def expected_work(n_support: float, column_work: float, loss: Loss, options: Opt
     """
     if n_support * (2 if 0 < loss.mix < 1 else 1) > 0.7 * _most_variables(options):
         return np.inf
-    size, rounds = n_support + _FEWEST_ADDED, 5 if loss.bound == np.inf else 8
+    size, rounds = n_support + _FEWEST_ADDED, 8 if loss._needs_dca() else 5
     return rounds * (_round_work(column_work, size) + 4 * _solve_work(size, size))
 
 
@@ -96,13 +96,13 @@ class WorkingSet:
             if slack.duality_gap(alpha.ravel(), np.tile(u, 2)) > options.tol * path[-1]:
                 raise _GiveUp
             least_gain = max(options.tol, options.stall) * path[-1]
-            if self.loss.bound == np.inf or (len(path) > 1 and path[-2] - path[-1] <= least_gain):
+            if not self.loss._needs_dca() or (len(path) > 1 and path[-2] - path[-1] <= least_gain):
                 return replace(last, path=path)
             slack = self._slack(u)
 
     def _slack(self, u: np.ndarray) -> Slack:
         """Return the subproblem at `u`: every row's hinge variable, then every squared one."""
-        a, q = (self.costs * each for each in self.loss._weights(self.loss._residual(u)))
+        a, q = (self.costs * each for each in self.loss.weights(self.loss._residual(u)))
         least = _NEGLIGIBLE * (a + q).max()
         linear, squared = Slack.linear(a * (a > least)), Slack.squared(q * (q > least))
         return Slack(np.append(linear.bound, squared.bound), np.append(linear.ridge, squared.ridge))

@@ -144,7 +144,7 @@ class Split:
         """Return sums that judge the observed values against the z-step, and its signed duals."""
         xp, weights, rho = namespace(self._u), self._weights, self._column(self.plan.rho)
         r, r_z = self._residual(self._u), self._residual(self._z)
-        losses = _stack([loss._value(r[run]) for loss, run in self.plan.problems.runs()])
+        losses = _stack([loss.value(r[run]) for loss, run in self.plan.problems.runs()])
         apart, duals = self._u - self._z, self._s - self._z
         weighted = duals * weights
         # The convex loss at u less that at z, summed without cancellation.
@@ -205,7 +205,7 @@ class Split:
         if plan.convex.all():
             a, q = self._convex_weights(scale, slice(None))
         else:
-            runs = [(loss._weights(self._anchor[run]), run) for loss, run in plan.problems.runs()]
+            runs = [(loss.weights(self._anchor[run]), run) for loss, run in plan.problems.runs()]
             a, q = (_stack([pair[i] * scale[run] for pair, run in runs]) for i in (0, 1))
             if plan.convex.any():
                 starting = np.flatnonzero(plan.convex)
@@ -216,11 +216,11 @@ class Split:
     def _convex_weights(self, scale: Array, which: np.ndarray | slice) -> tuple[Array, Array]:
         """Return `a` and `q` of the convex start, given these problems' costs over rho."""
         problems, factor = self.plan.problems, self.plan.convex[which]
-        mix, bounded = problems.per_loss(lambda loss: loss.mix)[which], problems.bounded()[which]
-        if bounded.all():
+        mix, concave = problems.per_loss(lambda loss: loss.mix)[which], problems.needs_dca()[which]
+        if concave.all():
             scale *= self._nearness
-        elif bounded.any():
-            scale[like(np.flatnonzero(bounded), scale)] *= self._nearness
+        elif concave.any():
+            scale[like(np.flatnonzero(concave), scale)] *= self._nearness
         return scale * self._column(factor * (1 - mix)), scale * self._column(factor * mix)
 
     def _residual(self, u: Array) -> Array:
