@@ -60,6 +60,11 @@ def dtype_name(x: Array) -> str:
     return "float32" if x.dtype.itemsize == 4 else "float64"
 
 
+def product(a: Array, b: Array) -> Array:
+    """Return ``a @ b``. NumPy's operator would keep the GIL whenever the result is small."""
+    return np.dot(a, b) if isinstance(a, np.ndarray) else a @ b
+
+
 def clip(
     x: Array, low: float | None = None, high: float | None = None, in_place: bool = False
 ) -> Array:

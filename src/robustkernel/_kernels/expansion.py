@@ -15,9 +15,9 @@ from robustkernel._base.arrays import (
     like,
     map_rows,
     namespace,
+    product,
     row_spans,
 )
-from robustkernel._base.products import product
 from robustkernel._kernels.functions import FittedKernel, KernelFunction, some_centres
 from robustkernel._kernels.gaussian_sum import GaussianSum
 

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from robustkernel._base.arrays import dtype_name
-from robustkernel._base.products import product
+from robustkernel._base.arrays import dtype_name, product
 from robustkernel._kernels.exponential import SCALE, SQUARINGS, exponential_for_sums
 from robustkernel._kernels.functions import KernelFunction
 from robustkernel._kernels.pairwise import FLOAT32_NORMS, gaussian_side, squared_norms

@@ -6,8 +6,7 @@ holds the roots of the weights, which are all positive.
 
 import numpy as np
 
-from robustkernel._base.arrays import Array, cast, dtype_name, like, namespace, to_numpy
-from robustkernel._base.products import product
+from robustkernel._base.arrays import Array, cast, dtype_name, like, namespace, product, to_numpy
 from robustkernel._solvers.inverse import ShiftedInverse, Step
 
 

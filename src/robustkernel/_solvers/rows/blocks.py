@@ -12,9 +12,9 @@ from robustkernel._base.arrays import (
     dtype_name,
     like,
     namespace,
+    product,
     to_numpy,
 )
-from robustkernel._base.products import product
 from robustkernel._base.threads import one_at_a_time
 from robustkernel._solvers.rows.split import Plan, Split
 
