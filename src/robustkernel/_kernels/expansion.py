@@ -22,8 +22,6 @@ from robustkernel._kernels.functions import FittedKernel, KernelFunction, some_c
 from robustkernel._kernels.gaussian_sum import GaussianSum
 
 _TILE = 512
-# An rbf sum is faster in tall, narrow tiles, once there are enough of those for every core.
-_NARROW_TILE, _MANY_ROWS = 256, 4096
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,11 +32,11 @@ class Term:
     centres: Any
     coef: np.ndarray
 
-    def pieces(self, X: Matrix, rbf_tile: int) -> list[Callable[[Matrix], Array]]:
+    def pieces(self, X: Matrix) -> list[Callable[[Matrix], Array]]:
         """Return functions of some rows of `X` that sum to this term, and each stay in cache."""
         kernel, dense = self.kernel, all(isinstance(x, np.ndarray) for x in (X, self.centres))
         if dense and isinstance(kernel, KernelFunction) and kernel.kind == "rbf":
-            whole = GaussianSum(kernel, self.centres, self.coef, rbf_tile)
+            whole = GaussianSum(kernel, self.centres, self.coef, _TILE)
             if whole.precise:
                 return [whole]
         return [partial(self._piece, span) for span in row_spans(len(self.coef), _TILE)]
@@ -73,10 +71,8 @@ class Expansion:
             X = X.rechunk({1: -1})
             chunks = (X.chunks[0], (len(self.intercept),))
             return X.map_blocks(self.__call__, chunks=chunks, meta=np.empty((0, 0)))
-        rbf_tile = _NARROW_TILE if X.shape[0] > _MANY_ROWS else _TILE
-        pieces = [piece for term in self.terms for piece in term.pieces(X, rbf_tile)]
-        tiles = (piece.width if isinstance(piece, GaussianSum) else _TILE for piece in pieces)
-        width = min(max((len(term.coef) for term in self.terms), default=1), max(tiles, default=1))
+        pieces = [piece for term in self.terms for piece in term.pieces(X)]
+        width = min(max((len(term.coef) for term in self.terms), default=1), _TILE)
         return namespace(X).concat(map_rows(partial(self._block, pieces), X, width=width))
 
     def rescaled(self, scale: np.ndarray | float, offsets: np.ndarray) -> "Expansion":

@@ -27,7 +27,7 @@ from robustkernel._base.fences import WORTH_A_WARNING
 from robustkernel._kernels import pairwise
 from robustkernel._kernels.checks import check_kernel_matrix
 from robustkernel._kernels.columns import Columns
-from robustkernel._kernels.exponential import SCALE, exponentiate
+from robustkernel._kernels.pairwise import exponentiate
 
 KINDS = ("linear", "rbf", "laplacian", "poly", "cosine", "chi2")
 KINDS_WITH_GAMMA = ("rbf", "laplacian", "poly", "chi2")
@@ -76,10 +76,10 @@ class KernelFunction:
             raise TypeError("This model was fitted on sparse rows; it cannot predict tensors.")
         X, centres = self.shifted(X), self.shifted(centres)
         if self.kind == "rbf":
-            return exponentiate(pairwise.gaussian_exponent(X, centres, SCALE * self.gamma, dtype))
+            return exponentiate(pairwise.gaussian_exponent(X, centres, self.gamma, dtype))
         if self.kind in _DISTANCES:
             distances = _DISTANCES[self.kind](X, centres)
-            return exponentiate(cast(distances * (-SCALE * self.gamma), dtype))
+            return exponentiate(cast(distances * -self.gamma, dtype))
         if self.kind == "cosine":
             products = pairwise.inner_products(X, centres) / _lengths(X)[:, None]
             return cast(products / like(_lengths(centres), X), dtype)

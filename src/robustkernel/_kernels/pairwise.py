@@ -5,11 +5,19 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 from sklearn.metrics.pairwise import additive_chi2_kernel, manhattan_distances
 
-from robustkernel._base.arrays import Array, Matrix, cast, is_tensor, like, namespace, row_spans
-from robustkernel._kernels.exponential import SCALE
+from robustkernel._base.arrays import (
+    Array,
+    Matrix,
+    cast,
+    clip_,
+    is_tensor,
+    like,
+    namespace,
+    row_spans,
+)
 
-# Above this, float32 would lose the fourth digit of a scaled exponent to cancellation.
-FLOAT32_NORMS = SCALE * 200.0
+# Above this, float32 would lose the fourth digit of an exponent to cancellation.
+FLOAT32_NORMS = 200.0
 
 
 def inner_products(X: Matrix, Y: Matrix, dtype: str = "float64") -> Array:
@@ -24,6 +32,13 @@ def squared_norms(X: Matrix) -> Array:
         return np.asarray(X.astype(float, copy=False).power(2).sum(axis=1)).ravel()
     X = cast(X, "float64")
     return namespace(X).einsum("ij,ij->i", X, X)
+
+
+def exponentiate(exponents: Array, clip: bool = True) -> Array:
+    """Turn exponents that are at most zero into their exponentials, in place."""
+    if clip:  # smaller values count for nothing, and denormal products are slow
+        clip_(exponents, -25.0 if exponents.dtype.itemsize == 4 else -100.0, 0.0)
+    return namespace(exponents).exp(exponents, out=exponents)
 
 
 def gaussian_exponent(X: Matrix, Y: Matrix, gamma: float, dtype: str) -> Array:
