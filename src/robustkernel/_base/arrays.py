@@ -120,12 +120,6 @@ def row_spans(n_rows: int, most: int) -> list[slice]:
     return [slice(n_rows * i // count, n_rows * (i + 1) // count) for i in range(count)]
 
 
-def paired_spans(n_rows: int, most: int) -> list[slice]:
-    """Cut the rows into one run or an even number, which keeps a pair of cores equally busy."""
-    count = 1 if n_rows <= most else 2 * -(-n_rows // (2 * most))
-    return row_spans(n_rows, -(-n_rows // count))
-
-
 def spread(rows: np.ndarray, most: int) -> np.ndarray:
     """Return the first row and others at even intervals: the worst few tend to be neighbours."""
     return rows[:: max(-(-len(rows) // most), 1)]
@@ -162,7 +156,7 @@ def map_rows(
         ]
         return [result for results in dask.compute(*jobs) for result in results]
     entries = _DEVICE_ENTRIES if on_accelerator(X) else _CACHE_ENTRIES
-    spans = paired_spans(X.shape[0], max(128, entries // max(1, width, stored_width(X))))
+    spans = row_spans(X.shape[0], max(128, entries // max(1, width, stored_width(X))))
     return parallel_map(
         lambda span: function(X[span], *(each[span] for each in aligned)),
         spans,

@@ -14,7 +14,6 @@ from robustkernel._base.arrays import (
     Matrix,
     is_tensor,
     on_accelerator,
-    paired_spans,
     row_spans,
     to_numpy,
 )
@@ -111,6 +110,4 @@ class FeatureRows:
 
 
 def _block_spans(X: Matrix) -> list[slice]:
-    if on_accelerator(X):
-        return row_spans(X.shape[0], _DEVICE_ROWS)
-    return paired_spans(X.shape[0], BLOCK_ROWS)
+    return row_spans(X.shape[0], _DEVICE_ROWS if on_accelerator(X) else BLOCK_ROWS)
