@@ -1,6 +1,6 @@
 """Rounds of ADMM on a batch of convex problems, and the measures by which to stop it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -11,13 +11,11 @@ from robustkernel._solvers.ridge import Ridge
 from robustkernel._solvers.rows.blocks import Block
 from robustkernel._solvers.rows.local import Rows
 from robustkernel._solvers.rows.split import Plan, Totals
-from robustkernel._solvers.rows.trail import MOVES, Leaps
 
 RESIDUAL_PER_TOL = 10.0
 _RHO_STEP = 3.0
 _SHARED_WITHIN = 5.0  # a factor by which rho can miss its estimate, for few more iterations
 _SHIFT_PER_IMBALANCE = 10.0
-_SLOW = 18  # most fits end within this many iterations, and gain nothing from extrapolation
 # With less than this share of the rows in the support, rho is raised in proportion, up to a limit.
 _FEW_ROWS, _MOST_RAISED = 1 / 8, 2.0
 
@@ -44,21 +42,16 @@ class ADMM:
     """Minimises ``0.5 |w|**2 + sum_i a_i r_i + q_i r_i**2`` by splitting ``z = f``.
 
     An iteration sends coefficients, (problems, size), to the row blocks and gets sums back. Only
-    the end of a round waits for a device. Between the rounds of a slow fit, the blocks' state leaps
-    ahead along its last moves.
+    the end of a round waits for a device.
     """
 
     def __init__(self, rows: Rows, ridge: Ridge, options: Options) -> None:
         self._rows, self._ridge, self._options = rows, ridge, options
         self._turn = 0
-        self._leaps: Leaps | None = None
-        self._trail: tuple[np.ndarray, np.ndarray] | None = None  # its products, and their rho
         self.n_iter = 0
 
     def run(self, plan: Plan, coef: Array, iterations: int) -> tuple[Array, Progress, Array]:
         """Iterate from `coef`: the new coefficients, their progress, and the duals' sums."""
-        if self.n_iter >= _SLOW:
-            plan = replace(plan, trailed=True, leap=self._leap(plan.kept))
         f_step = self._ridge.step(plan.rho)
         for _ in range(iterations):
             checkpoint()
@@ -67,16 +60,13 @@ class ADMM:
             if self._options.out_of_time():
                 break
         measured = self._rows.total(Block.measure, plan, self._next_turn(), coef)
-        n_totals = len(Totals._fields)
-        count = n_totals + plan.trailed * MOVES * (MOVES + 1) // 2
+        count = len(Totals._fields)
         dual_sums = namespace(coef).astype(measured[:, count:], coef.dtype)
         norms = [cast(each[:, None], "float64") for each in self._ridge.norms(coef, dual_sums)]
         norm, mismatch, *sums = to_numpy(
             namespace(coef).concat([*norms, measured[:, :count]], axis=1)
         ).T
-        totals = Totals(*sums[:n_totals])
-        if plan.trailed:
-            self._trail = np.array(sums[n_totals:]), plan.rho
+        totals = Totals(*sums)
         objective, support = norm / 2 + totals.loss, totals.support / self._ridge.total_weight
         progress = Progress(
             objective=objective,
@@ -98,17 +88,6 @@ class ADMM:
         if self._options.stall:
             return balanced
         return balanced * _FEW_ROWS / support.clip(_FEW_ROWS / _MOST_RAISED, _FEW_ROWS)
-
-    def _leap(self, kept: np.ndarray | None) -> np.ndarray | None:
-        """Return the factors on the last round's trail, if it left one."""
-        if self._trail is None:
-            return None
-        products, rho = self._trail
-        self._leaps = self._leaps or Leaps(len(rho))
-        factors = self._leaps.factors(products, rho)
-        if kept is not None:
-            self._leaps.keep(kept)
-        return factors
 
     def _next_turn(self) -> int:
         self._turn += 1

@@ -61,7 +61,7 @@ class Block:
         return self._sums(targets, design)
 
     def measure(self, plan: Plan, turn: int, coef: Array) -> Array:
-        """Return a row per problem: the `Totals`, any trail's products, and the duals' sums."""
+        """Return a row per problem: the `Totals` and the duals' sums."""
         design, split = self._design(), self._state(plan, turn)
         values = self._values(coef, design)
         if split is None:
@@ -69,8 +69,7 @@ class Block:
         with one_at_a_time(coef.shape[0] * len(self.codes)):
             split.observe(values)
             totals, duals = split.measure()
-            products = split.trail_products()
-        columns = [cast(total[:, None], "float64") for total in (*totals, *products)]
+        columns = [cast(total[:, None], "float64") for total in totals]
         return namespace(duals).concat([*columns, self._sums(duals, design)], axis=1)
 
     def distances(self) -> np.ndarray:

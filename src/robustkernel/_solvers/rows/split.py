@@ -12,7 +12,6 @@ import numpy as np
 
 from robustkernel._base.arrays import Array, cast, clip, clip_, dtype_name, like, namespace
 from robustkernel._solvers.problems import Problems
-from robustkernel._solvers.rows.trail import Trail
 
 _RELAXATION = 1.7
 _PER_PROBLEM = (
@@ -38,8 +37,6 @@ class Plan:
     convex: np.ndarray  # above zero, the factor on the convex loss that stands in for the true one
     kept: np.ndarray | None  # positions among the last round's problems; None for all of them
     moved: np.ndarray  # whether the last round ended in a DCA step
-    trailed: bool = False  # whether the blocks keep this round's last moves
-    leap: np.ndarray | None = None  # the factors on those moves, for the last round's problems
 
 
 class Totals(NamedTuple):
@@ -114,14 +111,11 @@ class Split:
             slope = self._z_step.a + 2 * self._z_step.q * self._anchor
             self._s = self._u + slope * xp.where(self._u > 0, 1.0, -self._column(self._taus()))
         self._s = cast(self._s + 0.0, self._dtype)
-        self._trail = Trail(self._s) if plan.trailed else None
 
     def observe(self, f: Array) -> None:
         """Take in the f-step's decision values, overwriting them."""
         f *= self._signs
         self._u = self._margins - f
-        if self._trail:
-            self._trail.moves.append(self._u - self._z)
 
     def advance(self, plan: Plan) -> None:
         """Move the state by what was observed, then switch to `plan` if it is a new one."""
@@ -166,12 +160,7 @@ class Split:
         weighted *= rho
         return totals, weighted
 
-    def trail_products(self) -> list[Array]:
-        return self._trail.products(self._weights) if self._trail else []
-
     def _switch(self, plan: Plan) -> None:
-        if self._trail and plan.leap is not None:
-            self._s += self._trail.leap(_RELAXATION * plan.leap)
         old = self.plan
         kept = slice(None) if plan.kept is None else plan.kept
         rescale = old.rho[kept] / plan.rho
@@ -197,7 +186,6 @@ class Split:
             self._anchor[moved] = self._residual(self._u)[moved]
         if changed:
             self._linearise()
-        self._trail = Trail(self._s) if plan.trailed else None
 
     def _linearise(self) -> None:
         """Replace the loss by the convex one that touches it at the anchor."""
