@@ -8,7 +8,6 @@ from sklearn.model_selection import KFold
 from sklearn.svm import SVC
 
 from robustkernel import RobustSVC, RobustSVCCV, losses
-from robustkernel._solvers.admm import shared_rho
 from robustkernel._solvers.centred import ThinMatrix, WholeMatrix
 from robustkernel._solvers.dual import working_set
 from robustkernel._solvers.factors import exact, support
@@ -130,19 +129,11 @@ def test_one_far_row_does_not_drown_the_others_in_round_off():
 
 
 @pytest.mark.parametrize("loss", ["hinge", "rch"])
-def test_classes_share_their_factors_and_still_reach_their_own_minima(monkeypatch, loss):
+def test_classes_fitted_together_reach_their_own_minima(loss):
     X, y = load_digits(return_X_y=True)
-    X, y, shifts, solver = X[:600], y[:600], [], WholeMatrix.solver
+    X, y = X[:600], y[:600]
     alone = [
         RobustSVC(10, loss=loss, tol=1e-5).fit(X, y == k).objective_path_[-1] for k in range(10)
     ]
-    monkeypatch.setattr(WholeMatrix, "solver", lambda m, s: shifts.append(set(s)) or solver(m, s))
     model = RobustSVC(10, loss=loss).fit(X, y)
-    assert len(shifts) > 3
-    assert max(len(each) for each in shifts) == 1
     assert model.objective_path_[-1] == pytest.approx(sum(alone), rel=model.tol)
-
-
-def test_a_class_that_needs_a_very_different_rho_keeps_its_own():
-    rho, best = np.array([1.0, 3.0, 3.0, 1e-3, 81.0]), np.array([1.2, 2.0, 4.0, 1e-3, 90.0])
-    assert shared_rho(rho, best).tolist() == [3.0, 3.0, 3.0, 1e-3, 81.0]

@@ -14,7 +14,6 @@ from robustkernel._solvers.rows.split import Plan, Totals
 
 RESIDUAL_PER_TOL = 10.0
 _RHO_STEP = 3.0
-_SHARED_WITHIN = 5.0  # a factor by which rho can miss its estimate, for few more iterations
 _SHIFT_PER_IMBALANCE = 10.0
 # With less than this share of the rows in the support, rho is raised in proportion, up to a limit.
 _FEW_ROWS, _MOST_RAISED = 1 / 8, 2.0
@@ -113,10 +112,3 @@ def adapted_rho(rho: np.ndarray, progress: Progress, C: np.ndarray) -> np.ndarra
     wanted = np.clip(progress.best_rho, 1e-24 * C, 4 * C)
     steps = np.log(wanted / rho) / np.log(_RHO_STEP)
     return rho * _RHO_STEP ** np.clip(np.trunc(steps + 0.3 * np.sign(steps)), -2, 2)
-
-
-def shared_rho(rho: np.ndarray, best: np.ndarray) -> np.ndarray:
-    """Give the median problem's rho to all whose `best` is near it: one solve then serves them."""
-    common = rho[np.argsort(best, kind="stable")[len(rho) // 2]]
-    near = (best < _SHARED_WITHIN * common) & (common < _SHARED_WITHIN * best)
-    return np.where(near, common, rho)

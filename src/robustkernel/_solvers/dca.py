@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from robustkernel._base.arrays import Array, like, namespace
-from robustkernel._solvers.admm import ADMM, Progress, adapted_rho, initial_rho, shared_rho
+from robustkernel._solvers.admm import ADMM, Progress, adapted_rho, initial_rho
 from robustkernel._solvers.problems import Options, Problems, Status, worst_status
 from robustkernel._solvers.ridge import Ridge
 from robustkernel._solvers.rows.blocks import Block
@@ -143,7 +143,7 @@ def minimise(
             break
         options.report("Fitting", 1 - (~finished).sum() / len(problems))
         going = np.flatnonzero(~finished)
-        plan = _next_round(plan, progress, moved, idle, going, options.share_rho)
+        plan = _next_round(plan, progress, moved, idle, going)
         coef, live = coef[like(going, coef)], live[going]
     rows.each(Block.release)
     return record.solution(status)
@@ -157,16 +157,9 @@ def _convex_start(rows: Rows, ridge: Ridge, problems: Problems) -> Plan:
 
 
 def _next_round(
-    plan: Plan,
-    progress: Progress,
-    moved: np.ndarray,
-    idle: np.ndarray,
-    going: np.ndarray,
-    share_rho: bool,
+    plan: Plan, progress: Progress, moved: np.ndarray, idle: np.ndarray, going: np.ndarray
 ) -> Plan:
     rho = np.where(idle, plan.rho, adapted_rho(plan.rho, progress, plan.problems.C))
-    if share_rho:
-        rho[going] = shared_rho(rho[going], progress.best_rho[going])
     rho /= np.where(moved & (plan.convex > 0), plan.convex, 1)  # C rises to its true value
     return Plan(
         serial=(plan.serial[0], plan.serial[1] + 1),

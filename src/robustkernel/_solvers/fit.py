@@ -31,7 +31,6 @@ _FLOAT32_RANGE = 1e10  # beyond it, the squares of kernel values or of duals nea
 _CHECKED_ROWS = 50_000
 _FAR_DIAGONAL = 100  # how much stiffer than the mean a single row may be
 _SINGLE_FIT_STALL = 0.02
-_SHARED_RHO_ROWS = 400
 
 
 @dataclass(frozen=True, eq=False)
@@ -151,9 +150,6 @@ def _fit(
     # With no folds to keep apart, class weights are row weights, which ADMM scales rho by.
     weights, labels = labels.weights, Labels(labels.codes, labels.n_classes, labels.costs())
     options = matched_to_rank(options, X.shape[0], stall=_SINGLE_FIT_STALL)
-    # Each further rho costs a Cholesky factor and its solves, which only a large factor notices.
-    if labels.n_classes > 2 and X.shape[0] > _SHARED_RHO_ROWS and not options.stall:
-        options = replace(options, share_rho=True)
     everything = np.ones((1, X.shape[0]), np.uint8)
     with own_threads(X, options), factorise(kernel, X, labels, everything, [C], options) as factor:
         problems = Problems.grid([(C, loss)], labels, everything)

@@ -30,7 +30,6 @@ class Options:
     progress: Callable[[str, float], None] | None = None
     n_settings: int = 1  # that a search compares on one kernel, also while it refits fewer
     stall: float = 0.0  # a DCA step that gains less than this share of the objective is the last
-    share_rho: bool = False  # faster, but a problem's steps then depend on the rest of its batch
 
     def out_of_time(self) -> bool:
         return self.deadline is not None and time.monotonic() >= self.deadline
