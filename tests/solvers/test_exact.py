@@ -1,4 +1,4 @@
-"""The exact factor: both forms of its matrix, and the model that it makes of a solution."""
+"""The exact factor: its matrix, and the model that it makes of a solution."""
 
 import numpy as np
 import pytest
@@ -8,26 +8,20 @@ from sklearn.model_selection import KFold
 from sklearn.svm import SVC
 
 from robustkernel import RobustSVC, RobustSVCCV, losses
-from robustkernel._solvers.centred import ThinMatrix, WholeMatrix
+from robustkernel._solvers.centred import CentredMatrix
 from robustkernel._solvers.dual import working_set
-from robustkernel._solvers.factors import exact, support
-
-
-@pytest.fixture
-def whole_matrix_refused(monkeypatch):
-    monkeypatch.setattr(exact, "WholeMatrix", lambda *_: pytest.fail("the matrix was built"))
+from robustkernel._solvers.factors import support
 
 
 @pytest.mark.parametrize("weighted", [False, True])
-@pytest.mark.parametrize("thin", [False, True])
-def test_a_matrix_acts_as_the_centred_kernel(thin, weighted):
+def test_a_matrix_acts_as_the_centred_kernel(weighted):
     rng = np.random.default_rng(0)
     features, rows = 1 + rng.normal(size=(6, 30)), rng.normal(size=(5, 30))
     weights = rng.uniform(0.1, 4, 30) if weighted else np.ones(30)
     K, centring = features.T @ features, np.eye(30) - weights / weights.sum()
     centred = centring @ K @ centring.T
     M = centred * np.outer(weights, weights) ** 0.5
-    matrix = ThinMatrix(features, weights, "float64") if thin else WholeMatrix(K.copy(), weights)
+    matrix = CentredMatrix(K.copy(), weights)
     for shifts in (np.full(5, 0.3), np.logspace(-2, 2, 5)):
         expected = [
             np.linalg.solve(M + s * np.eye(30), row) for s, row in zip(shifts, rows, strict=True)
@@ -41,9 +35,8 @@ def test_a_matrix_acts_as_the_centred_kernel(thin, weighted):
     np.testing.assert_allclose(matrix.distances, centred.diagonal())
 
 
-@pytest.mark.usefixtures("whole_matrix_refused")
 @pytest.mark.parametrize("kernel", ["rbf", "linear", "poly"])
-def test_a_thin_fit_matches_libsvm(kernel):
+def test_a_matrix_of_low_numerical_rank_matches_libsvm(kernel):
     X, y = make_moons(1300, noise=0.3, random_state=0)
     weights, new = np.random.default_rng(0).integers(0, 4, 1200), X[1200:]
     X, y, kept = X[:1200], y[:1200], weights > 0
@@ -57,25 +50,7 @@ def test_a_thin_fit_matches_libsvm(kernel):
     assert set(model.support_) == set(np.flatnonzero(kept)[oracle.support_])
 
 
-@pytest.mark.usefixtures("whole_matrix_refused")
-@pytest.mark.parametrize("C", [0.01, 1, 30])
-def test_what_a_thin_matrix_leaves_out_moves_no_score_by_tol(C, monkeypatch):
-    X, y = make_moons(1200, noise=0.3, random_state=0)
-    model = RobustSVC(C, gamma=1.0, loss="pinball")  # which is never handed to a working set
-    made, make = [], exact.thin_features
-    monkeypatch.setattr(exact, "thin_features", lambda *args: made.append(make(*args)) or made[0])
-    thin = model.fit(X, y).objective_path_[-1]
-    left_out = pairwise_kernels(X, metric="rbf", gamma=1.0) - made[0].T @ made[0]
-    # No dual exceeds C in size, so this bounds the move of any score.
-    assert C * abs(left_out).sum(axis=1).max() <= model.tol
-    # Two fits may stop at different iterations. Only their objectives are promised to be close.
-    monkeypatch.undo()
-    monkeypatch.setattr(exact, "thin_features", lambda *_: None)
-    assert model.fit(X, y).objective_path_[-1] == pytest.approx(thin, rel=model.tol)
-
-
-@pytest.mark.usefixtures("whole_matrix_refused")
-def test_a_held_out_label_does_not_reach_its_score_through_a_thin_matrix():
+def test_a_held_out_label_does_not_reach_its_score():
     X, y = make_moons(600, noise=0.3, random_state=0)
     splits, flipped = list(KFold(3).split(X)), y ^ (np.arange(600) < 200)
     search = RobustSVCCV(Cs=[1.0], gammas=[0.2], cv=splits, correct_flips=False)

@@ -1,20 +1,20 @@
-"""The kernel matrix of an exact fit, held whole or as a thin product.
+"""The kernel matrix of an exact fit, centred and weighted.
 
-Both stand for ``M = D C K C' D``, where `C` subtracts the weighted mean in kernel space and `D`
+It is ``M = D C K C' D``, where `C` subtracts the weighted mean in kernel space and `D`
 holds the roots of the weights, which are all positive.
 """
 
 import numpy as np
 
-from robustkernel._base.arrays import Array, cast, dtype_name, like, namespace, product, to_numpy
+from robustkernel._base.arrays import Array, dtype_name, like, namespace, product, to_numpy
 from robustkernel._solvers.inverse import ShiftedInverse, Step
 
 
-class WholeMatrix:
+class CentredMatrix:
     """Takes over `K`, and overwrites it."""
 
     def __init__(self, K: Array, weights: np.ndarray) -> None:
-        dtype, self.order = dtype_name(K), len(weights)
+        dtype = dtype_name(K)
         shares = like(weights / weights.sum(), K, dtype)
         self.mean = K @ shares  # each row's product with the mean
         self._halves = self.mean - (self.mean @ shares) / 2
@@ -50,38 +50,3 @@ class WholeMatrix:
         block += self._halves[positions]
         block += self._halves[positions, None]
         return block
-
-
-class ThinMatrix:
-    """The same operations for ``K = features' features``, with float64 (rank, rows) features."""
-
-    def __init__(self, features: np.ndarray, weights: np.ndarray, dtype: str) -> None:
-        self._features, self._dtype, self.order = features, dtype, len(features)
-        centre = features @ (weights / weights.sum())
-        self.mean = cast(centre @ features, dtype)
-        self._scaled = features - centre[:, None]
-        self.distances = np.einsum("ij,ij->j", self._scaled, self._scaled)
-        self._scaled *= weights**0.5
-        self._inverse = ShiftedInverse(self._scaled @ self._scaled.T)
-
-    def solver(self, shifts: np.ndarray) -> Step:
-        solve, gains = self._inverse.solver(shifts), 1 / shifts[:, None]
-
-        def woodbury(rows: np.ndarray) -> np.ndarray:
-            # The difference cancels as many digits as M has over the shift, so it needs float64.
-            rows = cast(rows, "float64")
-            explained = product(solve(product(rows, self._scaled.T)), self._scaled)
-            return cast((rows - explained) * gains, self._dtype)
-
-        return woodbury
-
-    def quadratic(self, rows: np.ndarray) -> np.ndarray:
-        return (product(cast(rows, "float64"), self._scaled.T) ** 2).sum(axis=1)
-
-    def raw_product(self, duals: np.ndarray) -> np.ndarray:
-        weights = product(cast(duals, "float64"), self._features.T)
-        return cast(product(weights, self._features), self._dtype)
-
-    def raw_block(self, positions: np.ndarray) -> np.ndarray:
-        kept = cast(self._features[:, positions], self._dtype)
-        return kept.T @ kept

@@ -51,9 +51,8 @@ class Handover:
         # Whole weights count as repeated rows, so that both change solver at the same point.
         self._counts = weights if (weights == np.rint(weights)).all() else np.sign(weights)
         self._n_rows = n_rows = float(self._counts.sum())
-        self._rank = n_rows if factor.order == np.count_nonzero(weights) else factor.order
-        thin = factor.order < factor.rank  # and so held in float64
-        self._entries = n_rows * self._rank * (2 if thin else 1)
+        self._rank = n_rows if factor.rank == np.count_nonzero(weights) else factor.rank
+        self._entries = n_rows * self._rank
         self._expected = partial(
             expected_work, column_work=n_rows * entry_work(kernel, X), loss=loss, options=options
         )

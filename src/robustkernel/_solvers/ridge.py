@@ -9,7 +9,7 @@ from typing import Protocol
 import numpy as np
 
 from robustkernel._base.arrays import Array, cast, dtype_name, like, namespace
-from robustkernel._solvers.centred import ThinMatrix, WholeMatrix
+from robustkernel._solvers.centred import CentredMatrix
 from robustkernel._solvers.inverse import ShiftedInverse, Step
 
 
@@ -64,7 +64,7 @@ class KernelRidge:
     the duals, then the weighted mean of the decision values.
     """
 
-    def __init__(self, matrix: WholeMatrix | ThinMatrix, weights: np.ndarray) -> None:
+    def __init__(self, matrix: CentredMatrix, weights: np.ndarray) -> None:
         self._matrix, self._mean, self._n = matrix, matrix.mean, len(weights)
         self.dtype, self.total_weight = dtype_name(matrix.mean), float(weights.sum())
         # As rows, so that a single problem need not broadcast.

@@ -40,11 +40,6 @@ class Factor:
     def rank(self) -> int:
         raise NotImplementedError
 
-    @property
-    def order(self) -> int:
-        """The size of the matrix that the f-step inverts."""
-        return self.rank
-
     def refine(self, Cs: Sequence[float], purpose: Purpose) -> None:
         """Under ``rank="auto"``, raise the rank for as long as it pays at one of these `Cs`."""
 

@@ -17,9 +17,8 @@ from robustkernel._base.memory import require_memory
 from robustkernel._base.threads import parallel_map
 from robustkernel._kernels.expansion import Expansion
 from robustkernel._kernels.functions import FittedKernel, some_centres
-from robustkernel._kernels.thin import thin_features
 from robustkernel._solvers.admm import RESIDUAL_PER_TOL
-from robustkernel._solvers.centred import ThinMatrix, WholeMatrix
+from robustkernel._solvers.centred import CentredMatrix
 from robustkernel._solvers.factors.base import STATE_ARRAYS, Factor
 from robustkernel._solvers.factors.support import on_support
 from robustkernel._solvers.problems import Labels, Options
@@ -59,8 +58,7 @@ class ExactFactor(Factor):
         labels = labels.take(self._kept)
         self._weights, self._tol = labels.weights, options.tol
         self._costs = largest_C * labels.weights
-        # Duals are about as large as the costs, so errors this small move a score by about `tol`.
-        self._matrix = self._centred(options.tol / self._costs.sum())
+        self._matrix = CentredMatrix(self._kernel_rows(self._kept, symmetric=True), labels.weights)
         self._ridge: KernelRidge = KernelRidge(self._matrix, labels.weights)
         self._block = KernelBlock(
             labels.codes, labels.weights, sets[:, self._kept], self._matrix.distances
@@ -70,10 +68,6 @@ class ExactFactor(Factor):
     @property
     def rank(self) -> int:
         return len(self._kept)
-
-    @property
-    def order(self) -> int:
-        return self._matrix.order
 
     def train_on(self, sets: np.ndarray) -> None:
         self._block.sets = sets[:, self._kept]
@@ -98,13 +92,6 @@ class ExactFactor(Factor):
         support, duals = self._kept[rows], to_numpy(duals).T.copy()
         model = Expansion.on_rows(self._kernel, self._X, support, duals, to_numpy(intercept))
         return model, support
-
-    def _centred(self, negligible: float) -> WholeMatrix | ThinMatrix:
-        X, kept = self._X, self._kept
-        features = None if is_tensor(X) else thin_features(self._kernel, X, kept, negligible)
-        if features is None:
-            return WholeMatrix(self._kernel_rows(kept, symmetric=True), self._weights)
-        return ThinMatrix(features, self._weights, self._dtype)
 
     def _kernel_rows(self, positions: np.ndarray, symmetric: bool = False) -> Array:
         """Return the kernel between these rows and those in the fit."""

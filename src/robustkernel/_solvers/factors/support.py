@@ -3,7 +3,7 @@
 import numpy as np
 
 from robustkernel._base.arrays import Array, cast, dtype_name, like, to_numpy
-from robustkernel._solvers.centred import ThinMatrix, WholeMatrix
+from robustkernel._solvers.centred import CentredMatrix
 from robustkernel._solvers.inverse import ShiftedInverse
 
 _JITTER = {"float32": 1e-4, "float64": 1e-9}
@@ -11,7 +11,7 @@ _MOST_TRIES = 4
 
 
 def on_support(
-    matrix: WholeMatrix | ThinMatrix,
+    matrix: CentredMatrix,
     weights: np.ndarray,
     duals: Array,
     values: np.ndarray,
