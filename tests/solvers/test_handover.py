@@ -83,7 +83,7 @@ def test_wrong_labels_stay_ignored_and_the_attributes_describe_the_model(
     n_rows, flipped, monkeypatch
 ):
     # ADMM could finish these by itself, though only to `tol`.
-    monkeypatch.setattr(handover, "_iteration_work", lambda *_: 1e7)
+    monkeypatch.setattr(handover, "_admm_work", lambda iterations, *_: 1e7 * iterations)
     X, y = moons(n_rows, flipped)
     model, loss = fit(X, y), losses.RCH()
     values, duals = model.decision_function(X), model.dual_coef_[0]
@@ -115,9 +115,9 @@ def test_a_class_is_handed_over_as_early_in_a_later_batch(monkeypatch):
     (X, y), offers = make_blobs(600, centers=4, cluster_std=0.3, random_state=0), {}
     take = Handover.take
 
-    def recorded(self, problems, coef, gaps, support, n_iter):
+    def recorded(self, problems, coef, support, n_iter):
         offers.setdefault(int(problems.target[0]), n_iter)
-        return take(self, problems, coef, gaps, support, n_iter)
+        return take(self, problems, coef, support, n_iter)
 
     monkeypatch.setattr(Handover, "take", recorded)
     monkeypatch.setattr(exact.ExactFactor, "_batch_size", lambda _: 1)

@@ -77,14 +77,10 @@ class Start(NamedTuple):
 
 
 class Rival(Protocol):
-    """Another solver, which is offered the unfinished problems from iteration `due` on."""
+    """Another solver, which is offered the unfinished problems at growing intervals."""
 
-    due: float
-
-    def take(
-        self, problems: Problems, coef: Array, gaps: np.ndarray, support: np.ndarray, n_iter: int
-    ) -> np.ndarray:
-        """Return which it has solved, given their best `coef`, relative `gaps` and `support`."""
+    def take(self, problems: Problems, coef: Array, support: np.ndarray, n_iter: int) -> np.ndarray:
+        """Return which it has solved, given their best `coef` and their `support`."""
 
 
 def minimise(
@@ -112,7 +108,7 @@ def minimise(
         record.resume(*admm.run(plan, coef, 0))
         # In a new round, the first step reuses the values that were just measured.
         plan = replace(plan, serial=(plan.serial[0], 2))
-    concave, next_offer = problems.needs_dca(), rival.due if rival else np.inf
+    concave, next_offer = problems.needs_dca(), 0.0
     status: Status = "converged"
     rounds = _ROUGH_ROUNDS if options.stall else _ROUNDS
     while True:
@@ -132,9 +128,8 @@ def minimise(
             # A concave loss's convex start is ADMM's to find.
             offered = np.flatnonzero(~finished & ~(concave[live] & (plan.convex > 0)))
             if len(which := live[offered]):
-                gaps = progress.gap[offered] / (progress.objective[offered] + 1e-300)
                 best, next_offer = record.best(which), _OFFER_SPACING * admm.n_iter
-                state = (best, gaps, progress.support[offered], admm.n_iter)
+                state = (best, progress.support[offered], admm.n_iter)
                 finished[offered] = rival.take(problems.take(which), *state)
         if finished.all():
             break

@@ -154,7 +154,8 @@ def _fit(
     with own_threads(X, options), factorise(kernel, X, labels, everything, [C], options) as factor:
         problems = Problems.grid([(C, loss)], labels, everything)
         handover = Handover(kernel, X, labels, weights, factor, problems, options)
-        solution = factor.solve(problems, options, factor.head_start(problems, options), handover)
+        start = factor.head_start(problems, options)
+        solution = factor.solve(problems, options, start, handover if handover.applies else None)
         outcome = Outcome(factor, problems, solution, handover.solved)
         expansion, support = outcome.model(kernel, X)
         row_weights = np.ones(X.shape[0])
