@@ -38,4 +38,4 @@ def test_a_search_under_max_memory_never_widens_its_matrix(blobs, monkeypatch):
     """NumPy's workspace would break the limit, and tracemalloc cannot see it."""
     monkeypatch.setattr(np.linalg, "eigh", lambda _: pytest.fail("NumPy computes in float64"))
     X, y = blobs(500, features=10, noise=0.1)
-    assert RobustSVCCV(gammas=[0.1, 0.3], max_memory="6MB").fit(X, y).rank_ == 500
+    assert RobustSVCCV(gammas=[0.1, 0.3], rank=None, max_memory="6MB").fit(X, y).rank_ == 500
