@@ -91,7 +91,7 @@ def test_derivatives_match_finite_differences(loss):
 def test_each_subproblem_lies_above_the_loss(loss):
     r = np.linspace(0, 6, 200)
     for anchor in (0.0, 0.4, 1.3, 5.0):
-        a, q = loss.weights(np.array([anchor]))
+        a, q = loss._weights(np.array([anchor]))
         above = loss(anchor) + a * (r - anchor) + q * (r**2 - anchor**2)
         assert (above >= loss(r) - 1e-12).all()
 
@@ -120,4 +120,4 @@ def test_a_bad_loss_is_named(loss, cause):
 @pytest.mark.parametrize("sigma", [0.1, 1, 3, 1e3])
 def test_the_solvers_float32_values_agree_with_float64(sigma):
     loss, r = losses.RCH(sigma), np.geomspace(1e-4, 50, 200)
-    np.testing.assert_allclose(loss.value(r.astype(np.float32)), loss(r), rtol=1e-5, atol=3e-6)
+    np.testing.assert_allclose(loss._value(r.astype(np.float32)), loss(r), rtol=1e-5, atol=3e-6)

@@ -31,7 +31,7 @@ _BY_NAME: dict[str, type["Loss"]] = {}
 
 
 class Loss(Parameterised, ABC):
-    """The base class of losses. A subclass gives a `name`, `value` and `weights`.
+    """The base class of losses. A subclass gives a `name`, `_value` and `_weights`.
 
     The loss must be zero at ``r = 0``, never fall, and be concave in `r` and ``r**2``. It need not
     be bounded. `__init__` only stores its arguments, under their own names.
@@ -56,12 +56,12 @@ class Loss(Parameterised, ABC):
 
     def __call__(self, u: Any) -> Array:
         """Return the loss at each ``u = 1 - y f(x)``."""
-        return self.value(self._residual(u)).reshape(np.shape(u))[()]
+        return self._value(self._residual(u)).reshape(np.shape(u))[()]
 
     def derivative(self, u: Any) -> Array:
         """Return the slope at each `u`; at the kink ``u = 0`` that is the left slope."""
         r = self._residual(u)
-        a, q = self.weights(r)
+        a, q = self._weights(r)
         slope = (a + 2 * q * r).reshape(np.shape(u))
         return namespace(r).where(_as_floats(u) > 0, slope, -self.tau * slope)[()]
 
@@ -76,11 +76,11 @@ class Loss(Parameterised, ABC):
         return math.inf
 
     @abstractmethod
-    def value(self, r: Array) -> Array:
+    def _value(self, r: Array) -> Array:
         """Return the loss at each residual ``r >= 0``, in an array or a tensor like `r`."""
 
     @abstractmethod
-    def weights(self, r: Array) -> tuple[Array, Array]:
+    def _weights(self, r: Array) -> tuple[Array, Array]:
         """Return `a` and `q` of the ``a r + q r**2`` that touches the loss at `r` from above.
 
         That is up to a constant. Each is like `r`, or else a number.
@@ -91,7 +91,7 @@ class Loss(Parameterised, ABC):
 
         Concavity lets the weights only fall, so their two ends tell.
         """
-        a, q = self.weights(np.array([0.0, 1e30]))
+        a, q = self._weights(np.array([0.0, 1e30]))
         return bool(np.any(a != 1 - self.mix) or np.any(q != self.mix))
 
     def _check(self) -> None:
@@ -127,7 +127,7 @@ class _Correntropy(Loss):
             (1 - self.mix) / -math.expm1(-1 / self.sigma),
         )
 
-    def value(self, r: Array) -> Array:
+    def _value(self, r: Array) -> Array:
         if self.sigma == math.inf:
             return r * (self.mix * r + (1 - self.mix)) if self.mix else r
         gaussian, laplacian = self._heights()
@@ -136,7 +136,7 @@ class _Correntropy(Loss):
             value += _rise(_exponent(r, 1 / self.sigma), laplacian)
         return value
 
-    def weights(self, r: Array) -> tuple[Array, Array]:
+    def _weights(self, r: Array) -> tuple[Array, Array]:
         if self.sigma == math.inf:
             return 1 - self.mix, self.mix
         xp, rate = namespace(r), 0.5 / self.sigma**2
@@ -252,10 +252,10 @@ class Ramp(Loss):
     def lipschitz(self) -> float:
         return 1.0
 
-    def value(self, r: Array) -> Array:
+    def _value(self, r: Array) -> Array:
         return clip(r, high=self.cap)
 
-    def weights(self, r: Array) -> tuple[Array, Array]:
+    def _weights(self, r: Array) -> tuple[Array, Array]:
         return namespace(r).astype(r < self.cap, r.dtype), 0.0
 
     def _check(self) -> None:

@@ -9,18 +9,18 @@ from robustkernel import RobustSVC, losses
 
 
 class Logarithm(losses.Loss):
-    def value(self, r):
+    def _value(self, r):
         return np.log1p(r)
 
-    def weights(self, r):
+    def _weights(self, r):
         return 1 / (1 + r), 0.0
 
 
 class TripleHinge(losses.Loss):
-    def value(self, r):
+    def _value(self, r):
         return 3 * r
 
-    def weights(self, r):
+    def _weights(self, r):
         return 3.0, 0.0
 
 
@@ -45,7 +45,7 @@ def test_a_convex_loss_other_than_the_hinge_is_not_fitted_as_the_hinge(blobs):
 
 def test_a_loss_without_weights_is_refused_by_name():
     class Unfinished(losses.Loss):
-        def value(self, r):
+        def _value(self, r):
             return r
 
     with pytest.raises(TypeError, match="weights"):

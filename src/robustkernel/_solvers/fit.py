@@ -168,5 +168,5 @@ def _fit(
 def _row_weights(loss: Loss, values: np.ndarray, codes: np.ndarray) -> np.ndarray:
     """Return each row's weight in its own class's last subproblem, relative to a fitted row's."""
     own = values[0] * (2 * codes - 1) if len(values) == 1 else values[codes, np.arange(len(codes))]
-    a, q = loss.weights(loss._residual(1 - own))
-    return (a + q) / sum(loss.weights(np.zeros(1)))
+    a, q = loss._weights(loss._residual(1 - own))
+    return (a + q) / sum(loss._weights(np.zeros(1)))

@@ -102,7 +102,7 @@ class WorkingSet:
 
     def _slack(self, u: np.ndarray) -> Slack:
         """Return the subproblem at `u`: every row's hinge variable, then every squared one."""
-        a, q = (self.costs * each for each in self.loss.weights(self.loss._residual(u)))
+        a, q = (self.costs * each for each in self.loss._weights(self.loss._residual(u)))
         least = _NEGLIGIBLE * (a + q).max()
         linear, squared = Slack.linear(a * (a > least)), Slack.squared(q * (q > least))
         return Slack(np.append(linear.bound, squared.bound), np.append(linear.ridge, squared.ridge))

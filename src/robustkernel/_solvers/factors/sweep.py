@@ -81,7 +81,7 @@ def _eased_slope(loss: Loss, u: np.ndarray, held: np.ndarray) -> np.ndarray:
 
     A row on the margin would otherwise jump between the slopes of its two sides.
     """
-    a, q = loss.weights(loss._residual(u).reshape(u.shape))
+    a, q = loss._weights(loss._residual(u).reshape(u.shape))
     smooth = 2 * q * np.where(u > 0, u, loss.tau**2 * u)
     return smooth + np.clip(held - smooth + _KINK_RATE * u, -loss.tau * a, a)
 

@@ -138,7 +138,7 @@ class Split:
         """Return sums that judge the observed values against the z-step, and its signed duals."""
         xp, weights, rho = namespace(self._u), self._weights, self._column(self.plan.rho)
         r, r_z = self._residual(self._u), self._residual(self._z)
-        losses = _stack([loss.value(r[run]) for loss, run in self.plan.problems.runs()])
+        losses = _stack([loss._value(r[run]) for loss, run in self.plan.problems.runs()])
         apart, duals = self._u - self._z, self._s - self._z
         weighted = duals * weights
         # The convex loss at u less that at z, summed without cancellation.
@@ -193,7 +193,7 @@ class Split:
         if plan.convex.all():
             a, q = self._convex_weights(scale, slice(None))
         else:
-            runs = [(loss.weights(self._anchor[run]), run) for loss, run in plan.problems.runs()]
+            runs = [(loss._weights(self._anchor[run]), run) for loss, run in plan.problems.runs()]
             a, q = (_stack([pair[i] * scale[run] for pair, run in runs]) for i in (0, 1))
             if plan.convex.any():
                 starting = np.flatnonzero(plan.convex)
