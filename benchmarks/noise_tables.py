@@ -8,6 +8,8 @@ import warnings
 import numpy as np
 import pandas as pd
 from cleanlab.filter import find_label_issues
+from scipy.optimize import minimize
+from scipy.special import log_softmax
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_predict
@@ -18,21 +20,32 @@ from benchmarks.noise_tasks import TABLES, results
 from robustkernel import RobustSVCCV
 
 NOISES, SEEDS = ["uniform 20%", "majority 30%"], range(3)
-OURS, RIVALS = "RobustSVCCV", ["plain", "cleanlab"]
+OURS, RIVALS = "RobustSVCCV", ["plain", "full", "cleanlab"]
 
 
 def of_given(probabilities, task):
     return probabilities[np.arange(len(task.y)), task.y]
 
 
+def plain_softmax(scores, y):
+    """Return the probabilities under the one slope and the offsets that fit the given labels."""
+    scores = scores * [-1, 1] if scores.shape[1] == 1 else scores
+
+    def logs(x):
+        return log_softmax(x[0] * scores + x[1:], axis=1)
+
+    best = minimize(lambda x: -logs(x)[np.arange(len(y)), y].mean(), np.zeros(1 + scores.shape[1]))
+    return np.exp(logs(best.x))
+
+
 def run_ours(task):
     model = RobustSVCCV().fit(task.X, task.y)
-    scores = scale(model.oof_decision_.reshape(len(task.y), -1))
-    plain = of_given(LogisticRegression().fit(scores, task.y).predict_proba(scores), task)
-    predicted = model.predict(task.X_test)
+    scores, predicted = model.oof_decision_.reshape(len(task.y), -1), model.predict(task.X_test)
+    full = LogisticRegression().fit(scale(scores), task.y).predict_proba(scale(scores))
     return {
         OURS: task.grade(predicted, model.label_quality_, model.suspects_),
-        "plain": task.grade(predicted, plain, []),
+        "plain": task.grade(predicted, of_given(plain_softmax(scores, task.y), task), []),
+        "full": task.grade(predicted, of_given(full, task), []),
     }
 
 
@@ -46,7 +59,7 @@ def run_cleanlab(task):
 
 def compare(wide):
     leads = {f"lead over {rival}": paired(wide[OURS] - wide[rival]) for rival in RIVALS}
-    return {method: wide[method].mean() for method in [*RIVALS, OURS]} | leads
+    return {OURS: wide[OURS].mean()} | leads
 
 
 def main():
@@ -58,7 +71,7 @@ def main():
         rows = [{"set": name} | compare(wide.loc[[name]]) for name in TABLES]
         show(f"Average precision, {noise}", [*rows, {"set": "mean"} | compare(wide)])
     for measure in ("accuracy", "F1"):
-        wide = by_method(table, measure).drop(columns="plain")
+        wide = by_method(table, measure).drop(columns=["plain", "full"])
         show(measure, [{"noise": noise} | dict(under(wide, noise).mean()) for noise in NOISES])
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from scipy.special import kl_div
 
 from robustkernel._selection.curve import Curve, Likelihood
 from robustkernel._selection.scores import rarity
@@ -64,6 +65,7 @@ def fit_flip_model(
     freedom = max(np.minimum(flips, 1).sum() - 1, 1)
     over_common = (gains[1] - gains[0] - freedom) / np.sqrt(freedom)
     over_both = (gains[1] - max(gains[0], 0) - freedom) / np.sqrt(freedom)
+    uneven = replace(uneven, rates=_shrunk(uneven.rates, common.rates, sizes))
     claimed = even.towards(uneven, credible * credit * _ramp(over_both, 0, _RAMP))
     return FlipModel(
         claimed=_moved_on_evidence(likelihood, claimed),
@@ -113,6 +115,19 @@ def _uneven(likelihood: Likelihood, common: Curve, separation: float) -> tuple[C
     rates += np.diag(1 - rates.sum(axis=1))
     curve = likelihood.with_flips(replace(free, rates=rates), separation, np.empty(0))
     return curve, float(credits.max())
+
+
+def _shrunk(rates: np.ndarray, common: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """Move each rate towards the common one, as far as sampling noise could have set it apart.
+
+    Among many pairs of classes most are noise, even where some are real (James-Stein).
+    """
+    k = len(sizes)
+    deviance = 2 * sizes[:, None] * kl_div(rates, common) + 1e-300
+    by_chance = 2 * np.log(k * (k - 1) / 2)  # about the largest among so many pairs
+    kept = np.maximum(0, 1 - by_chance / deviance)
+    flips = (common + kept * (rates - common)) * (1 - np.eye(k))
+    return flips + np.diag(1 - flips.sum(axis=1))
 
 
 def _beyond_overlap(likelihood: Likelihood, curve: Curve) -> np.ndarray:
