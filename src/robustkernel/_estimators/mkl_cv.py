@@ -8,6 +8,7 @@ from sklearn.utils import check_scalar
 
 from robustkernel._estimators.mkl_base import MKLBase, view_totals
 from robustkernel._estimators.rows import computed_together
+from robustkernel._estimators.study import make_study
 from robustkernel._estimators.tuned import TunedClassifier
 from robustkernel._search.mkl import MKLSearch
 from robustkernel._solvers.fit import own_threads
@@ -150,7 +151,7 @@ class MKLClassifierCV(TunedClassifier, MKLBase):
         further metadata, for a scorer that requests them.
         """
         X, y, sample_weight, groups = computed_together(X, y, sample_weight, groups)
-        metadata = {"sample_weight": sample_weight, "groups": groups, **params}
+        given = X, y, {"sample_weight": sample_weight, "groups": groups, **params}
         with self._fitting(X) as options:
             self._check_selection()
             criterion = resolve(self.criterion)
@@ -158,7 +159,7 @@ class MKLClassifierCV(TunedClassifier, MKLBase):
             source, labels = self._prepare(X, y, sample_weight)
             grid = {name: getattr(self, name) for name in ("shared", "ps", "Cs", "losses")}
             with own_threads(source.X, options):
-                study = self._study(X, y, metadata, source.X, labels, options.seed, source.columns)
+                study = make_study(self, given, source.X, labels, options.seed, source.columns)
                 labels, folds = study.labels, study.folds
                 search = MKLSearch(source, labels, folds, options, criterion=criterion, **grid)
                 status = self._tune(search, study)

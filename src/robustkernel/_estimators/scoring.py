@@ -7,7 +7,9 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from sklearn import get_config
 from sklearn.utils import _safe_indexing
+from sklearn.utils.metadata_routing import process_routing
 
 from robustkernel._base.arrays import is_dask, is_tensor, take_rows
 
@@ -49,7 +51,20 @@ class Scoring:
         return self.scorer(model, X, y)
 
 
+def routed_metadata(estimator: Any, metadata: Mapping[str, Any]) -> Mapping[str, Any] | None:
+    """Return the arguments of `fit` that the scorer asked for, or None where it cannot ask."""
+    if get_config()["enable_metadata_routing"] and hasattr(estimator.scoring, "set_score_request"):
+        given = {name: value for name, value in metadata.items() if value is not None}
+        return process_routing(estimator, "fit", **given).scorer.score
+    if others := set(metadata) - {"sample_weight", "groups"}:
+        raise TypeError(
+            f"fit got an unexpected argument, {min(others)!r}. Other metadata goes only to a "
+            "scorer that requests it, under sklearn.set_config(enable_metadata_routing=True)."
+        )
+    return None
+
+
 def _take(values: Any, rows: np.ndarray) -> Any:
     if is_dask(values) or is_tensor(values):
         return take_rows(values, rows)
-    return _safe_indexing(values.tocsr() if hasattr(values, "tocsr") else values, rows)
+    return _safe_indexing(values, rows)

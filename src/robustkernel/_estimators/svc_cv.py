@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.utils import Tags
 
 from robustkernel._estimators.rows import computed_together
+from robustkernel._estimators.study import make_study
 from robustkernel._estimators.tuned import TunedClassifier
 from robustkernel._kernels.columns import measure_columns
 from robustkernel._kernels.functions import KINDS
@@ -145,7 +146,7 @@ class RobustSVCCV(TunedClassifier):
         further metadata, for a scorer that requests them.
         """
         X, y, sample_weight, groups = computed_together(X, y, sample_weight, groups)
-        metadata = {"sample_weight": sample_weight, "groups": groups, **params}
+        given = X, y, {"sample_weight": sample_weight, "groups": groups, **params}
         with self._fitting(X) as options:
             self._check_selection()
             rows, labels = self._validate_training(X, y, sample_weight, self._uses("precomputed"))
@@ -153,7 +154,7 @@ class RobustSVCCV(TunedClassifier):
                 self._note_columns(rows, labels, measure_columns(rows, labels.weights))
             grid = ("kernel", "gammas", "Cs", "losses", "degree", "coef0")
             with own_threads(rows, options):
-                study = self._study(X, y, metadata, rows, labels, options.seed)
+                study = make_study(self, given, rows, labels, options.seed)
                 settings = {name: getattr(self, name) for name in grid}
                 search = KernelSearch(rows, study.labels, study.folds, options, **settings)
                 status = self._tune(search, study)

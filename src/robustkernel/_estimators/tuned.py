@@ -1,29 +1,24 @@
 """What the CV classes share: from a search's out-of-fold scores to a model and an audit."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Protocol
 
 import numpy as np
-from sklearn import get_config
 from sklearn.metrics import get_scorer
 from sklearn.utils import check_scalar
-from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
+from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
 
-from robustkernel._base.arrays import Array, Matrix, is_dask, like, namespace
-from robustkernel._base.fences import as_counts
+from robustkernel._base.arrays import Array, is_dask, like, namespace
 from robustkernel._estimators import verdicts
 from robustkernel._estimators.base import KernelClassifier
 from robustkernel._estimators.results import cv_results
-from robustkernel._estimators.scoring import Scoring
+from robustkernel._estimators.study import Study
 from robustkernel._search.balance import matched
-from robustkernel._search.copies import find_copies
-from robustkernel._search.folds import Folds, is_fold_count, make_folds
+from robustkernel._search.folds import Folds
 from robustkernel._search.results import Average, Screening
 from robustkernel._selection.audit import audit_labels
 from robustkernel._selection.averaging import closeness, sparse_weights, tempered
-from robustkernel._selection.calibration import Calibration, Evidence, calibrate
+from robustkernel._selection.calibration import Calibration, calibrate
 from robustkernel._selection.curve import Curve
 from robustkernel._selection.discount import alignment, discounts
 from robustkernel._selection.flags import share_of_flags
@@ -46,28 +41,8 @@ class Search(Protocol):
     def reweighted(self, factors: np.ndarray) -> Average: ...
 
 
-@dataclass(frozen=True, eq=False)
-class Study:
-    """What a search is fitted to, and judged by.
-
-    `labels` has no class weights: they are costs on the true class, for the final decision alone.
-    """
-
-    rows: Matrix
-    labels: Labels
-    folds: Folds
-    evidence: Evidence
-    class_weight: np.ndarray | str | None
-    scoring: Scoring | None
-
-    def class_costs(self, sizes: np.ndarray) -> np.ndarray:
-        """Return each class's weight, which "balanced" takes from these sizes."""
-        classes = Labels(np.arange(len(sizes)), len(sizes), sizes, self.class_weight)
-        return classes.class_factors()
-
-
 class TunedClassifier(KernelClassifier):
-    """A subclass's `fit` gets a `_study`, builds its search on that, and hands both to `_tune`."""
+    """A subclass's `fit` makes a `Study`, builds its search on that, and hands both to `_tune`."""
 
     cv: Any
     scoring: Any
@@ -110,62 +85,14 @@ class TunedClassifier(KernelClassifier):
             )
         get_scorer(self.scoring)
 
-    def _study(
-        self,
-        X: Any,
-        y: Any,
-        metadata: Mapping[str, Any],
-        rows: Matrix,
-        labels: Labels,
-        seed: int,
-        columns: np.ndarray | None = None,
-    ) -> Study:
-        """`X`, `y` and `metadata` are as `fit` got them, and `rows` are `X` checked.
-
-        The kernels see only these `columns`, if any are given.
-        """
-        if hasattr(X, "dask"):
-            X, y = rows, self.classes_[labels.codes]
-        pairwise = self.__sklearn_tags__().input_tags.pairwise
-        seen = (
-            rows
-            if columns is None or len(columns) == rows.shape[1]
-            else rows[:, like(columns, rows)]
-        )
-        copies = find_copies(seen, as_counts(labels.weights), pairwise)
-        folds = make_folds(
-            self.cv, X, labels, metadata["groups"], seed, y=y, original=copies.original
-        )
-        self._n_copies = copies.count
-        verdicts.warn_of_copies(copies.count, len(labels.codes), is_fold_count(self.cv))
-        routed, scoring = self._routed(metadata), None
-        if self.scoring is not None:
-            scoring = Scoring(get_scorer(self.scoring), X, y, labels.weights, routed)
-        evidence = Evidence(labels.codes, labels.weights, copies.records, folds.groups)
-        unweighted = replace(labels, class_weight=None)
-        return Study(rows, unweighted, folds, evidence, labels.class_weight, scoring)
-
-    def _routed(self, metadata: Mapping[str, Any]) -> Mapping[str, Any] | None:
-        """Return the metadata that the scorer asked for, or None where it cannot ask."""
-        if get_config()["enable_metadata_routing"] and hasattr(self.scoring, "set_score_request"):
-            given = {name: value for name, value in metadata.items() if value is not None}
-            return process_routing(self, "fit", **given).scorer.score
-        if others := set(metadata) - {"sample_weight", "groups"}:
-            raise TypeError(
-                f"fit got an unexpected argument, {min(others)!r}. Other metadata goes only to a "
-                "scorer that requests it, under sklearn.set_config(enable_metadata_routing=True)."
-            )
-        return None
-
     def _tune(self, search: Search, study: Study) -> Status:
         """Set every attribute that the CV classes share, and return the status to warn of."""
         labels, screening = study.labels, search.screen()
         average, oof = search.refit(self._choose(screening, study))
-        self.rank_, self.n_iter_ = average.rank, average.n_iter
+        self.rank_, self.n_iter_, self._n_copies = average.rank, average.n_iter, study.n_copies
         self.oof_decision_ = oof[:, 0] if labels.n_classes == 2 else oof
         scores = _informative(oof, labels, study.folds)
-        pairwise = self.__sklearn_tags__().input_tags.pairwise
-        flags = 0.0 if pairwise else share_of_flags(study.rows, scores, labels.weights)
+        flags = 0.0 if study.pairwise else share_of_flags(study.rows, scores, labels.weights)
         calibration = calibrate(scores, study.evidence, len(screening.settings), flags)
         self._audit(calibration, scores, labels)
 
