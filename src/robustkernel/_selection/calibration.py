@@ -80,7 +80,11 @@ def _faint(scores: np.ndarray, evidence: Evidence, belief: float) -> Curve:
     present = sizes[sizes > 0]
     chi_squared = len(present) * present.var() / present.mean() + 1e-300
     power = max(1e-9, 1 - (len(present) - 1) / chi_squared)
-    return Curve(slopes, -slopes * mean, np.eye(len(mean))).weighted(sizes**power)
+    curve, wanted = Curve(slopes, -slopes * mean, np.eye(len(mean))), sizes**power
+    curve = curve.weighted(wanted)
+    # A slope raises a rare class's mean probability above that at the mean score.
+    reached = np.average(curve.true_probabilities(known), axis=0, weights=counts)
+    return curve.weighted(wanted / np.maximum(reached, 1e-300))
 
 
 class _Scored:
