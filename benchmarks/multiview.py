@@ -1,6 +1,6 @@
 """`MKLClassifierCV` on multi-view sets, with and without junk views and flipped labels.
 
-python -m benchmarks.multiview [--seeds 20]
+python -m benchmarks.multiview [--seeds 5]
 
 Results are kept in benchmarks/results/multiview.jsonl; delete it to measure again.
 """
@@ -93,7 +93,7 @@ def summary(rows):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, default=20)
+    parser.add_argument("--seeds", type=int, default=5)
     table = results(parser.parse_args().seeds)
     for levels in ("Condition", ["Condition", "Set"]):
         print_table(table.groupby(levels).apply(summary).reset_index(), 1)
