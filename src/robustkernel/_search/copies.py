@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from robustkernel._base.arrays import Matrix, map_rows, spread, take_rows, to_numpy
+from robustkernel._base.arrays import Matrix, dense_columns, map_rows, spread, take_rows, to_numpy
 
 _CHANCE = 0.1  # equal rows are copies if chance would give fewer such rows than this
 _ORDINARY = 0.6  # a value that this share of the rows has, such as an indicator's 0, is no surprise
@@ -75,7 +75,7 @@ def _survey(rows: Matrix) -> list[_Column]:
     n_rows, filled = rows.shape[0], np.asarray((rows != 0).sum(axis=0)).ravel()
     fullest = np.sort(np.argsort(-filled, kind="stable")[:_SAMPLED_COLUMNS])
     columns, splits = [], set()
-    for position, cells in zip(fullest, _dense(rows[:, fullest]).T, strict=True):
+    for position, cells in zip(fullest, dense_columns(rows, fullest).T, strict=True):
         values, counts = np.unique(cells, return_counts=True)
         if len(values) == 2:  # the indicators of "yes" and of "no" are one fact
             if (split := (cells == cells[0]).tobytes()) in splits:
@@ -89,17 +89,13 @@ def _survey(rows: Matrix) -> list[_Column]:
 
 def _chances(columns: list[_Column], rows: Matrix) -> np.ndarray:
     """Return the chance of drawing each row if columns were independent, or a negligible one."""
-    cells = _dense(to_numpy(rows)[:, [column.position for column in columns]])
+    cells = dense_columns(rows, np.array([column.position for column in columns]))
     chances = np.ones(len(cells))
     for column, values in zip(columns, cells.T, strict=True):
         chances *= column.chance(values)
         if chances.max() < 1e-12:
             break
     return chances
-
-
-def _dense(rows: Matrix) -> np.ndarray:
-    return rows.toarray() if sparse.issparse(rows) else np.asarray(rows)
 
 
 def _kernel_hashes(rows: Matrix) -> np.ndarray:
