@@ -38,6 +38,7 @@ nav:
 exclude_docs: |
   *.py
   __pycache__/
+  /benchmarks/tables/
 
 validation:
   omitted_files: warn
@@ -51,6 +52,9 @@ markdown_extensions:
   - admonition
   - pymdownx.arithmatex: { generic: true }
   - pymdownx.highlight
+  - pymdownx.snippets:
+      base_path: !relative $config_dir
+      check_paths: true
   - pymdownx.superfences
   - toc: { permalink: true, toc_depth: 3 }
 

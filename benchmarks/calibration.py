@@ -3,7 +3,6 @@
 The tables' results are cached in benchmarks/results/calibration_*.jsonl.
 """
 
-import sys
 import warnings
 from functools import partial
 
@@ -14,7 +13,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression, LogisticRegressionCV
 from sklearn.metrics import log_loss
 
-from benchmarks.common import print_table
+from benchmarks.common import run_parts, write_table
 from benchmarks.noise_tasks import BALANCED, IMBALANCED, MULTICLASS, TABLES, results
 from robustkernel import MKLClassifierCV, RobustSVCCV
 
@@ -50,9 +49,14 @@ def tables():
         for cache, makers in runs.items()
     )
     table["sets"] = table["set"].map({name: key for key in GROUPS for name in GROUPS[key]})
-    for measure, rows in [("log loss", "sets"), ("calibration error", "sets"), ("log loss", "set")]:
-        print(f"\n{measure}\n")
-        print_table(table.pivot_table(measure, ["noise", rows], "method").reset_index(), 3)
+    write_table("calibration_log_loss", means(table, "log loss", "sets"), digits=3)
+    write_table("calibration_error", means(table, "calibration error", "sets"), digits=3)
+    write_table("calibration_sets", means(table, "log loss", "set"), digits=3)
+
+
+def means(table, measure, by):
+    wide = table.pivot_table(measure, ["noise", by], "method").reset_index()
+    return wide.rename(columns=lambda name: name if name in OURS else name.capitalize())
 
 
 def gaussian_classes(sizes, random):
@@ -77,8 +81,8 @@ def known():
             spans = {
                 key: f"{c.mean():.2f} ({c.min():.2f} to {c.max():.2f})" for key, c in runs.items()
             }
-            rows.append({"classes": name, "method": method} | spans)
-    print_table(pd.DataFrame(rows))
+            rows.append({"Classes": name, "Method": method} | spans)
+    write_table("calibration_known", rows)
 
 
 def _against_logistic(estimator, make, seed):
@@ -86,9 +90,9 @@ def _against_logistic(estimator, make, seed):
     model = estimator().fit(X, y)
     ours, theirs = model.predict_proba(X_test), LogisticRegression().fit(X, y).predict_proba(X_test)
     return {
-        "mean probability / share": ours[:, -1].mean() / np.mean(y == y.max()),
-        "log loss / logistic": log_loss(y_test, ours) / log_loss(y_test, theirs),
-        "suspects, %": 100 * len(model.suspects_) / N_TRAIN,
+        "Mean probability / share": ours[:, -1].mean() / np.mean(y == y.max()),
+        "Log loss / logistic": log_loss(y_test, ours) / log_loss(y_test, theirs),
+        "Suspects, %": 100 * len(model.suspects_) / N_TRAIN,
     }
 
 
@@ -102,13 +106,13 @@ def chance():
     ]
     rows = []
     for n_rows, n_columns, sizes in shapes:
-        row = {"rows": n_rows, "columns": n_columns, "classes": ":".join(map(str, sizes))}
+        row = {"Rows": n_rows, "Columns": n_columns, "Classes": ":".join(map(str, sizes))}
         for method, estimator in OURS.items():
             runs = 100 if method == "RobustSVCCV" or n_rows < 1000 else 20
             passed = sum(_passes(estimator, n_rows, n_columns, sizes, seed) for seed in range(runs))
             row[method] = f"{passed} of {runs}"
         rows.append(row)
-    print_table(pd.DataFrame(rows))
+    write_table("calibration_chance", rows)
 
 
 def _passes(estimator, n_rows, n_columns, sizes, seed):
@@ -121,5 +125,4 @@ def _passes(estimator, n_rows, n_columns, sizes, seed):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    for work in sys.argv[1:] or ["tables", "known", "chance"]:
-        {"tables": tables, "known": known, "chance": chance}[work]()
+    run_parts(tables, known, chance)

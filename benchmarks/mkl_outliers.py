@@ -9,7 +9,7 @@ from sklearn.metrics.pairwise import linear_kernel, polynomial_kernel, rbf_kerne
 from sklearn.model_selection import StratifiedShuffleSplit
 from sklearn.preprocessing import StandardScaler
 
-from benchmarks.common import load, print_table
+from benchmarks.common import load, with_error, write_table
 from benchmarks.mkl_published import accuracy, tuned
 from robustkernel import bounds, criteria, datasets
 
@@ -49,6 +49,14 @@ def trial(X, y, train, test, seed):
             yield {"Outliers": rate, "method": method, "accuracy": score, "drift": drift}
 
 
+def summary(records, measure, digits):
+    runs = pd.DataFrame(records).pivot(index=["Outliers", "run"], columns="method", values=measure)
+    table = runs.groupby("Outliers").mean()
+    leads = (runs["trace"] - runs["ball"]).groupby("Outliers")
+    table["trace - ball"] = leads.agg(with_error, digits)
+    return table.rename(index="{:.0%}".format).reset_index()
+
+
 def main():
     records = []
     for name in SETS:
@@ -57,18 +65,8 @@ def main():
         splits = StratifiedShuffleSplit(6, train_size=ROWS, random_state=0).split(X, y)
         for seed, (train, test) in enumerate(splits):
             records += [row | {"run": (name, seed)} for row in trial(X, y, train, test, seed)]
-    for value, digits in (("accuracy", 1), ("drift", 2)):
-        runs = pd.DataFrame(records).pivot(
-            index=["Outliers", "run"], columns="method", values=value
-        )
-        table = runs.groupby("Outliers").mean().rename(index="{:.0%}".format)
-        paired = (runs["trace"] - runs["ball"]).groupby("Outliers")
-        table["trace - ball"] = [
-            f"{mean:.{digits}f} ± {error:.{digits}f}"
-            for mean, error in zip(paired.mean(), paired.sem(), strict=True)
-        ]
-        print(f"\n{value}\n")
-        print_table(table.reset_index(), digits)
+    write_table("mkl_outliers_accuracy", summary(records, "accuracy", 1), digits=1)
+    write_table("mkl_outliers_drift", summary(records, "drift", 2), digits=2)
 
 
 if __name__ == "__main__":

@@ -1,9 +1,8 @@
 """Three published tables of MKL accuracy, each by its own protocol, beside the published figures.
 
-python -m benchmarks.mkl_published {liu,liu-readings,gai,simplemkl}
+python -m benchmarks.mkl_published [liu] [liu-readings] [gai] [simplemkl]
 """
 
-import argparse
 import warnings
 from functools import partial
 
@@ -13,7 +12,7 @@ from scipy.spatial.distance import cdist, pdist
 from sklearn.model_selection import ShuffleSplit, StratifiedKFold, StratifiedShuffleSplit
 from sklearn.preprocessing import StandardScaler
 
-from benchmarks.common import load, print_table
+from benchmarks.common import load, run_parts, write_table
 from robustkernel import criteria
 from robustkernel._solvers.problems import Options
 
@@ -49,6 +48,7 @@ SIMPLEMKL = {
 }
 WIDTHS = (0.5, 1, 2, 5, 7, 10, 12, 15, 17, 20)
 NORMALISED_COLON = "colon_alon, normalised"
+LIU_MEANS = {"without ionosphere": ["ionosphere"], "nor colon_alon": ["ionosphere", "colon_alon"]}
 
 
 def source(name):
@@ -130,7 +130,7 @@ def measure(name, splitter, kernels, methods):
     return pd.DataFrame(scores), pd.DataFrame(kept)
 
 
-def liu(name):
+def liu_row(name):
     Cs = 2.0 ** np.arange(-5, 16, 2)
     methods = {c.name: c.solve for c in (criteria.Trace(), criteria.KernelBalls())}
     rivals = (criteria.Margin(), criteria.BallBound(), criteria.Ball(), criteria.Uniform())
@@ -142,7 +142,7 @@ def liu(name):
     return dict(zip([*methods, "sd of trace"], zip(ours, LIU[name], strict=True), strict=True))
 
 
-def gai(name):
+def gai_row(name):
     solvers = {
         "uniform": criteria.Uniform().solve,
         "margin, p=1": criteria.Margin().solve,
@@ -158,7 +158,7 @@ def gai(name):
     return dict(zip(columns, zip(ours, GAI[source(name)], strict=True), strict=True))
 
 
-def simplemkl(name):
+def simplemkl_row(name):
     methods = {"margin": partial(criteria.Margin().solve, C=100, options=Options(tol=0.01))}
     splitter = ShuffleSplit(20, train_size=0.7, random_state=0)
     scores, kept = (t["margin"] for t in measure(name, splitter, simplemkl_kernels, methods))
@@ -167,7 +167,7 @@ def simplemkl(name):
     return dict(zip(columns, zip(ours, SIMPLEMKL[name], strict=True), strict=True))
 
 
-def liu_readings(name):
+def liu_readings_row(name):
     """Score `trace` under other readings of the protocol, to locate the rows that differ."""
     row = {}
     for split, splitter in (("random", ShuffleSplit), ("stratified", StratifiedShuffleSplit)):
@@ -182,29 +182,34 @@ def liu_readings(name):
     return row
 
 
-def main():
-    tables = {
-        "liu": (liu, [*LIU]),
-        "liu-readings": (liu_readings, [*LIU, NORMALISED_COLON]),
-        "gai": (gai, [*GAI, NORMALISED_COLON]),
-        "simplemkl": (simplemkl, [*SIMPLEMKL]),
-    }
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("table", choices=tables)
-    protocol, names = tables[parser.parse_args().table]
-    # A fifth of colon_alon is 12 rows, so a class may have fewer rows than there are folds.
-    warnings.filterwarnings("ignore", "The least populated class")
+def beside_published(protocol, names, other_means):
+    """Return a row per set, their mean, and `other_means`, each of which leaves some sets out."""
     rows = {name: protocol(name) for name in names}
-    means = {"mean": ()}
-    if protocol in (liu, liu_readings):
-        means["without ionosphere"] = ("ionosphere",)
-        means["nor colon_alon"] = ("ionosphere", "colon_alon")
-    for label, left_out in means.items():
+    for label, left_out in ({"mean": []} | other_means).items():
         sets = [rows[name] for name in names if name not in (*left_out, NORMALISED_COLON)]
         rows[label] = {key: np.mean([row[key] for row in sets], axis=0) for key in sets[0]}
     table = pd.DataFrame(rows).T.map(lambda pair: f"{pair[0]:.1f} ({pair[1]:.1f})")
-    print_table(table.rename_axis("Ours (published)").reset_index())
+    return table.rename_axis("Ours (published)").reset_index()
+
+
+def liu():
+    write_table("mkl_liu", beside_published(liu_row, LIU, LIU_MEANS))
+
+
+def liu_readings():
+    names = [*LIU, NORMALISED_COLON]
+    write_table("mkl_liu_readings", beside_published(liu_readings_row, names, LIU_MEANS))
+
+
+def gai():
+    write_table("mkl_gai", beside_published(gai_row, [*GAI, NORMALISED_COLON], {}))
+
+
+def simplemkl():
+    write_table("mkl_simplemkl", beside_published(simplemkl_row, SIMPLEMKL, {}))
 
 
 if __name__ == "__main__":
-    main()
+    # A fifth of colon_alon is 12 rows, so a class may have fewer rows than there are folds.
+    warnings.filterwarnings("ignore", "The least populated class")
+    run_parts(liu, liu_readings, gai, simplemkl)

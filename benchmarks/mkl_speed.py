@@ -1,21 +1,19 @@
 """How long a whole MKL fit on precomputed kernels takes, input checks included.
 
-python -m benchmarks.mkl_speed {svc,growth,mklpy}
+python -m benchmarks.mkl_speed [svc] [growth] [mklpy]
 
 `mklpy` needs the benchmarks' own environment.
 """
 
-import argparse
 from functools import partial
 
 import numpy as np
-import pandas as pd
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import GridSearchCV
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
-from benchmarks.common import load, print_table, race
+from benchmarks.common import load, race, run_parts, with_error, write_table
 from robustkernel import MKLClassifier, datasets
 
 TASKS = [
@@ -76,11 +74,11 @@ def beside_svc(name, kind, flips, splits=12):
         "SVC, s": svc,
         "SVC / trace": f"{ratio:.1f}",
         "trace, %": f"{accuracy.mean():.1f}",
-        "Lead over SVC": f"{lead.mean():+.1f} ± {lead.std(ddof=1) / splits**0.5:.1f}",
+        "Lead over SVC": with_error(lead),
     }
 
 
-def growth(n_rows, n_kernels):
+def beside_ball(n_rows, n_kernels):
     train, y, _, _ = task("magic", "widths", n_rows, n_kernels)
     seconds, _ = race({name: mkl(train, y, name) for name in ("trace", "ball")}, repeats=3)
     times = {f"{name}, s": value for name, value in seconds.items()}
@@ -108,17 +106,19 @@ def beside_mklpy():
         yield {"Method": name, "Seconds": seconds[name], "Accuracy, %": accuracy}
 
 
-def main():
+def svc():
+    rows = [beside_svc(*each, flips) for each in TASKS for flips in (0.0, 0.2)]
+    write_table("mkl_speed_svc", rows, digits=3, timed=True)
+
+
+def growth():
     sizes = [(n, 10) for n in (250, 500, 1000, 2000)] + [(500, p) for p in (40, 160)]
-    tables = {
-        "svc": (beside_svc(*each, flips) for each in TASKS for flips in (0.0, 0.2)),
-        "growth": (growth(*size) for size in sizes),
-        "mklpy": beside_mklpy(),
-    }
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("table", choices=tables)
-    print_table(pd.DataFrame(tables[parser.parse_args().table]), digits=3)
+    write_table("mkl_speed_growth", [beside_ball(*size) for size in sizes], digits=3, timed=True)
+
+
+def mklpy():
+    write_table("mkl_speed_mklpy", beside_mklpy(), digits=3, timed=True)
 
 
 if __name__ == "__main__":
-    main()
+    run_parts(svc, growth, mklpy)

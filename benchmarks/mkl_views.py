@@ -10,7 +10,7 @@ from sklearn.model_selection import GridSearchCV, StratifiedShuffleSplit
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
-from benchmarks.common import load, print_table
+from benchmarks.common import load, write_table
 from robustkernel import MKLClassifier
 
 SETS = ("mfeat", "msrc", "proteinfold", "webkb", "breast_tcga_train")
@@ -60,7 +60,7 @@ def main():
         table[name]["SVC, best view"] = np.mean(single, axis=0).max()
     table = pd.DataFrame(table, index=max((column.index for column in table.values()), key=len))
     table["mean"] = table.mean(axis=1, skipna=False)
-    print_table(table.astype(object).fillna("").rename_axis("Method").reset_index(), 1)
+    write_table("mkl_views", table.rename_axis("Method").reset_index(), digits=1)
 
 
 if __name__ == "__main__":

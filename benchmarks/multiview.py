@@ -1,12 +1,10 @@
 """`MKLClassifierCV` on multi-view sets, with and without junk views and flipped labels.
 
-python -m benchmarks.multiview [--seeds 5]
+python -m benchmarks.multiview
 
 Results are kept in benchmarks/results/multiview.jsonl; delete it to measure again.
 """
 
-import argparse
-import json
 from functools import lru_cache
 from itertools import product
 
@@ -15,12 +13,12 @@ import pandas as pd
 from sklearn.model_selection import GridSearchCV, train_test_split
 from sklearn.svm import SVC
 
-from benchmarks.common import RESULTS, load, print_table
+from benchmarks.common import load, paired, remembered, write_table
 from robustkernel import MKLClassifier, MKLClassifierCV, datasets
 
 SETS = ("mfeat", "msrc", "proteinfold", "webkb", "breast_tcga_train")
-CONDITIONS = {"clean": (0, 0), "junk": (6, 0), "flips": (0, 0.25), "junk and flips": (6, 0.25)}
-MAX_TRAIN, MAX_TEST, JUNK_COLUMNS = 300, 700, 30
+CONDITIONS = {"clean": (0, 0), "flips": (0, 0.25), "junk": (6, 0), "junk and flips": (6, 0.25)}
+SEEDS, MAX_TRAIN, MAX_TEST, JUNK_COLUMNS = range(5), 300, 700, 30
 OURS, TRACE, MEAN = "MKLClassifierCV", "trace", "SVC, mean kernel"
 
 cached_load = lru_cache(maxsize=1)(load)
@@ -63,41 +61,48 @@ def run(X, y, X_test, y_test, bank):
     }
 
 
-def results(seeds):
-    path = RESULTS / "multiview.jsonl"
-    path.touch()
-    done = {tuple(key): row for key, row in map(json.loads, path.read_text().splitlines())}
-    keys = [(name, each, seed) for seed, name, each in product(range(seeds), SETS, CONDITIONS)]
-    for key in keys:
-        if key not in done:
-            done[key] = run(*make_task(*key))
-            with path.open("a") as file:
-                print(json.dumps([key, done[key]]), file=file)
-    index = pd.MultiIndex.from_tuples(keys, names=["Set", "Condition", "seed"])
-    return pd.DataFrame([done[key] for key in keys], index)
+def results():
+    keys = [(name, each, seed) for seed, name, each in product(SEEDS, SETS, CONDITIONS)]
+    done = remembered("multiview", lambda *key: run(*make_task(*key)), keys)
+    index = pd.MultiIndex.from_tuples(keys, names=["set", "condition", "seed"])
+    return pd.DataFrame(done.values(), index)
 
 
-def lead(rows, peer):
-    """Return the mean paired difference, and its standard error over splits of the same sets."""
-    by_set = (rows[OURS] - rows[peer]).groupby("Set")
-    error = np.sqrt((by_set.sem() ** 2).sum()) / by_set.ngroups
-    return f"{by_set.mean().mean():+.1f} ± {error:.1f}"
+def over_better_peer(runs):
+    return runs[OURS] - runs[runs[[TRACE, MEAN]].mean().idxmax()]
 
 
-def summary(rows):
-    means = rows.mean()
-    better = means[[TRACE, MEAN]].idxmax()
-    leads = {"Over the mean kernel": lead(rows, MEAN), "Over the better peer": lead(rows, better)}
-    return pd.Series({**means[[OURS, TRACE, MEAN]], **leads, **means.filter(like="junk")})
+def summary(condition, runs):
+    means = runs.mean()
+    row = {
+        "Condition": condition,
+        "`MKLClassifierCV`": means[OURS],
+        "`trace`": means[TRACE],
+        "SVC": means[MEAN],
+        "Over the SVC": paired(runs[OURS] - runs[MEAN], digits=1),
+        "Over the better peer": paired(over_better_peer(runs), digits=1),
+    }
+    junk = {"Weight on junk": means["weight on junk"], "`trace`'s": means["trace's weight on junk"]}
+    return row | junk if "junk" in condition else row
+
+
+def lead_on_set(name, runs):
+    """Format the lead over the better peer, in bold if it is a loss of over half a point."""
+    lead = over_better_peer(runs.loc[[name]])
+    cell = paired(lead, digits=1)
+    return f"**{cell}**" if lead.mean() < -0.5 else cell
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, default=5)
-    table = results(parser.parse_args().seeds)
-    for levels in ("Condition", ["Condition", "Set"]):
-        print_table(table.groupby(levels).apply(summary).reset_index(), 1)
-        print()
+    table = results()
+    runs = {condition: table.xs(condition, level="condition") for condition in CONDITIONS}
+    write_table("multiview", [summary(*each) for each in runs.items()], digits=1)
+    rows = [
+        {"Over the better peer": name.removesuffix("_train")}
+        | {condition: lead_on_set(name, runs[condition]) for condition in CONDITIONS}
+        for name in sorted(SETS)
+    ]
+    write_table("multiview_sets", rows)
 
 
 if __name__ == "__main__":

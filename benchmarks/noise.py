@@ -12,7 +12,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 
-from benchmarks.common import FIGURES, print_table
+from benchmarks.common import FIGURES, paired, write_table
 from benchmarks.noise_peers import run_peers
 from benchmarks.noise_tasks import CROWD, DESIGN, HELD_ASIDE, NOISES, results
 from robustkernel import RobustSVCCV
@@ -76,16 +76,6 @@ def by_method(table, measure):
     return wide.dropna(how="all").dropna(how="all", axis=1)
 
 
-def paired(differences):
-    """Format a mean difference with its standard error over splits, the sets being fixed.
-
-    The noises of one split share their rows, so they are averaged first.
-    """
-    splits = differences.dropna().groupby(["set", "seed"]).mean().groupby("set")
-    error = (splits.sem() ** 2).sum() ** 0.5 / splits.ngroups
-    return f"{splits.mean().mean():+.2f} ± {error:.2f}"
-
-
 def under(wide, noise):
     noises = wide.index.get_level_values("noise")
     return wide[noises != "clean"] if noise == "mean of noises" else wide[noises == noise]
@@ -94,55 +84,62 @@ def under(wide, noise):
 def compare(wide):
     """Return each method's mean, and our lead over each peer."""
     peers = [peer for peer in PEERS if peer in wide]
-    leads = {f"lead over {peer}": paired(wide[OURS] - wide[peer]) for peer in peers}
+    leads = {f"Lead over {peer}": paired(wide[OURS] - wide[peer]) for peer in peers}
     return {method: wide[method].mean() for method in [*peers, OURS]} | leads
 
 
-def show(title, rows):
-    print(f"\n### {title}\n")
-    print_table(pd.DataFrame(rows))
+def by_noise(accuracy):
+    noises = [*NOISES, "mean of noises"]
+    return [{"Noise": noise} | compare(under(accuracy, noise)) for noise in noises]
 
 
-def print_comparison(table):
-    accuracy = by_method(table, "accuracy")
-    for group, names in GROUPS.items():
-        noises = [*NOISES, "mean of noises"]
-        rows = [{"noise": noise} | compare(under(accuracy.loc[names], noise)) for noise in noises]
-        show(f"Accuracy: {group}", rows)
+def by_set(accuracy):
     noisy, clean = under(accuracy, "mean of noises"), under(accuracy, "clean")
     rows = [
-        {"set": name}
+        {"Set": name}
         | compare(noisy.loc[[name]])
-        | {"clean: lead over SVC": compare(clean.loc[[name]])["lead over SVC"]}
+        | {"Clean: lead over SVC": compare(clean.loc[[name]])["Lead over SVC"]}
         for name in GROUPS["all"]
     ]
-    show("Accuracy by set, mean of noises", rows)
+    leads = noisy[PEERS].rsub(noisy[OURS], axis=0).groupby("set").mean().median()
+    return [
+        *rows,
+        {"Set": "median"} | {f"Lead over {peer}": f"{leads[peer]:+.2f}" for peer in PEERS},
+    ]
+
+
+def audit(table):
     rows = [
-        {"measure": measure, "sets": group} | compare(by_method(table, measure).loc[names])
+        {"Measure": measure, "Sets": group} | compare(by_method(table, measure).loc[names])
         for measure in ("average precision", "F1")
         for group, names in GROUPS.items()
     ]
-    flagged = under(by_method(table, "flagged"), "clean")
-    show("Audit", [*rows, {"measure": "flagged when clean", "sets": "all"} | compare(flagged)])
+    single = {
+        "F1 at uniform 35%": ("F1", "uniform 35%"),
+        "flagged when clean": ("flagged", "clean"),
+    }
+    return rows + [
+        {"Measure": label, "Sets": "all"} | compare(under(by_method(table, measure), noise))
+        for label, (measure, noise) in single.items()
+    ]
 
 
-def print_crowd(table):
-    for measure in ("accuracy", "average precision", "F1"):
-        show(f"{CROWD}: {measure}", [compare(by_method(table, measure))])
+def crowd(table):
+    measures = ("accuracy", "average precision", "F1")
+    return [{"Measure": measure} | compare(by_method(table, measure)) for measure in measures]
 
 
-def print_ablation(table):
+def ablation(table):
     accuracy, precision = by_method(table, "accuracy"), by_method(table, "average precision")
-    rows = [
-        {"part": part}
+    return [
+        {"Part": part}
         | {
-            noise: paired(under(accuracy[OURS] - accuracy[part], noise))
+            noise.capitalize(): paired(under(accuracy[OURS] - accuracy[part], noise))
             for noise in [*NOISES, "mean of noises"]
         }
-        | {"average precision": paired(precision[OURS] - precision[part])}
+        | {"Average precision": paired(precision[OURS] - precision[part])}
         for part in SAME_SEARCH | OWN_SEARCH
     ]
-    show("What each part adds", rows)
 
 
 def draw(table):
@@ -164,12 +161,16 @@ def with_peers(names, seeds):
 
 def main():
     warnings.simplefilter("ignore", UserWarning)
-    print_crowd(with_peers([CROWD], CROWD_SEEDS))
+    write_table("noise_crowd", crowd(with_peers([CROWD], CROWD_SEEDS)))
     table = with_peers(GROUPS["all"], SEEDS)
-    print_comparison(table)
+    accuracy = by_method(table, "accuracy")
+    write_table("noise_accuracy", by_noise(accuracy))
+    write_table("noise_held_aside", by_noise(accuracy.loc[HELD_ASIDE]))
+    write_table("noise_sets", by_set(accuracy))
+    write_table("noise_audit", audit(table))
     draw(table)
     others = results("noise_ablation", run_own_searches, GROUPS["all"], OWN_SEARCH_SEEDS)
-    print_ablation(pd.concat([table, others]))
+    write_table("noise_parts", ablation(pd.concat([table, others])))
 
 
 if __name__ == "__main__":

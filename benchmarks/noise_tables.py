@@ -15,7 +15,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_predict
 from sklearn.preprocessing import scale
 
-from benchmarks.noise import by_method, paired, show, under
+from benchmarks.common import paired, print_table, write_table
+from benchmarks.noise import by_method, under
 from benchmarks.noise_tasks import TABLES, results
 from robustkernel import RobustSVCCV
 
@@ -58,21 +59,25 @@ def run_cleanlab(task):
 
 
 def compare(wide):
-    leads = {f"lead over {rival}": paired(wide[OURS] - wide[rival]) for rival in RIVALS}
+    leads = {f"Lead over {rival}": paired(wide[OURS] - wide[rival]) for rival in RIVALS}
     return {OURS: wide[OURS].mean()} | leads
+
+
+def by_set(wide):
+    rows = [{"Set": name} | compare(wide.loc[[name]]) for name in TABLES]
+    return [*rows, {"Set": "mean"} | compare(wide)]
 
 
 def main():
     warnings.simplefilter("ignore", UserWarning)
     runs = {"tables_ours": run_ours, "tables_cleanlab": run_cleanlab}
     table = pd.concat([results(*run, TABLES, SEEDS, NOISES) for run in runs.items()])
-    for noise in NOISES:
-        wide = under(by_method(table, "average precision"), noise)
-        rows = [{"set": name} | compare(wide.loc[[name]]) for name in TABLES]
-        show(f"Average precision, {noise}", [*rows, {"set": "mean"} | compare(wide)])
+    precision = by_method(table, "average precision")
+    write_table("noise_tables_uniform", by_set(under(precision, "uniform 20%")))
+    write_table("noise_tables_majority", by_set(under(precision, "majority 30%")))
     for measure in ("accuracy", "F1"):
         wide = by_method(table, measure).drop(columns=["plain", "full"])
-        show(measure, [{"noise": noise} | dict(under(wide, noise).mean()) for noise in NOISES])
+        print_table([{measure: noise} | dict(under(wide, noise).mean()) for noise in NOISES])
 
 
 if __name__ == "__main__":

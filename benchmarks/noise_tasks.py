@@ -1,6 +1,5 @@
 """The noisy-label tasks, and the cache of each method's results on them."""
 
-import json
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -10,7 +9,7 @@ from sklearn.metrics import average_precision_score, f1_score
 from sklearn.model_selection import train_test_split
 from sklearn.preprocessing import StandardScaler
 
-from benchmarks.common import DATA, RESULTS, load
+from benchmarks.common import DATA, load, remembered
 from robustkernel import datasets
 
 BY_SIZE = [
@@ -85,22 +84,14 @@ def corrupt(X, y, noise, seed):
 
 
 def results(cache, run, names, seeds, noises=NOISES):
-    """Return `run(task)`, a dict of grades by method, on every task, as a long table.
-
-    Each task's result is appended to the file `cache` at once, and is never computed again.
-    """
-    path = RESULTS / f"{cache}.jsonl"
-    path.touch()
-    done = {tuple(key): grades for key, grades in map(json.loads, path.read_text().splitlines())}
-    records = []
-    for key in _keys(names, seeds, noises):
-        if key not in done:
-            done[key] = run(make_task(*key))
-            with path.open("a") as file:
-                print(json.dumps([key, done[key]]), file=file)
-        task = dict(zip(["set", "noise", "seed"], key, strict=True))
-        records += [task | {"method": method} | grades for method, grades in done[key].items()]
-    return pd.DataFrame(records)
+    """Return `run(task)`, a dict of grades by method, on every task, as a long table."""
+    keys = list(_keys(names, seeds, noises))
+    done = remembered(cache, lambda *key: run(make_task(*key)), keys)
+    return pd.DataFrame(
+        {"set": name, "noise": noise, "seed": seed, "method": method} | grades
+        for (name, noise, seed), methods in done.items()
+        for method, grades in methods.items()
+    )
 
 
 def _keys(names, seeds, noises):

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from matplotlib import pyplot as plt
 
-from benchmarks.common import print_table
+from benchmarks.common import write_table
 from benchmarks.rch_common import save_figure
 from robustkernel import RobustSVC, datasets, plot
 
@@ -54,7 +54,7 @@ def score(predict, data):
 def measure(case, seed):
     data, X, y, kernel = case(seed)
     models = {loss: RobustSVC(loss=loss, **kernel).fit(X, y) for loss in LOSSES}
-    scores = {loss: score(model.predict, data) for loss, model in models.items()}
+    scores = {f"`{loss}`": score(model.predict, data) for loss, model in models.items()}
     return scores | {"Bayes rule": score(data.bayes_rule, data)}
 
 
@@ -78,7 +78,7 @@ def main():
     for row, (title, case) in zip(axes, CASES.items(), strict=True):
         draw(row, title, case)
         means[title] = pd.DataFrame([measure(case, seed) for seed in range(SEEDS)]).mean()
-    print_table(pd.DataFrame(means).T.reset_index(names="data"), digits=1)
+    write_table("rch_boundaries", pd.DataFrame(means).T.reset_index(names="Data"), digits=1)
     save_figure(figure, "rch-boundaries")
 
 

@@ -20,6 +20,7 @@ LOSSES = [
     *("rch", "rescaled_hinge", "c_loss", "ramp"),
     *("hinge", "squared_hinge", "pinball", "least_squares"),
 ]
+SEEDS = range(2)
 CS = [0.1, 0.3, 1.0, 3.0, 10.0, 30.0]
 
 # Delete benchmarks/results/rch to measure again after a change to the library.

@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib import pyplot as plt
 from scipy.stats import linregress
 
-from benchmarks.common import print_table
+from benchmarks.common import write_table
 from benchmarks.rch_common import GENERATORS, REAL, make_task, save_figure
 from robustkernel import RobustSVC, plot
 
@@ -26,7 +26,22 @@ def tail_of(path):
     return {"factor per step": np.exp(line.slope), "R²": line.rvalue**2}
 
 
+def summary(fits):
+    def span(column, spec):
+        middle, low, high = fits[column].agg(["median", "min", "max"])
+        return f"{middle:{spec}} ({low:{spec}} to {high:{spec}})"
+
+    excess = fits["excess"]
+    return {
+        "Error factor per step": span("factor per step", ".2f"),
+        "R² of the line": span("R²", ".3f"),
+        "Steps at the default `tol`": span("default steps", ".0f"),
+        "Objective there, above the limit": f"{excess.median():.2%} (at most {excess.max():.2%})",
+    }
+
+
 def main():
+    rows = []
     figure, axes = plt.subplots(1, 2, figsize=(9, 3.6), sharey=True)
     for ax, C in zip(axes, [1.0, 10.0], strict=True):
         records = []
@@ -35,20 +50,14 @@ def main():
             tight = RobustSVC(C, tol=TOL).fit(task.X, task.y)
             path = RobustSVC(C).fit(task.X, task.y).objective_path_
             best = tight.objective_path_
-            records.append(
-                {"steps": len(best) - 1, **tail_of(best)}
-                | {
-                    "default steps": len(path) - 1,
-                    "default excess, %": 100 * (path[-1] / best[-1] - 1),
-                }
-            )
+            default = {"default steps": len(path) - 1, "excess": path[-1] / best[-1] - 1}
+            records.append(tail_of(best) | default)
             if name in DRAWN:
                 plot.ConvergenceDisplay.from_estimator(tight, name=name, ax=ax)
         ax.set(title=f"C = {C:g}", ylim=(TAIL[0], 1))
         ax.label_outer()
-        print(f"\nC = {C:g}, over {len(records)} sets")
-        summary = pd.DataFrame(records).agg(["min", "median", "max"])
-        print_table(summary.reset_index(names=""), digits=3)
+        rows.append({"`C`": f"{C:g}"} | summary(pd.DataFrame(records)))
+    write_table("rch_convergence", rows)
     save_figure(figure, "rch-convergence")
 
 

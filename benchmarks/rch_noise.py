@@ -1,19 +1,19 @@
 """Accuracy of each named loss as the share of flipped labels grows.
 
-python -m benchmarks.rch_noise [SEEDS]
+python -m benchmarks.rch_noise
 """
 
-import sys
 from itertools import product
 
 import pandas as pd
 from matplotlib import pyplot as plt
 
-from benchmarks.common import print_table
+from benchmarks.common import with_error, write_table
 from benchmarks.rch_common import (
     GENERATORS,
     LOSSES,
     REAL,
+    SEEDS,
     accuracy,
     cached,
     make_task,
@@ -34,13 +34,17 @@ def measure(name, seed, loss):
     ]
 
 
-def summarise(results):
-    """Per loss: accuracy at each rate, and the paired gain over the hinge under flips."""
-    table = results.pivot_table("accuracy", "loss", "rate").rename(columns="{}%".format)
+def over_hinge(results):
     by_set = results[results["rate"] > 0].pivot_table("accuracy", "loss", "set")
-    gain = by_set - by_set.loc["hinge"]
-    table["over hinge"], table["s.e."] = gain.mean(axis=1), gain.sem(axis=1)
-    return table.loc[LOSSES].reset_index()
+    return (by_set - by_set.loc["hinge"]).drop("hinge").apply(with_error, axis=1)
+
+
+def summarise(real, artificial):
+    """Per loss: accuracy at each rate, and the paired gain over the hinge under flips."""
+    table = real.pivot_table("accuracy", "loss", "rate").rename(columns="{}%".format)
+    table["Real"], table["Artificial"] = over_hinge(real), over_hinge(artificial)
+    table.loc["hinge", ["Real", "Artificial"]] = "0"
+    return table.loc[LOSSES].rename(index="`{}`".format).reset_index(names="Loss")
 
 
 def draw(column, results, title):
@@ -54,17 +58,17 @@ def draw(column, results, title):
     column[1].set_xticks(RATES)
 
 
-def main(seeds=2):
+def main():
+    results = {}
     figure, axes = plt.subplots(2, 2, figsize=(9, 6), sharex=True)
     for column, (group, names) in zip(axes.T, GROUPS.items(), strict=True):
-        jobs = product(names, range(int(seeds)), LOSSES)
-        results = pd.DataFrame([row for job in jobs for row in measure(*job)])
-        print(f"\n{len(names)} {group} sets")
-        print_table(summarise(results), digits=1)
-        draw(column, results, f"{len(names)} {group} sets")
+        jobs = product(names, SEEDS, LOSSES)
+        results[group] = pd.DataFrame([row for job in jobs for row in measure(*job)])
+        draw(column, results[group], f"{len(names)} {group} sets")
+    write_table("rch_noise", summarise(**results), digits=1)
     axes[0, 0].legend(ncols=2)
     save_figure(figure, "rch-noise")
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()

@@ -1,21 +1,21 @@
 """How accuracy and ADMM's iterations depend on sigma, tau, mix and C.
 
-python -m benchmarks.rch_sensitivity [SEEDS]
+python -m benchmarks.rch_sensitivity
 """
 
-import sys
 from itertools import product
 from math import inf
 
 import pandas as pd
 from matplotlib import pyplot as plt
 
-from benchmarks.common import print_table
+from benchmarks.common import print_table, with_error, write_table
 from benchmarks.noise_tasks import NOISES
 from benchmarks.rch_common import (
     CS,
     GENERATORS,
     REAL,
+    SEEDS,
     accuracy,
     cached,
     make_task,
@@ -39,6 +39,13 @@ SHAPES = sorted(
         *NAMED.values(),
     }
 )
+# The manual's rows: the default, and the default with one parameter changed.
+SHOWN = [
+    DEFAULT,
+    *product((0.5, 0.8, 1.5), [TAU], [MIX]),
+    (SIGMA, 1.0, MIX),
+    *product([SIGMA], [TAU], (0.0, 1.0)),
+]
 
 
 @cached
@@ -53,8 +60,8 @@ def measure(name, seed, shape, C):
     return records
 
 
-def measure_all(names, seeds, settings):
-    jobs = product(names, range(int(seeds)), settings)
+def measure_all(names, settings):
+    jobs = product(names, SEEDS, settings)
     return pd.DataFrame([row for name, seed, each in jobs for row in measure(name, seed, *each)])
 
 
@@ -68,11 +75,27 @@ def summarise(results):
             "clean": results[clean].groupby(SHAPE)["accuracy"].mean(),
             "noisy": results[~clean].groupby(SHAPE)["accuracy"].mean(),
             "over hinge": gain.mean(axis=1),
-            "s.e.": gain.sem(axis=1),
+            "with its error": gain.apply(with_error, axis=1),
             "worst set": gain.min(axis=1),
             "iterations": results.groupby(SHAPE)["iterations"].mean(),
         }
     )
+
+
+def overview(single, searched, multiclass):
+    labels = {shape: [f"{value:g}" for value in shape] for shape in SHOWN}
+    labels[DEFAULT] = [f"**{value}**" for value in labels[DEFAULT]]
+    labels |= {HINGE: ["hinge", "", ""], SQUARED_HINGE: ["squared hinge", "", ""]}
+    columns = {
+        "Two classes, `C=1`": single,
+        "Two classes, tuned": searched,
+        "Many classes, `C=1`": multiclass,
+    }
+    for shape, label in labels.items():
+        row = {f"`{name}`": value for name, value in zip(SHAPE, label, strict=True)}
+        for title, table in columns.items():
+            row[title] = "0" if shape == HINGE else table["with its error"].get(shape)
+        yield row | {"Iterations, `C=1`": single.loc[shape, "iterations"]}
 
 
 def draw_sigma(ax, table, column, mixes=MIXES):
@@ -114,18 +137,19 @@ def draw(results, tables):
     save_figure(figure, "rch-sensitivity")
 
 
-def main(seeds=2):
+def main():
     settings = {*product(SHAPES, [1.0, "tuned"]), *product(NAMED.values(), CS)}
-    results = measure_all([*REAL, *GENERATORS], seeds, settings)
+    results = measure_all([*REAL, *GENERATORS], settings)
     single, searched = (summarise(results[results["C"] == C]) for C in (1.0, "tuned"))
     shapes = [*product(SIGMAS, [TAU], [MIX]), HINGE, SQUARED_HINGE]
-    multiclass = summarise(measure_all(MULTICLASS, seeds, product(shapes, [1.0])))
+    multiclass = summarise(measure_all(MULTICLASS, product(shapes, [1.0])))
     tables = {"C = 1": single, "Tuned C": searched, "Many classes, C = 1": multiclass}
     for title, table in tables.items():
         print(f"\n{title}")
         print_table(table.reset_index())
+    write_table("rch_sensitivity", overview(single, searched, multiclass), digits=0)
     draw(results, tables)
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()

@@ -6,10 +6,9 @@ python -m benchmarks.rch_timing
 from functools import partial
 
 import numpy as np
-import pandas as pd
 from matplotlib import pyplot as plt
 
-from benchmarks.common import print_table, race
+from benchmarks.common import race, write_table
 from benchmarks.rch_common import save_figure
 from robustkernel import RobustSVC, datasets
 
@@ -50,15 +49,15 @@ def main():
         ax.set(title=title, xlabel=varied.capitalize(), ylabel="Seconds")
         records.append(
             {
-                "fixed": title,
-                "varied": f"{varied} {sizes[0]:,} to {sizes[-1]:,}",
-                "seconds": f"{seconds[0]:.3f} to {seconds[-1]:.2f}",
-                "iterations": f"{min(iterations)} to {max(iterations)}",
-                "stated exponent": " to ".join(map(str, sorted(set(exponents)))),
-                "measured exponent": np.polyfit(np.log(sizes), np.log(seconds), 1)[0],
+                "Fixed": title,
+                "Varied": f"{varied} {sizes[0]:,} to {sizes[-1]:,}",
+                "Seconds": f"{seconds[0]:.3f} to {seconds[-1]:.2f}",
+                "Iterations": f"{min(iterations)} to {max(iterations)}",
+                "Stated exponent": " to ".join(map(str, sorted(set(exponents)))),
+                "Measured exponent": np.polyfit(np.log(sizes), np.log(seconds), 1)[0],
             }
         )
-    print_table(pd.DataFrame(records))
+    write_table("rch_timing", records, timed=True)
     save_figure(figure, "rch-timing")
 
 
