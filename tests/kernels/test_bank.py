@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from scipy import sparse
+from scipy.spatial.distance import cdist
 from sklearn.metrics.pairwise import chi2_kernel, pairwise_kernels, rbf_kernel
 from sklearn.preprocessing import StandardScaler
 
@@ -67,6 +68,17 @@ def test_chi2_and_sparse_views_are_scaled_but_not_centred():
         matrices(Kernel("chi2", gamma=0.5))[:, :, 0], chi2_kernel(Z, gamma=0.5)
     )
     np.testing.assert_allclose(matrices("linear", sparse.csr_array(X))[:, :, 0], Z @ Z.T)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_only_a_view_with_tanimoto_is_left_as_it_is(form):
+    bits = (np.random.default_rng(0).random((20, 8)) < np.linspace(0.2, 0.8, 8)) * 1.0
+    kernels = {"sets": ["tanimoto", "linear"], "other": ["rbf"]}
+    bank, _ = fit_bank(kernels, {"sets": range(8), "other": range(8)}, form(bits), ONES)
+    tanimoto, linear, rbf = build_stack(bank, form(bits)).array.transpose(2, 0, 1)
+    np.testing.assert_allclose(tanimoto, 1 - cdist(bits, bits, "jaccard"), atol=1e-15)
+    np.testing.assert_allclose(linear, bits @ bits.T)
+    np.testing.assert_allclose(rbf, rbf_kernel(StandardScaler().fit_transform(bits)))
 
 
 def test_width_multiplies_the_typical_distance():

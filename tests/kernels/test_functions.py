@@ -13,6 +13,7 @@ FORMULAS = {
     "poly": lambda x, y: (0.3 * x @ y + 1) ** 2,
     "cosine": lambda x, y: x @ y / (np.linalg.norm(x) * np.linalg.norm(y) or 1),
     "chi2": lambda x, y: np.exp(-0.3 * ((x - y) ** 2 / np.where(x + y, x + y, 1)).sum()),
+    "tanimoto": lambda x, y: x @ y / (x @ x + y @ y - x @ y) if x.any() or y.any() else 1.0,
 }
 
 
@@ -40,12 +41,13 @@ def test_each_kernel_matches_a_loop(counts, kind, fitted_as, given_as):
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
 @pytest.mark.parametrize(("offset", "gamma"), [(1.7e9, 0.3), (0, 1e4)])
-def test_rbf_survives_cancellation(form, offset, gamma):
+@pytest.mark.parametrize(("kind", "power"), [("rbf", 2), ("laplacian", 1)])
+def test_distances_survive_cancellation(form, offset, gamma, kind, power):
     small = np.random.default_rng(0).normal(size=(30, 3)).round(2)
     small[15:] = small[:15] + 0.01
-    expected = np.exp(-gamma * ((small[:, None] - small) ** 2).sum(axis=2))
+    expected = np.exp(-gamma * (abs(small[:, None] - small) ** power).sum(axis=2))
     X = form(small + offset)
-    kernel = fit_kernel("rbf", X, measure_columns(X, np.ones(30)), gamma)
+    kernel = fit_kernel(kind, X, measure_columns(X, np.ones(30)), gamma)
     np.testing.assert_allclose(kernel(X, X, "float32"), expected, atol=1e-5)
 
 

@@ -96,7 +96,10 @@ class ModelFlags:
 
     kernel: Annotated[
         list[str] | None,
-        _flag(metavar="NAMES", help="rbf, laplacian, linear, poly, cosine, chi2; or precomputed."),
+        _flag(
+            metavar="NAMES",
+            help="rbf, laplacian, linear, poly, cosine, chi2, tanimoto; or precomputed.",
+        ),
     ] = None
     loss: Annotated[
         list[str] | None, _flag(metavar="NAMES", help="Losses to search, such as rch,hinge.")

@@ -44,7 +44,7 @@ class MKLClassifier(MKLBase):
         Whether three or more classes share one set of kernel weights.
     standardize : bool
         Whether to scale features to unit variance, and to centre them unless they are sparse or
-        in a view with a chi2 kernel.
+        in a view with a chi2 kernel. A view with a tanimoto kernel is neither scaled nor centred.
     p : float
         The norm that bounds the weights under "trace", "kernel_balls", "trace_hinge" and "margin".
         1 drops kernels; more spreads the weight, until infinity makes it equal.

@@ -27,8 +27,8 @@ class RobustSVC(KernelClassifier):
     ----------
     C : float
         The weight of the loss; a smaller one gives a smoother model.
-    kernel : {"rbf", "laplacian", "linear", "poly", "cosine", "chi2", "precomputed"} or callable
-        A callable maps two sets of rows to their kernel matrix.
+    kernel : {"rbf", "laplacian", "linear", "poly", "cosine", "chi2", "tanimoto", "precomputed"}
+        Or a callable, which maps two sets of rows to their kernel matrix.
     gamma : "scale", "auto" or float
         The coefficient of rbf, laplacian, poly and chi2. "scale" is one over the number of
         features times the weighted variance of `X`, without any wild cells.

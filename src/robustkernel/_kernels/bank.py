@@ -66,16 +66,19 @@ def fit_bank(
     mean, variance = measured.moments
     # A column that varies only by the rounding of its mean must not be blown up into a feature.
     deviation = np.where(variance > (1e-15 * mean) ** 2, np.sqrt(variance), 0.0)
-    scale = np.where(deviation > 0, deviation, 1.0) if standardize else np.ones(len(mean))
     bank = []
     for name, specs in _specs_by_view(kernels, columns).items():
         used = columns[name]
-        centred = standardize and not sparse.issparse(X) and all(s.kind != "chi2" for s in specs)
+        kinds = [spec.kind for spec in specs]
+        # Tanimoto counts what two sets share, and chi2 takes no negative values.
+        scaled = standardize and "tanimoto" not in kinds
+        centred = scaled and not sparse.issparse(X) and "chi2" not in kinds
+        scale = np.where(scaled & (deviation[used] > 0), deviation[used], 1.0)
         # Left as it is, one wild cell would hold all of a linear kernel's scatter.
         limits = measured.limits(WILD, used)
-        view = View(name, used, mean[used] if centred else None, scale[used], limits)
-        centre = np.zeros(len(used)) if centred else mean[used] / scale[used]
-        spread = _Spread(view, X, weights, centre, deviation[used] / scale[used])
+        view = View(name, used, mean[used] if centred else None, scale, limits)
+        centre = np.zeros(len(used)) if centred else mean[used] / scale
+        spread = _Spread(view, X, weights, centre, deviation[used] / scale)
         prefix = "" if views is None else f"{name}:"
         bank += [spread.fit(prefix + spec._label(), spec) for spec in specs]
     labels = name_kernels(kernel_names, [kernel.name for kernel in bank])

@@ -29,16 +29,16 @@ from robustkernel._kernels.checks import check_kernel_matrix
 from robustkernel._kernels.columns import Columns
 from robustkernel._kernels.pairwise import exponentiate
 
-KINDS = ("linear", "rbf", "laplacian", "poly", "cosine", "chi2")
+KINDS = ("linear", "rbf", "laplacian", "poly", "cosine", "chi2", "tanimoto")
 KINDS_WITH_GAMMA = ("rbf", "laplacian", "poly", "chi2")
-UNIT_KINDS = ("rbf", "laplacian", "chi2")  # at most 1, whatever the features' units
+UNIT_KINDS = ("rbf", "laplacian", "chi2", "tanimoto")  # 1 on the diagonal, in any units
 _SAMPLE = 200
-_DISTANCES = {"laplacian": pairwise.manhattan, "chi2": pairwise.chi_squared}
 
 # A column whose mean lies this many deviations from zero is measured from that mean. That leaves
 # rbf unchanged. It changes the linear kernel, though not the model, so there it must be large.
+# The Laplacian kernel is unchanged too, and loses digits only to a large one in sparse rows.
 _OFFSET_DEVIATIONS = 2.0
-_SMALLEST_OFFSET = {"rbf": 0.0, "linear": 1e3}
+_SMALLEST_OFFSET = {"rbf": 0.0, "linear": 1e3, "laplacian": 1e3}
 
 
 class FittedKernel(Protocol):
@@ -77,9 +77,12 @@ class KernelFunction:
         X, centres = self.shifted(X), self.shifted(centres)
         if self.kind == "rbf":
             return exponentiate(pairwise.gaussian_exponent(X, centres, self.gamma, dtype))
-        if self.kind in _DISTANCES:
-            distances = _DISTANCES[self.kind](X, centres)
-            return exponentiate(cast(distances * -self.gamma, dtype))
+        if self.kind == "laplacian":
+            return exponentiate(pairwise.laplacian_exponent(X, centres, self.gamma, dtype))
+        if self.kind == "chi2":
+            return exponentiate(cast(pairwise.chi_squared(X, centres) * -self.gamma, dtype))
+        if self.kind == "tanimoto":
+            return cast(pairwise.tanimoto(X, centres), dtype)
         if self.kind == "cosine":
             products = pairwise.inner_products(X, centres) / _lengths(X)[:, None]
             return cast(products / like(_lengths(centres), X), dtype)
@@ -89,7 +92,7 @@ class KernelFunction:
         if callable(self.kind):
             blocks = (to_numpy(X[span]) for span in row_spans(X.shape[0], 64))
             return like(np.concat([_call(self.kind, rows, rows).diagonal() for rows in blocks]), X)
-        if self.kind == "rbf" or self.kind in _DISTANCES:
+        if self.kind in UNIT_KINDS:
             return like(np.ones(X.shape[0]), X)
         norms = pairwise.squared_norms(self.shifted(X))
         return cast(norms > 0, "float64") if self.kind == "cosine" else self._of_products(norms)

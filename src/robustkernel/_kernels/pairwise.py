@@ -2,8 +2,7 @@
 
 import numpy as np
 from scipy import sparse
-from scipy.spatial.distance import cdist
-from sklearn.metrics.pairwise import additive_chi2_kernel, manhattan_distances
+from sklearn.metrics.pairwise import additive_chi2_kernel
 
 from robustkernel._base.arrays import (
     Array,
@@ -67,12 +66,40 @@ def gaussian_side(X: Array, gamma: float, first: Array, second: Array, dtype: st
     return padded
 
 
+def tanimoto(X: Matrix, Y: Matrix) -> Array:
+    """Return ``x.y / (x.x + y.y - x.y)`` for each pair, and 1 for two rows of zeros."""
+    shared = inner_products(X, Y)
+    union = squared_norms(X)[:, None] + like(squared_norms(Y), X)
+    union -= shared
+    empty = union == 0
+    shared[empty] = union[empty] = 1.0
+    shared /= union
+    return shared
+
+
+def laplacian_exponent(X: Matrix, Y: Matrix, gamma: float, dtype: str) -> Array:
+    """Return ``-gamma |x - y|_1`` for each pair."""
+    if not (isinstance(X, np.ndarray) and isinstance(Y, np.ndarray)):
+        return cast(manhattan(X, Y) * -gamma, dtype)
+    if dtype == "float64" or not len(Y):
+        return _dense_manhattan(X, Y, -gamma, dtype)
+    # Measured from one of the rows, in the kernel's own units, neither an offset nor a scale costs
+    # digits. Rows that are far from that one, or overflow, are done again.
+    with np.errstate(over="ignore"):
+        left, right = (np.subtract(each, Y[0], dtype=float) * gamma for each in (X, Y))
+        exponent = _dense_manhattan(left, right, -1.0, dtype)
+        if (far := exponent[:, 0] < -FLOAT32_NORMS).any():
+            exponent[far] = _dense_manhattan(X[far], Y, -gamma, "float64")
+    return exponent
+
+
 def manhattan(X: Matrix, Y: Matrix) -> Array:
+    """Return ``|x - y|_1`` for each pair, in float64."""
     if is_tensor(X):
         return namespace(X).cdist(cast(X, "float64"), like(Y, X, "float64"), p=1)
     if sparse.issparse(X) or sparse.issparse(Y):
-        return manhattan_distances(_own_csr(X), _own_csr(Y))
-    return cdist(X, Y, "cityblock")
+        return _sparse_distances(X, Y, chi2=False)
+    return _dense_manhattan(X, Y, 1.0, "float64")
 
 
 def chi_squared(X: Matrix, Y: Matrix) -> Array:
@@ -83,7 +110,7 @@ def chi_squared(X: Matrix, Y: Matrix) -> Array:
             "histograms. Use another kernel for these features."
         )
     if sparse.issparse(X) or sparse.issparse(Y):
-        return _sparse_chi_squared(_own_csr(X), _own_csr(Y))
+        return _sparse_distances(X, Y, chi2=True)
     if not is_tensor(X):
         return -additive_chi2_kernel(np.array(X, dtype=float), np.array(Y, dtype=float))
     X, Y = cast(X, "float64")[:, None], like(Y, X, "float64")
@@ -92,20 +119,40 @@ def chi_squared(X: Matrix, Y: Matrix) -> Array:
     return namespace(X).concat(parts)
 
 
-def _sparse_chi_squared(X: sparse.csr_array, Y: sparse.csr_array) -> np.ndarray:
-    """Use ``(x - y)**2 / (x + y) = x + y - 4 x y / (x + y)``, whose last term is sparse."""
-    distances = X.sum(axis=1)[:, None] + Y.sum(axis=1)
-    columns = X.tocsc()
-    for j in range(Y.shape[0]):
-        stored = slice(Y.indptr[j], Y.indptr[j + 1])
-        shared = columns[:, Y.indices[stored]]
-        x, y = shared.data, np.repeat(Y.data[stored], np.diff(shared.indptr))
-        distances[:, j] -= np.bincount(shared.indices, 4 * x * y / (x + y + 1e-300), X.shape[0])
+def _dense_manhattan(X: np.ndarray, Y: np.ndarray, factor: float, dtype: str) -> np.ndarray:
+    """Return `factor` times the distances. The copies give any input the loop's one layout."""
+    from robustkernel._kernels import compiled
+
+    width = X.shape[1]
+    padded = width + -width % compiled.STEP
+    rows, columns = np.zeros((len(X), padded), dtype), np.zeros((padded, len(Y)), dtype)
+    rows[:, :width], columns[:width] = X, Y.T
+    distances = np.zeros((len(X), len(Y)), dtype)
+    compiled.add_manhattan(rows, columns, distances.dtype.type(factor), distances)
     return distances
 
 
-def _own_csr(X: Matrix) -> sparse.csr_array:
-    """Copy to the one sparse layout that scikit-learn's distances accept; they sort it in place."""
+def _sparse_distances(X: Matrix, Y: Matrix, chi2: bool) -> np.ndarray:
+    """Both distances are ``|x|_1 + |y|_1``, less a term for each column that the rows share."""
+    from robustkernel._kernels import compiled
+
+    if X.shape[1] != Y.shape[1]:  # the loop checks no bounds
+        raise ValueError(f"Rows of {X.shape[1]} and {Y.shape[1]} columns cannot be compared.")
+    X, Y = _canonical(X), _canonical(Y)
+    overlaps = np.zeros((X.shape[0], Y.shape[0]))
+    compiled.add_overlaps(_stored(X), _stored(Y.tocsc()), chi2, overlaps)
+    # A product sums in the loop's order, which leaves equal rows at a distance of zero.
+    x_norms, y_norms = (abs(each) @ np.ones(X.shape[1]) for each in (X, Y))
+    return clip_(np.subtract(x_norms[:, None] + y_norms, overlaps, out=overlaps), low=0.0)
+
+
+def _canonical(X: Matrix) -> sparse.csr_array:
+    """Copy to float64 rows that hold each non-zero once, in order, and no zero."""
     X = sparse.csr_array(X, dtype=float, copy=True)
-    X.indices, X.indptr = sparse.safely_cast_index_arrays(X, np.int32)
+    X.sum_duplicates()
+    X.eliminate_zeros()
     return X
+
+
+def _stored(X: sparse.csr_array | sparse.csc_array) -> tuple[np.ndarray, ...]:
+    return X.indptr.astype(np.uintp), X.indices.astype(np.uintp), X.data

@@ -11,7 +11,7 @@ class Kernel(Parameterised):
 
     Parameters
     ----------
-    kind : {"linear", "rbf", "laplacian", "poly", "cosine", "chi2"} or callable
+    kind : {"linear", "rbf", "laplacian", "poly", "cosine", "chi2", "tanimoto"} or callable
         A callable maps two sets of a view's rows to their kernel matrix.
     name : str, optional
         Its name in `kernel_names_`. By default, the kind and the parameters that were set.
