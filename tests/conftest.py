@@ -2,6 +2,9 @@ import tracemalloc
 
 import numpy as np
 import pytest
+from scipy import sparse
+
+from robustkernel._kernels.pairwise import laplacian_exponent
 
 
 def pytest_collection_modifyitems(items):
@@ -29,6 +32,13 @@ def cluster():
 @pytest.fixture
 def peak_bytes():
     """Run a job, and return its result and the most bytes that it held at once."""
+    # Loading Numba and its loops is paid once per process, and is no part of a job.
+    for form, dtype in (
+        (np.array, "float32"),
+        (np.array, "float64"),
+        (sparse.csr_array, "float64"),
+    ):
+        laplacian_exponent(form(np.eye(2)), np.eye(2), 1.0, dtype)
 
     def run(job):
         tracemalloc.start()
