@@ -302,6 +302,6 @@ def _resolve(loss: "str | Loss") -> Loss:
     # NumPy's float64 scalars would promote the solver's float32 arrays.
     params = {
         name: value.item() if isinstance(value, np.generic) else value
-        for name, value in loss.get_params().items()
+        for name, value in loss.get_params(deep=False).items()
     }
     return type(loss)(**params)

@@ -55,7 +55,7 @@ class Kernel(Parameterised):
         defaults = vars(Kernel(self.kind))
         changed = [
             f"{name}={value:g}" if isinstance(value, float) else f"{name}={value}"
-            for name, value in self.get_params().items()
-            if value != defaults[name]
+            for name, default in defaults.items()
+            if (value := getattr(self, name)) != default
         ]
         return f"{kind}({', '.join(changed)})" if changed else kind
