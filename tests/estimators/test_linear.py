@@ -7,7 +7,6 @@ from sklearn.feature_selection import RFE
 from sklearn.svm import SVC
 
 from robustkernel import RobustSVC
-from robustkernel._io.model_file_migration import upgrade_from_version_1
 
 
 @pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
@@ -47,12 +46,3 @@ def test_feature_elimination_keeps_the_columns_that_matter(blobs):
 def test_only_a_fitted_linear_model_has_weights(blobs):
     assert not hasattr(RobustSVC(kernel="linear"), "coef_")
     assert not hasattr(RobustSVC().fit(*blobs()).set_params(kernel="linear"), "coef_")
-
-
-def test_the_intercept_of_a_version_1_file_is_corrected(blobs):
-    X, y = blobs()
-    X[:, 0] += 2000
-    model = RobustSVC(kernel="linear").fit(X, y)
-    model.intercept_ = model._expansion.intercept
-    upgrade_from_version_1(model)
-    np.testing.assert_allclose(X @ model.coef_[0] + model.intercept_, model.decision_function(X))

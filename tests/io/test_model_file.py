@@ -1,3 +1,4 @@
+import inspect
 import io
 import json
 import pickle
@@ -20,8 +21,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from robustkernel import RobustSVC, RobustSVCCV, load, losses, save
-from robustkernel._io import model_file
-from robustkernel._io.model_file_registry import CLASSES
+from robustkernel._io.model_file import archive as model_file
+from robustkernel._io.model_file.record import UNSET
+from robustkernel._io.model_file.schema import RECORDS
 
 ARCHIVE = Path(__file__).parent / "model_files"
 CURRENT = ARCHIVE / f"v{model_file.FORMAT_VERSION}"
@@ -58,11 +60,12 @@ def rewrite(path, name, content, compression=zipfile.ZIP_DEFLATED):
 
 
 def layout(node):
-    """Yield every (class, stored name) in a document."""
+    """Yield every (type of record, part, name) in a document."""
     if isinstance(node, dict):
-        if "arguments" in node:
-            names = ["", *node["arguments"], *node.get("attributes", ())]
-            yield from ((node["type"], name) for name in names)
+        if node.get("type") in tuple(RECORDS):
+            yield node["type"], "", ""
+            for part in node.keys() - {"type"}:
+                yield from ((node["type"], part, name) for name in node[part])
         node = list(node.values())
     for child in node if isinstance(node, list) else ():
         yield from layout(child)
@@ -100,15 +103,53 @@ def test_files_of_every_released_format_give_their_recorded_answers(file):
         np.testing.assert_allclose(getattr(model, method)(X), expected, rtol=1e-6, atol=1e-8)
 
 
-def test_what_models_store_changes_only_with_the_format_version(examples, path):
-    written = set()
+@pytest.fixture(scope="module")
+def written(examples, tmp_path_factory):
+    path, found = tmp_path_factory.mktemp("written") / "model.rk", set()
     for model, _ in examples.values():
         save(model, path)
-        written.update(layout(document(path)))
+        found.update(layout(document(path)))
+    return found
+
+
+def test_what_models_store_changes_only_with_the_format_version(written):
     recorded = {each for file in CURRENT.glob("*.rk") for each in layout(document(file))}
     assert written == recorded, 'See "Changing the format" in docs/model-files.md.'
-    unused = set(CLASSES) - {kind for kind, _ in written}
-    assert all(kind.startswith(("loss.", "criterion.")) for kind in unused), unused
+
+
+def test_the_schema_has_all_that_the_examples_hold_and_no_more(written):
+    assert not [each for each in written if each[1] == "extra"], "Add these to the schema."
+    for kind, record in RECORDS.items():
+        always = [name for name, field in record.fields.items() if field.default is not UNSET]
+        assert {(kind, "fields", name) for name in always} <= written
+        assert (kind, "", "") in written or kind.startswith(("loss.", "criterion."))
+
+
+@pytest.mark.parametrize("kind", RECORDS)
+def test_the_schema_has_every_argument_of_a_constructor(kind):
+    record = RECORDS[kind]
+    attributes = [field.attribute or name for name, field in record.fields.items()]
+    assert set(inspect.signature(record.cls).parameters) <= {*record.parameters, *attributes}
+
+
+def test_what_a_user_attaches_to_a_model_is_kept(saved):
+    model = load(saved)
+    model.cohort = {"year": 2020}
+    save(model, saved)
+    assert load(saved).cohort == {"year": 2020}
+
+
+def test_a_model_that_departs_from_the_schema_is_not_saved(saved):
+    unknown, wrong, lacking = (load(saved) for _ in range(3))
+    unknown._metric, wrong.rank_ = np.ones(2), "full"
+    del lacking.support_
+    for model, cause in [
+        (unknown, "no place for RobustSVC._metric"),
+        (wrong, "model.rank must be Integral, not str"),
+        (lacking, "model lacks the field 'support'"),
+    ]:
+        with pytest.raises(ValueError, match=cause):
+            save(model, saved)
 
 
 def test_a_file_holds_plain_arrays_and_no_module_path(saved):
@@ -224,13 +265,19 @@ def test_a_changed_byte_is_refused_or_changes_nothing(saved, blobs):
     ("change", "cause"),
     [
         ({"type": "collections.Counter"}, "unknown type"),
-        ({"attributes": {"predict": 1}}, "would replace RobustSVC.predict"),
-        ({"attributes": {"__class__": 1}}, "would replace"),
-        ({"attributes": {}}, "not fitted"),
-        ({"type": "loss.hinge", "arguments": {}, "attributes": {}}, "holds no model"),
+        ({"extra": {"predict": 1}}, "would replace RobustSVC.predict"),
+        ({"extra": {"classes_": 1}}, "would replace RobustSVC.classes_"),
+        ({"extra": {"__class__": 1}}, "would replace"),
+        ({"fields": {}}, "model lacks the field 'classes'"),
+        ({"fields": {"colour": 1}}, "model has an unknown field, 'colour'"),
+        ({"fields": {"classes": "ab"}}, "model.classes must be ndarray, not str"),
+        ({"parameters": {"colour": 1}}, "model has an unknown parameter, 'colour'"),
+        ({"parameters": {"loss": {"type": "view"}}}, "model.loss lacks the field 'name'"),
+        ({"attributes": {}}, "model has an unknown part, 'attributes'"),
+        ({"type": "loss.hinge", "parameters": {}, "fields": {}}, "holds no model"),
     ],
 )
-def test_only_a_registered_fitted_model_is_built(saved, change, cause):
+def test_only_a_model_that_follows_the_schema_is_built(saved, change, cause):
     content = document(saved)
     content["model"].update(change)
     rewrite(saved, "model.json", json.dumps(content))
@@ -238,9 +285,9 @@ def test_only_a_registered_fitted_model_is_built(saved, change, cause):
         load(saved)
 
 
-def test_an_argument_that_the_file_lacks_takes_its_default(saved):
+def test_a_parameter_that_the_file_lacks_takes_its_default(saved):
     content = document(saved)
-    del content["model"]["arguments"]["verbose"]
+    del content["model"]["parameters"]["verbose"]
     rewrite(saved, "model.json", json.dumps(content))
     assert load(saved).verbose is False
 

@@ -9,14 +9,14 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as npst
 from scipy import sparse
 
-from robustkernel import losses
-from robustkernel._io.model_file_codec import Decoder, Encoder
+from robustkernel import criteria, losses
+from robustkernel._io.model_file.codec import Decoder, Encoder
 
 
 def round_trip(value):
     encoder = Encoder()
     text = json.dumps(encoder.encode(value, "value"), allow_nan=False)
-    return Decoder(encoder.arrays.__getitem__).decode(json.loads(text))
+    return Decoder(encoder.arrays.__getitem__).decode(json.loads(text), "value")
 
 
 KEYS = st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | st.text()
@@ -37,7 +37,7 @@ def test_plain_values_keep_their_types(value):
 
 
 def test_a_users_dict_is_not_taken_for_a_class():
-    value = {"type": "loss.rch", "arguments": {}}
+    value = {"type": "loss.rch", "parameters": {}}
     assert round_trip(value) == value
 
 
@@ -67,10 +67,10 @@ def test_a_shared_array_is_stored_once():
     assert len(encoder.arrays) == 2
 
 
-@pytest.mark.parametrize("name", sorted(set(losses.__all__) - {"Loss"}))
-def test_every_loss_is_registered(name):
-    loss = getattr(losses, name)()
-    assert round_trip(loss) == loss
+@pytest.mark.parametrize("module", [losses, criteria])
+def test_every_loss_and_criterion_has_a_record(module):
+    settings = [getattr(module, name)() for name in module.__all__ if name != "Loss"]
+    assert round_trip(settings) == settings
 
 
 def test_sparse_indices_out_of_range_are_refused():

@@ -19,7 +19,7 @@ from typer.testing import CliRunner
 
 import robustkernel as rk
 from robustkernel._cli.app import app
-from robustkernel._io.model_file import FORMAT_VERSION
+from robustkernel._io.model_file.archive import FORMAT_VERSION
 
 METHODS = ("predict", "decision_function", "predict_proba")
 N_TRAIN, N_NEW = 36, 5

@@ -15,9 +15,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from robustkernel import __version__
 from robustkernel._io.atomic import atomic_path
-from robustkernel._io.model_file_codec import Decoder, Encoder
-from robustkernel._io.model_file_migration import upgrade_from_version_1
-from robustkernel._io.model_file_registry import MODELS
+from robustkernel._io.model_file.codec import Decoder, Encoder
+from robustkernel._io.model_file.migration import from_version_1
+from robustkernel._io.model_file.schema import MODELS
 
 FORMAT = "robustkernel"
 FORMAT_VERSION = 2
@@ -58,7 +58,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     ValueError
         If it is not fitted, holds code such as a callable kernel, or exceeds 4 GiB.
     """
-    if type(model) not in MODELS.values():
+    if not _is_model(model):
         raise TypeError(
             f"save(model, path) takes one of {', '.join(MODELS)} as its first argument, "
             f"not {type(model).__name__}."
@@ -66,7 +66,8 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     check_is_fitted(getattr(model, "estimator", model))
     encoder = Encoder()
     header = {"format": FORMAT, "format_version": FORMAT_VERSION, "written_by": __version__}
-    document = json.dumps({**header, "model": encoder.encode(model, "model")}, allow_nan=False)
+    content = {"model": encoder.encode(model, "model"), "row_tables": encoder.row_tables()}
+    document = json.dumps(header | content, allow_nan=False)
     with (
         atomic_path(path) as temporary,
         zipfile.ZipFile(temporary, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
@@ -118,15 +119,18 @@ def _read_model(file: IO[bytes], name: str) -> Any:
     with zipfile.ZipFile(file) as archive:
         _check_size(archive, name)
         document = _read_document(archive, name)
-        # The cache keeps an array that is named many times from outgrowing the size limit.
-        model = Decoder(cache(partial(_read_array, archive))).decode(document["model"])
-    if type(model) not in MODELS.values():
+        if document["format_version"] == 1:
+            document = from_version_1(document)
+        # The cache reads an array once, however often it is named.
+        decoder = Decoder(cache(partial(_read_array, archive)), document["row_tables"])
+        model = decoder.decode(document["model"], "model")
+    if not _is_model(model):
         raise ValueError("it holds no model")
-    estimator = getattr(model, "estimator", model)
-    check_is_fitted(estimator, msg="its model is not fitted")
-    if document["format_version"] == 1:
-        upgrade_from_version_1(estimator)
     return model
+
+
+def _is_model(value: Any) -> bool:
+    return any(type(value) is record.cls for record in MODELS.values())
 
 
 def _read_document(archive: zipfile.ZipFile, name: str) -> dict[str, Any]:

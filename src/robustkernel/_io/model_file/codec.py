@@ -1,12 +1,11 @@
 """Turn a model into a tree of JSON values plus a set of arrays, and back.
 
 None, booleans, strings, finite numbers and lists stand for themselves. Every other value is a
-JSON object whose "type" is a container below or a name in the registry.
+JSON object whose "type" is a container below or a record of the schema.
 """
 
-import dataclasses
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,27 +13,26 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
-from robustkernel._base.arrays import to_numpy
-from robustkernel._io.model_file_registry import CLASSES, NotSaved
+from robustkernel._base.arrays import Matrix, to_numpy
+from robustkernel._io.model_file.record import Parts, Record
+from robustkernel._io.model_file.rows import RowTable
+from robustkernel._io.model_file.schema import RECORDS
 
-_NAMES = {cls: name for name, cls in CLASSES.items()}
-# These may hold anyone's objects, and only `fit` uses them.
-_FITTING_PARAMETERS = ("cv", "scoring", "random_state")
-# What `set_fit_request` leaves on an estimator.
-_SCIKIT_LEARNS_OWN = ("_metadata_request",)
+_NAMES = {record.cls: name for name, record in RECORDS.items()}
 
 
 class Encoder:
-    """Encodes values, collecting their arrays by file name."""
+    """Encodes values, collecting their arrays by file name, and their training rows in tables."""
 
     def __init__(self) -> None:
         self.arrays: dict[str, NDArray] = {}
         self._files: dict[int, str] = {}
+        self._tables: dict[tuple[Any, ...], RowTable] = {}
 
     def encode(self, value: Any, place: str) -> Any:
         """Return the JSON form of `value`, which errors call `place`."""
         if type(value) in _NAMES:
-            return self._instance(value, place)
+            return self._record(value, place)
         if isinstance(value, np.generic):
             item = self.encode(value.item(), place)
             return {"type": "scalar", "dtype": value.dtype.str, "value": item}
@@ -46,19 +44,42 @@ class Encoder:
             return self._container(value, place)
         return self._array(_as_array(to_numpy(value), place), place)
 
-    def _instance(self, value: Any, place: str) -> dict[str, Any]:
-        if dataclasses.is_dataclass(value):
-            fields = (field.name for field in dataclasses.fields(value) if field.init)
-            arguments, attributes = {name: getattr(value, name) for name in fields}, {}
-        else:
-            arguments = value.get_params(deep=False)
-            left_out = {*arguments, *_SCIKIT_LEARNS_OWN}
-            attributes = {name: item for name, item in vars(value).items() if name not in left_out}
-        for name in _FITTING_PARAMETERS:
-            if not isinstance(arguments.get(name), int | np.integer | str | NotSaved | None):
-                arguments[name] = NotSaved.describing(arguments[name])
-        node = {"type": _NAMES[type(value)], "arguments": self._members(arguments, place)}
-        return {**node, "attributes": self._members(attributes, place)} if attributes else node
+    def row_tables(self) -> list[Any]:
+        """Return the JSON form of the tables, once every value has been encoded."""
+        return [self._array(table.stacked(), "row_tables") for table in self._tables.values()]
+
+    def _record(self, value: Any, place: str) -> dict[str, Any]:
+        record = RECORDS[kind := _NAMES[type(value)]]
+        parts = record.split(value, place)
+        members = {
+            "parameters": self._members(parts.parameters, place),
+            "fields": {
+                name: (self._rows if record.fields[name].rows else self.encode)(
+                    item, f"{place}.{name}"
+                )
+                for name, item in parts.fields.items()
+            },
+            "extra": self._members(parts.extra, place),
+        }
+        record.check(parts, place)  # never write what `load` would refuse
+        return {"type": kind, **{part: nodes for part, nodes in members.items() if nodes}}
+
+    def _rows(self, value: Any, place: str) -> Any:
+        if isinstance(value, tuple):
+            return {"type": "tuple", "items": [self._rows(item, place) for item in value]}
+        if np.ndim(value) != 2:
+            return self.encode(value, place)
+        dense = not sparse.issparse(value)
+        rows = to_numpy(value) if dense else sparse.csr_array(value)
+        key = dense, rows.dtype, rows.shape[1]
+        positions = self._tables.setdefault(key, RowTable()).add(rows)
+        return {
+            "type": "rows",
+            "table": list(self._tables).index(key),
+            "positions": self._array(positions, place),
+            # A matrix product rounds differently in the other memory order.
+            "column_major": dense and np.isfortran(rows),
+        }
 
     def _members(self, members: dict[str, Any], place: str) -> dict[str, Any]:
         return {name: self.encode(item, f"{place}.{name}") for name, item in members.items()}
@@ -118,7 +139,10 @@ def _factorise(array: NDArray) -> dict[str, Any]:
 class Decoder:
     """Decodes what `Encoder` wrote, given a function that reads an array by file name."""
 
-    def __init__(self, read_array: Callable[[str], NDArray]) -> None:
+    def __init__(
+        self, read_array: Callable[[str], NDArray], row_tables: Sequence[Any] = ()
+    ) -> None:
+        self._selections: dict[tuple[Any, ...], Matrix] = {}
         self._builders: dict[str, Callable[..., Any]] = {
             "array": lambda file: read_array(file),
             "csr": _csr,
@@ -127,38 +151,43 @@ class Decoder:
             "masked_array": lambda data, mask: np.ma.MaskedArray(data, mask),
             "object_array": lambda values, codes: np.fromiter(values, dtype=object)[codes],
             "range": lambda items: range(*items),
+            "rows": self._rows,
             "scalar": lambda dtype, value: np.dtype(dtype).type(value),
             "slice": lambda items: slice(*items),
             "tuple": lambda items: tuple(items),
         }
+        self._tables = [self.decode(table, "row_tables") for table in row_tables]
 
-    def decode(self, node: Any) -> Any:
-        """Return the value whose JSON form is `node`."""
+    def decode(self, node: Any, place: str) -> Any:
+        """Return the value whose JSON form is `node`, which errors call `place`."""
         if isinstance(node, list):
-            return [self.decode(item) for item in node]
+            return [self.decode(item, place) for item in node]
         if not isinstance(node, dict):
             return node
-        parts = dict(node)
-        kind = parts.pop("type")
-        if kind in CLASSES:
-            return self._instance(CLASSES[kind], **parts)
+        members = dict(node)
+        kind = members.pop("type", None)
+        if kind in RECORDS:
+            return self._record(RECORDS[kind], members, place)
         if kind not in self._builders:
-            raise ValueError(f"it names an unknown type, {kind!r}")
-        return self._builders[kind](**self._members(parts))
+            raise ValueError(f"{place} has an unknown type, {kind!r}")
+        return self._builders[kind](**{k: self.decode(item, place) for k, item in members.items()})
 
-    def _instance(
-        self, cls: type, arguments: dict[str, Any], attributes: dict[str, Any] | None = None
-    ) -> Any:
-        # Through the constructor, so that an argument added by a later release takes its default.
-        instance = cls(**self._members(arguments))
-        for name, value in self._members(attributes or {}).items():
-            if hasattr(cls, name):
-                raise ValueError(f"it would replace {cls.__name__}.{name}")
-            setattr(instance, name, value)
-        return instance
+    def _record(self, record: Record, members: dict[str, Any], place: str) -> Any:
+        parts = Parts(*(self._members(members.pop(part, {}), place) for part in Parts._fields))
+        if members:
+            raise ValueError(f"{place} has an unknown part, {next(iter(members))!r}")
+        record.check(parts, place)
+        return record.build(parts)
 
-    def _members(self, members: dict[str, Any]) -> dict[str, Any]:
-        return {name: self.decode(node) for name, node in members.items()}
+    def _rows(self, table: int, positions: NDArray, column_major: bool) -> Matrix:
+        # Terms that have the same centres share them in memory too.
+        if (key := (table, positions.tobytes(), column_major)) not in self._selections:
+            rows = self._tables[table][positions]
+            self._selections[key] = np.asfortranarray(rows) if column_major else rows
+        return self._selections[key]
+
+    def _members(self, members: dict[str, Any], place: str) -> dict[str, Any]:
+        return {name: self.decode(node, f"{place}.{name}") for name, node in members.items()}
 
 
 def _csr(shape: list[int], data: NDArray, indices: NDArray, indptr: NDArray) -> sparse.csr_array:
