@@ -15,7 +15,7 @@ from distributed import Client, LocalCluster
 from benchmarks.common import write_table
 from benchmarks.scale import ringnorm
 from robustkernel import RobustSVC
-from robustkernel._solvers.rows.cluster import ClusterRows
+from robustkernel._solvers.rows.cluster import ClusterBlocks
 
 CASES = [(100_000, 4, 500), (400_000, 4, 500), (400_000, 16, 500), (400_000, 16, 100)]
 PROJECTED = {"rows": 100_000_000, "chunks": 100, "workers": 50, "iterations": 50}
@@ -47,7 +47,7 @@ def lazy_ringnorm(n_rows, n_chunks):
 
 
 def measure(client, n_rows, n_chunks, rank):
-    steps, send, scheduler = [], ClusterRows._send, client.cluster.scheduler
+    steps, send, scheduler = [], ClusterBlocks._send, client.cluster.scheduler
 
     def counted(self, gather, method, args):
         before = np.array([loopback_bytes(), scheduler.n_tasks, time.perf_counter()])
@@ -56,11 +56,11 @@ def measure(client, n_rows, n_chunks, rank):
             steps.append([loopback_bytes(), scheduler.n_tasks, time.perf_counter()] - before)
         return answers
 
-    ClusterRows._send, start = counted, time.perf_counter()
+    ClusterBlocks._send, start = counted, time.perf_counter()
     try:
         model = RobustSVC(rank=rank).fit(*lazy_ringnorm(n_rows, n_chunks))
     finally:
-        ClusterRows._send = send
+        ClusterBlocks._send = send
     seconds = time.perf_counter() - start
     traffic, tasks, each = (statistics.median(column) for column in zip(*steps, strict=True))
     return {

@@ -14,7 +14,7 @@ from sklearn.preprocessing import StandardScaler
 
 from benchmarks.common import load, run_parts, write_table
 from robustkernel import criteria
-from robustkernel._solvers.problems import Options
+from robustkernel._solvers.stopping import Stopping
 
 # Liu et al., Pattern Recognition 48 (2015), Table 2. The last figure is the spread of `trace`.
 LIU = {
@@ -159,7 +159,7 @@ def gai_row(name):
 
 
 def simplemkl_row(name):
-    methods = {"margin": partial(criteria.Margin().solve, C=100, options=Options(tol=0.01))}
+    methods = {"margin": partial(criteria.Margin().solve, C=100, stopping=Stopping(tol=0.01))}
     splitter = ShuffleSplit(20, train_size=0.7, random_state=0)
     scores, kept = (t["margin"] for t in measure(name, splitter, simplemkl_kernels, methods))
     ours = (scores.mean(), scores.std(), kept.mean(), kept.std())

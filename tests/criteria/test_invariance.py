@@ -3,9 +3,9 @@ import pytest
 
 from robustkernel import criteria
 from robustkernel._kernels.stack import Stack
-from robustkernel._solvers.problems import Options
+from robustkernel._solvers.stopping import Stopping
 
-TIGHT = Options(tol=1e-8)
+TIGHT = Stopping(tol=1e-8)
 EVERY = [getattr(criteria, name)() for name in criteria.__all__]
 
 
@@ -35,8 +35,8 @@ def test_a_weight_counts_as_repeated_rows(problem, criterion):
     stack, y = problem(30, 3)
     counts = np.random.default_rng(0).integers(0, 4, 30)
     rows = np.repeat(np.arange(30), counts)
-    weighted = criterion.solve(stack, y, counts, options=TIGHT)
-    repeated = criterion.solve(stack[rows][:, rows], y[rows], options=TIGHT)
+    weighted = criterion.solve(stack, y, counts, stopping=TIGHT)
+    repeated = criterion.solve(stack[rows][:, rows], y[rows], stopping=TIGHT)
     assert pytest.approx(repeated.C, rel=1e-5) == weighted.C
     np.testing.assert_allclose(scores(weighted, stack), scores(repeated, stack[:, rows]), atol=1e-5)
 
@@ -60,8 +60,8 @@ def test_a_fold_of_a_stack_is_solved_as_its_copy(problem, criterion):
 @pytest.mark.parametrize("p", [1, 2])
 def test_the_start_does_not_change_the_optimum(problem, p):
     stack, y = problem(50)
-    cold = criteria.Trace().solve(stack, y, p=p, options=TIGHT)
-    warm = criteria.Trace().solve(stack, y, p=p, start=np.array([0, 0, 1.0]), options=TIGHT)
+    cold = criteria.Trace().solve(stack, y, p=p, stopping=TIGHT)
+    warm = criteria.Trace().solve(stack, y, p=p, start=np.array([0, 0, 1.0]), stopping=TIGHT)
     np.testing.assert_allclose(warm.kernel_weights, cold.kernel_weights, atol=1e-5)
 
 

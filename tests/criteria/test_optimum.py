@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 from robustkernel import criteria
-from robustkernel._solvers.problems import Options
+from robustkernel._solvers.stopping import Stopping
 
-TIGHT = Options(tol=1e-7)
+TIGHT = Stopping(tol=1e-7)
 
 
 def features(stack):
@@ -63,7 +63,7 @@ def test_learned_C(problem, criterion, sizes, p, n_classes):
         lambda slack: cp.quad_over_lin(slack, identity) * (n - 1) / (2 * n),
         [cp.norm(d, p) + identity <= 1, identity >= 1e-6],
     )
-    solution = criterion.solve(stack, y, p=p, options=TIGHT)
+    solution = criterion.solve(stack, y, p=p, stopping=TIGHT)
     assert solution.objective == pytest.approx(best, rel=1e-5)
     np.testing.assert_allclose(solution.kernel_weights, d.value / d.value.sum(), atol=2e-3)
     if identity.value > 1e-3:
@@ -80,7 +80,7 @@ def test_given_C_and_a_gap_that_bounds_the_error(problem, criterion, p, C):
     scaled = stack if criterion.name == "margin" else stack / scatters(stack)
     best = primal(scaled, y, d, lambda slack: C * costs @ slack**power, [cp.norm(d, p) <= 1])
     for tol in (0.1, 1e-3, 1e-7):
-        solution = criterion.solve(stack, y, C=C, p=p, costs=costs, options=Options(tol=tol))
+        solution = criterion.solve(stack, y, C=C, p=p, costs=costs, stopping=Stopping(tol=tol))
         assert solution.gap <= tol
         assert -1e-6 <= 1 - best / solution.objective <= solution.gap + 1e-6
 
@@ -89,7 +89,7 @@ def test_ball_bound(problem):
     stack, y = problem()
     d, sizes = cp.Variable(3, nonneg=True), radii(stack)
     best = primal(stack, y, d, lambda slack: 2 * cp.quad_over_lin(slack, sizes @ d), [sum(d) <= 1])
-    solution = criteria.BallBound().solve(stack, y, C=2, options=TIGHT)
+    solution = criteria.BallBound().solve(stack, y, C=2, stopping=TIGHT)
     assert solution.objective == pytest.approx(best, rel=1e-5)
 
 
@@ -105,7 +105,7 @@ def test_ball_reaches_the_global_minimum(problem, cap, slack, n_classes):
     radius = level + (cap or 1) * cp.sum(cp.pos(distances - level))
     power = 1 if slack == "linear" else 2
     best = primal(stack, y, g, lambda slack: 3 * cp.sum(slack**power), [radius <= 1])
-    solution = criteria.Ball(cap, slack).solve(stack, y, C=3, options=TIGHT)
+    solution = criteria.Ball(cap, slack).solve(stack, y, C=3, stopping=TIGHT)
     assert solution.objective == pytest.approx(best, rel=1e-5)
     raw = solution.kernel_weights * solution.scales
     np.testing.assert_allclose(raw / raw.sum(), g.value / g.value.sum(), atol=2e-3)
@@ -140,7 +140,7 @@ def test_trace_is_hard_margin_on_the_normalised_kernels_and_the_identity(problem
     stack, y = problem(60)
     n = len(y)
     extended = np.dstack([stack / scatters(stack), np.eye(n) * n / (n - 1)])
-    d = criteria.Margin().solve(extended, y, C=np.inf, options=TIGHT).kernel_weights
-    trace = criteria.Trace().solve(stack, y, options=TIGHT)
+    d = criteria.Margin().solve(extended, y, C=np.inf, stopping=TIGHT).kernel_weights
+    trace = criteria.Trace().solve(stack, y, stopping=TIGHT)
     np.testing.assert_allclose(trace.kernel_weights, d[:3] / d[:3].sum(), atol=1e-5)
     assert pytest.approx(d[:3].sum() * (n - 1) / (2 * n * d[3]), rel=1e-4) == trace.C

@@ -7,7 +7,7 @@ from sklearn.svm import SVC
 
 from robustkernel import MKLClassifierCV, RobustSVC, RobustSVCCV
 from robustkernel._kernels.functions import KernelFunction, PrecomputedKernel
-from robustkernel._search.defaults import CS, default_Cs
+from robustkernel._search.grid import CS, default_Cs
 
 UNITS = {
     "offset": lambda Z: Z + 300,

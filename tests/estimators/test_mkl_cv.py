@@ -10,8 +10,8 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from robustkernel import MKLClassifier, MKLClassifierCV, criteria, datasets, load, save
 from robustkernel._kernels.functions import KernelFunction
-from robustkernel._search import grid, mkl
-from robustkernel._solvers.factors.base import Factor
+from robustkernel._search import pieces, screening
+from robustkernel._solvers import plan
 from robustkernel._solvers.factors.exact import ExactFactor
 from robustkernel._solvers.factors.low_rank import LowRankFactor
 
@@ -179,8 +179,7 @@ def test_a_saved_model_predicts_the_same(tmp_path):
 
 
 def test_large_data_is_screened_on_a_sample_and_every_row_is_scored(monkeypatch):
-    for module in (grid, mkl):
-        monkeypatch.setattr(module, "SCREENED_ROWS", 400)
+    monkeypatch.setattr(screening, "SCREENED_ROWS", 400)
     X, y, views = multiview(2500)
     noisy, flipped = datasets.flip_labels(y, 0.15)
     model = MKLClassifierCV(["rbf"], views=views, ps=[1], rank=50, cv=3).fit(X, noisy)
@@ -214,8 +213,8 @@ def test_bad_settings_are_named(settings, message):
 
 @pytest.mark.parametrize(("Cs", "exact"), [([1, 10], False), ([10], True)])
 def test_the_model_is_of_the_kind_that_was_scored(blobs, monkeypatch, Cs, exact):
-    kinds, solve = set(), Factor.solve
-    monkeypatch.setattr("robustkernel._solvers.fit._EXACT_ROWS_FOR_MANY", 100)
-    monkeypatch.setattr(Factor, "solve", lambda *args: kinds.add(type(args[0])) or solve(*args))
+    kinds, solve = set(), pieces.solve_on
+    monkeypatch.setitem(plan._EXACT_ROWS, "search", 100)
+    monkeypatch.setattr(pieces, "solve_on", lambda *args: kinds.add(type(args[0])) or solve(*args))
     MKLClassifierCV(["rbf"], Cs=Cs, cv=2, average=False).fit(*blobs(300))
     assert kinds == {ExactFactor if exact else LowRankFactor}

@@ -8,7 +8,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics.pairwise import euclidean_distances, rbf_kernel
 
 from robustkernel import Kernel, MKLClassifier, MKLClassifierCV, criteria, datasets, load, save
-from robustkernel._search import grid, mkl
+from robustkernel._search import screening
 
 # These have few features, so their factors are complete and the exact fit is the right answer.
 FINITE = ["linear", Kernel("poly", degree=2, coef0=1)]
@@ -215,8 +215,7 @@ def test_tensors_in_give_tensors_out(torch, device, separation):
 def test_dask_arrays_on_a_cluster_fit_like_numpy(cluster, monkeypatch):
     import dask.array as da
 
-    for module in (grid, mkl):
-        monkeypatch.setattr(module, "SCREENED_ROWS", 300)
+    monkeypatch.setattr(screening, "SCREENED_ROWS", 300)
     X, y, views = multiview(900, noise=0.1)
     order = np.argsort(y, kind="stable")
     X, y = X[order], y[order]
@@ -239,8 +238,7 @@ class FirstKernel(criteria.Trace):
     ("estimator", "settings"), [(MKLClassifier, {}), (MKLClassifierCV, {"ps": [1], "cv": 2})]
 )
 def test_a_subclass_of_trace_is_never_replaced_by_trace(estimator, settings, monkeypatch):
-    monkeypatch.setattr("robustkernel._estimators.mkl._EXACT_ROWS", 50)
-    monkeypatch.setattr("robustkernel._search.mkl_weights._EXACT_ROWS", 50)
+    monkeypatch.setattr("robustkernel._search.mkl_weights.weighs_exactly", lambda *_: False)
     X, y, views = multiview(100)
     model = estimator(["rbf"], views=views, criterion=FirstKernel(), **settings)
     assert model.fit(X, y).kernel_weights_[0] == pytest.approx(1)

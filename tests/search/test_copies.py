@@ -6,7 +6,7 @@ from sklearn.metrics.pairwise import rbf_kernel
 
 from robustkernel._search.copies import find_copies
 from robustkernel._search.folds import make_folds
-from robustkernel._solvers.problems import Labels
+from robustkernel._solvers.targets import Targets
 
 RANDOM = np.random.default_rng(0)
 DISTINCT = {
@@ -69,7 +69,7 @@ def test_a_weight_is_one_record_unless_chance_would_repeat_the_row():
 @pytest.mark.parametrize("groups", [None, np.arange(90) // 2])
 def test_folds_keep_copies_and_groups_whole(groups):
     original = np.r_[np.arange(80), np.arange(0, 80, 8)]
-    labels = Labels(original % 2, 2, np.ones(90))
+    labels = Targets(original % 2, 2, np.ones(90))
     splits = make_folds(5, None, labels, groups, original=original).splits
     assert len(splits) == 5
     for train, test in splits:

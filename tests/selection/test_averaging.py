@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from robustkernel._selection.averaging import closeness, sparse_weights, tempered
+from robustkernel._selection.averaging import closeness, sparse_weights
 from robustkernel._selection.scores import leads
 
 
@@ -9,12 +9,6 @@ def test_closeness_counts_standard_errors_and_drops_unscored_settings():
     scores = np.array([0.9, np.nan, 0.86, 0.9])
     assert closeness(scores, 0.02) == pytest.approx([0, -np.inf, -2, 0])
     assert closeness(scores, 0.0).tolist() == [0, -np.inf, -np.inf, 0]
-
-
-def test_an_unseen_kernel_is_credited_only_as_far_as_there_is_signal():
-    unseen = np.array([0, 0.5])
-    assert np.diff(tempered(np.array([300.0, 300.0]), 1, unseen)) == pytest.approx(1.5)
-    assert np.diff(tempered(np.array([0.0, 0.0]), 1, unseen)) == 0
 
 
 def test_weights_stay_on_the_heaviest_groups():

@@ -23,9 +23,9 @@ def rows(blobs):
 @pytest.fixture
 def messages(monkeypatch):
     """Call a hook with each message's method, arguments and answers."""
-    from robustkernel._solvers.rows.cluster import ClusterRows
+    from robustkernel._solvers.rows.cluster import ClusterBlocks
 
-    hooks, send = [], ClusterRows._send
+    hooks, send = [], ClusterBlocks._send
 
     def spy(self, gather, method, args):
         answers = send(self, gather, method, args)
@@ -33,7 +33,7 @@ def messages(monkeypatch):
             hook(self, method.__name__, answers)
         return answers
 
-    monkeypatch.setattr(ClusterRows, "_send", spy)
+    monkeypatch.setattr(ClusterBlocks, "_send", spy)
     return hooks
 
 
@@ -47,7 +47,7 @@ def test_a_fit_equals_the_local_one_and_moves_only_sums(cluster, rows, messages)
     X, y, lazy_X, lazy_y = rows
     shapes, shares = set(), set()
     messages.append(lambda _, name, answers: name == "step" and shapes.add(answers[0].shape))
-    messages.append(lambda rows, *_: shares.add(rows.largest_share))
+    messages.append(lambda rows, *_: shares.add(rows.rows_held))
     weights = np.random.default_rng(0).uniform(0.5, 2, len(y))
     model = RobustSVC(rank=40).fit(lazy_X, lazy_y, da.from_array(weights, 999))
     local = RobustSVC(rank=40).fit(X, y, weights)

@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import cvxpy as cp
 import numpy as np
 import pytest
@@ -11,10 +9,14 @@ from sklearn.svm import SVC
 from robustkernel import RobustSVC, losses
 from robustkernel._kernels.columns import measure_columns
 from robustkernel._kernels.functions import fit_kernel
-from robustkernel._solvers.dca import Start
-from robustkernel._solvers.fit import factorise
-from robustkernel._solvers.problems import Labels, Options, Problems
-from robustkernel._solvers.rows import local
+from robustkernel._solvers.dca import WarmStart
+from robustkernel._solvers.footprint import Sizes
+from robustkernel._solvers.plan import Request, plan_fit
+from robustkernel._solvers.rows import placement
+from robustkernel._solvers.rungs import factorise
+from robustkernel._solvers.solve import solve
+from robustkernel._solvers.stopping import Stopping
+from robustkernel._solvers.targets import Targets
 
 BOUNDED = [losses.RCH(), losses.RCH(0.6, 0.3, 0.5), "rescaled_hinge", "c_loss", "ramp"]
 
@@ -108,11 +110,16 @@ def test_the_last_iterate_is_stationary(blobs, loss):
     assert np.abs(lsq_linear(pulls, w, (low - 1e-9, high + 1e-9), method="bvls").fun).max() < 1e-2
 
 
-def solve(X, y, settings, sets, rank, folds=None):
-    labels = Labels(y, y.max() + 1, np.ones(len(y)), "balanced")
-    options, kernel = Options(rank=rank), fit_kernel("rbf", X, measure_columns(X, labels.weights))
-    factor = factorise(kernel, X, labels, sets, [1.0], options)
-    solution = factor.solve(Problems.grid(settings, labels, sets, folds), options)
+def planned(X, targets, rank, C):
+    kernel = fit_kernel("rbf", X, measure_columns(X, targets.weights))
+    plan = plan_fit(Sizes.of(kernel, X, targets.weights), Request(rank), C)
+    return factorise(kernel, X, targets.weights, plan), plan
+
+
+def solved(X, y, settings, sets, rank, folds=None):
+    targets = Targets(y, y.max() + 1, np.ones(len(y)), "balanced", sets)
+    factor, plan = planned(X, targets, rank, 1.0)
+    solution = solve(factor, targets, targets.problems(settings, folds=folds), plan)
     return factor.values(solution.coef), solution.n_iter
 
 
@@ -122,8 +129,8 @@ def test_a_batch_equals_its_problems_one_by_one(blobs, rank):
     sets = (np.arange(90) // 3 % 2 == np.arange(2)[:, None]).astype(np.uint8)
     kinds = (losses.RCH(), losses.Pinball(), losses.Ramp())
     settings = [(C, loss) for loss in kinds for C in (0.1, 30.0)]
-    together, n_iter = solve(X, y, settings, sets, rank)
-    alone = [solve(X, y, [each], sets, rank, [fold])[0] for each in settings for fold in (0, 1)]
+    together, n_iter = solved(X, y, settings, sets, rank)
+    alone = [solved(X, y, [each], sets, rank, [fold])[0] for each in settings for fold in (0, 1)]
     np.testing.assert_allclose(together, np.concat(alone), atol=1e-8)
     assert n_iter.min() < n_iter.max()  # finished problems left the batch
 
@@ -134,14 +141,12 @@ def test_a_batch_equals_its_problems_one_by_one(blobs, rank):
 def test_a_resumed_fit_ends_no_higher_than_its_start(blobs, rank, max_iter, rho):
     """The start has never seen the only positive row, and a small rho first throws ADMM far off."""
     X, y = blobs(300)[0], (np.arange(300) == 0).astype(int)
-    labels, sets = Labels(y, 2, np.ones(300)), np.array([1 - y, y >= 0], np.uint8)
-    options, loss = Options(rank=rank, tol=0.2, stall=0.05), losses.RCH()
-    factor = factorise(
-        fit_kernel("rbf", X, measure_columns(X, labels.weights)), X, labels, sets, [30.0], options
-    )
-    without, whole = (Problems.grid([(30.0, loss)], labels, sets, [fold]) for fold in (0, 1))
-    start = Start(factor.solve(without, options).coef, np.array([rho]))
-    resumed = factor.solve(whole, replace(options, max_iter=max_iter), start)
+    targets = Targets(y, 2, np.ones(300), training_sets=np.array([1 - y, y >= 0], np.uint8))
+    (factor, plan), loss = planned(X, targets, rank, 30.0), losses.RCH()
+    without, whole = (targets.problems([(30.0, loss)], folds=[fold]) for fold in (0, 1))
+    rough, cut = (plan.under(Stopping(0.2, most, stall=0.05)) for most in (50_000, max_iter))
+    start = WarmStart(solve(factor, targets, without, rough).coef, np.array([rho]))
+    resumed = solve(factor, targets, whole, cut, start)
     before, after = (
         loss(1 - (2 * y - 1) * factor.values(each.coef)[0]).sum() for each in (start, resumed)
     )
@@ -152,7 +157,7 @@ def test_a_resumed_fit_ends_no_higher_than_its_start(blobs, rank, max_iter, rho)
 def test_several_row_blocks_equal_one(blobs, monkeypatch):
     X, y = blobs(300, classes=3, noise=0.2)
     whole = RobustSVC(rank=40).fit(X, y)
-    monkeypatch.setattr(local, "BLOCK_ROWS", 17)
+    monkeypatch.setattr(placement, "BLOCK_ROWS", 17)
     np.testing.assert_allclose(RobustSVC(rank=40).fit(X, y).dual_coef_, whole.dual_coef_, atol=1e-8)
 
 

@@ -3,8 +3,7 @@ import pytest
 from scipy import sparse
 
 from robustkernel import RobustSVC, RobustSVCCV, datasets
-from robustkernel._solvers.factors import low_rank
-from robustkernel._solvers.factors.rank import explained_shares
+from robustkernel._solvers import plan
 
 
 def test_nearly_full_rank_is_nearly_exact(blobs):
@@ -48,7 +47,7 @@ def test_a_head_start_begins_lower_and_ends_no_higher(blobs, monkeypatch):
     X, y = blobs(40_000, noise=0.2)
     periodic = np.arange(40_000) % 11 == 0
     cold, unfair = RobustSVC(rank=20).fit(X, y), RobustSVC(rank=20).fit(X, periodic)
-    monkeypatch.setattr(low_rank, "_HEAD_START_ROWS", 1000)
+    monkeypatch.setattr(plan, "_HEAD_START_ROWS", 1000)
     warm = RobustSVC(rank=20).fit(X, y)
     assert warm.objective_path_[0] < cold.objective_path_[0]
     assert warm.objective_path_[-1] <= 1.001 * cold.objective_path_[-1]
@@ -56,17 +55,6 @@ def test_a_head_start_begins_lower_and_ends_no_higher(blobs, monkeypatch):
     X_test, y_test = blobs(20_000, seed=1)
     assert warm.score(X_test, y_test) >= cold.score(X_test, y_test) - 0.002
     np.testing.assert_array_equal(RobustSVC(rank=20).fit(X, periodic).dual_coef_, unfair.dual_coef_)
-
-
-def test_explained_shares_match_ridge_regression(blobs):
-    X, y = blobs(80, classes=3, features=10)
-    design, targets = np.c_[np.ones(80), X], np.eye(3)[y]
-    shares = explained_shares(design.T @ design, targets.T @ design, 80, [4, 10], [0.1])
-    for share, rank in zip(shares, (4, 10), strict=True):
-        part = design[:, : rank + 1]
-        hat = part @ np.linalg.solve(part.T @ part + np.diag([0] + [5] * rank), part.T)
-        error = ((targets - hat @ targets) ** 2).sum() / (1 - hat.trace() / 80) ** 2
-        assert share == pytest.approx(1 - error / (80 * targets.var(axis=0).sum()))
 
 
 def test_max_memory_bounds_the_peak_and_changes_nothing(blobs, peak_bytes):

@@ -13,7 +13,7 @@ from robustkernel import (
     losses,
     save,
 )
-from robustkernel._solvers.factors import remainder
+from robustkernel._solvers.finishing import remainder
 
 GAMMA = 0.01
 

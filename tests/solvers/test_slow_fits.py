@@ -7,8 +7,8 @@ from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.svm import SVC
 
 from robustkernel import RobustSVC, RobustSVCCV
-from robustkernel._solvers.rows import local
-from robustkernel._solvers.rows.blocks import Block
+from robustkernel._solvers.rows import placement
+from robustkernel._solvers.rows.state import SplitBlock
 
 
 def slow_fit():
@@ -24,7 +24,7 @@ def slow_fit():
 
 def test_several_row_blocks_reach_libsvm_as_one_does(monkeypatch):
     whole = slow_fit()
-    monkeypatch.setattr(local, "BLOCK_ROWS", 80)
+    monkeypatch.setattr(placement, "BLOCK_ROWS", 80)
     parts = slow_fit()
     assert parts.n_iter_ == whole.n_iter_
     np.testing.assert_allclose(parts.objective_path_, whole.objective_path_, rtol=1e-9)
@@ -32,16 +32,16 @@ def test_several_row_blocks_reach_libsvm_as_one_does(monkeypatch):
 
 @pytest.mark.parametrize("method", ["step", "measure"])
 def test_a_block_may_lose_its_state(method, monkeypatch):
-    answer, lost = getattr(Block, method), []
+    answer, lost = getattr(SplitBlock, method), []
 
-    def forgetful(block, plan, turn, coef):
+    def forgetful(block, round_, turn, coef):
         if turn > 25 and not lost:
             lost.append(block)
-            block.release()
-        return answer(block, plan, turn, coef)
+            block._split = None
+        return answer(block, round_, turn, coef)
 
-    monkeypatch.setattr(local, "BLOCK_ROWS", 150)
-    monkeypatch.setattr(Block, method, forgetful)
+    monkeypatch.setattr(placement, "BLOCK_ROWS", 150)
+    monkeypatch.setattr(SplitBlock, method, forgetful)
     slow_fit()
     assert lost
 

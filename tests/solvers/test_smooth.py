@@ -1,6 +1,5 @@
 """The squared-hinge solver, against CVXPY and dense algebra on the same features."""
 
-from contextlib import closing
 from dataclasses import replace
 
 import cvxpy as cp
@@ -10,11 +9,14 @@ from scipy.optimize import brentq
 
 from robustkernel._kernels.functions import KernelFunction
 from robustkernel._solvers.factors.multi import MultiFactor
-from robustkernel._solvers.problems import Labels, Options, Problems
-from robustkernel._solvers.rows.blocks import Block
+from robustkernel._solvers.footprint import Sizes
+from robustkernel._solvers.plan import Request, plan_shared_factor
 from robustkernel._solvers.smooth import curvature, residuals
+from robustkernel._solvers.smooth.rows import WorkingRows
 from robustkernel._solvers.smooth.solver import SquaredHingeSolver
 from robustkernel._solvers.smooth.steps import Secants, best_steps
+from robustkernel._solvers.stopping import Stopping
+from robustkernel._solvers.targets import Targets
 from robustkernel.losses import SquaredHinge
 
 KERNELS = [KernelFunction("linear"), KernelFunction("rbf", 0.3), KernelFunction("laplacian", 0.3)]
@@ -31,17 +33,21 @@ class Task:
         X[:far] *= 100
         sets = np.stack([np.ones(n_rows), rng.random(n_rows) < 0.9]).astype(np.uint8)
         codes = codes if hidden is None else np.where(sets[1], codes, hidden)
-        labels = Labels(codes, 3, rng.integers(0, 4, n_rows) * 1.0, np.array([1.0, 0.5, 3.0]))
-        self.problems = Problems.grid([(C, SquaredHinge())], labels, sets, [1])
-        self.factor = MultiFactor(KERNELS, place(X), labels, sets, Options(rank=25))
+        labels = Targets(
+            codes, 3, rng.integers(0, 4, n_rows) * 1.0, np.array([1.0, 0.5, 3.0]), sets
+        )
+        self.problems = labels.problems([(C, SquaredHinge())], folds=[1])
+        plan = plan_shared_factor(Sizes.of(KERNELS[0], place(X), labels.weights), Request(25), 3, 3)
+        self.factor = MultiFactor.of(KERNELS, place(X), labels.weights, plan)
+        self.rows = WorkingRows(self.factor, labels, plan)
+        self.blocks = self.factor.blocks.derive(residuals.LineBlock, codes, sets)
         self.features = self.factor.basis.features(X).astype(float)
         self.signs, self.costs = labels.signs(), C * labels.costs(sets[1])
         self.squares = self.factor.by_feature(COEFFICIENTS, 0)
 
     def solve(self, tol=1e-12, before=lambda last: None):
-        solver = SquaredHingeSolver(self.factor, Options(max_iter=3000))
-        with closing(self.factor):
-            last = solver.solve(COEFFICIENTS, self.problems, lambda x: before(x) or x.within(tol))
+        solver = SquaredHingeSolver(self.rows, Stopping(max_iter=3000))
+        last = solver.solve(COEFFICIENTS, self.problems, lambda x: before(x) or x.within(tol))
         assert solver.status == "converged"
         return last
 
@@ -95,10 +101,10 @@ def test_every_gap_bounds_the_distance_from_the_minimum():
     assert all((each.objective - each.gap <= least * (1 + 1e-6)).all() for each in seen)
 
 
-def test_blocks_that_lose_their_state_change_nothing():
-    task = Task()
-    forgetful = task.solve(before=lambda _: any(task.factor.rows.each(Block.release)))
-    np.testing.assert_allclose(forgetful.coef, Task().solve().coef, atol=1e-5)
+def test_blocks_that_lose_their_state_change_nothing(monkeypatch):
+    expected = Task().solve().coef
+    monkeypatch.setattr(residuals.LineBlock, "state", property(lambda _: None, lambda *_: None))
+    np.testing.assert_allclose(Task().solve().coef, expected, atol=1e-5)
 
 
 def test_held_out_labels_change_nothing():
@@ -107,10 +113,10 @@ def test_held_out_labels_change_nothing():
 
 def test_float64_takes_over_and_then_a_solve_ends_when_round_off_hides_all_descent():
     task = Task(n_rows=6000)
-    solver = SquaredHingeSolver(task.factor, Options(max_iter=300))
-    assert task.factor.basis.dtype == "float32"
+    solver = SquaredHingeSolver(task.rows, Stopping(max_iter=300))
+    assert task.rows.factor.basis.dtype == "float32"
     assert solver.solve(COEFFICIENTS, task.problems, lambda _: False).within(1e-12)
-    assert task.factor.basis.dtype == "float64" and solver.status == "converged"
+    assert task.rows.factor.basis.dtype == "float64" and solver.status == "converged"
 
 
 def test_derivatives_match_finite_differences():
@@ -121,7 +127,7 @@ def test_derivatives_match_finite_differences():
         values = (origin + steps[:, None] * direction) @ task.features
         return np.maximum(1 - task.signs * values, 0) ** 2 @ task.costs
 
-    first, second = task.factor.rows.total(residuals.derivatives, replace(at, steps=steps))
+    first, second = task.blocks.total(residuals.derivatives, replace(at, steps=steps))
     below, here, above = (loss(steps + shift) for shift in (-1e-5, 0, 1e-5))
     np.testing.assert_allclose(first, (above - below) / 2e-5, rtol=1e-6)
     np.testing.assert_allclose(second, (above - 2 * here + below) / 1e-10, rtol=1e-3)
@@ -129,9 +135,9 @@ def test_derivatives_match_finite_differences():
 
 def test_a_curvature_from_all_rows_is_the_hessian():
     coef, task = Task().solve().coef, Task()
-    totals, hessians = residuals.totals(task.factor.rows, task.at(coef)), task.hessians(coef) / 4
+    totals, hessians = residuals.totals(task.blocks, task.at(coef)), task.hessians(coef) / 4
     assert totals.counts.min() < 27 < totals.counts.max()  # so that both forms are tried
-    estimate = curvature.Curvature(task.factor, task.at(coef), totals, 900)
+    estimate = curvature.Curvature(task.rows, task.blocks, task.at(coef), totals, 900)
     identity, kept = np.tile(np.eye(54), (3, 1, 1)), 29
     np.testing.assert_allclose(estimate.times(identity), hessians, atol=1e-8)
     expected = np.linalg.inv(hessians[:, :kept, :kept] + np.diag([0, *1 / task.squares[1:kept]]))
@@ -141,16 +147,16 @@ def test_a_curvature_from_all_rows_is_the_hessian():
 
 def test_a_sampled_curvature_is_near_the_hessian():
     coef, task = Task(n_rows=20_000).solve(1e-3).coef, Task(n_rows=20_000)
-    totals, hessian = residuals.totals(task.factor.rows, task.at(coef)), task.hessians(coef)[0] / 4
-    estimate = curvature.Curvature(task.factor, task.at(coef), totals, 2000)
+    totals, hessian = residuals.totals(task.blocks, task.at(coef)), task.hessians(coef)[0] / 4
+    estimate = curvature.Curvature(task.rows, task.blocks, task.at(coef), totals, 2000)
     error = estimate.times(np.tile(np.eye(54), (3, 1, 1)))[0] - hessian
     assert 1e-4 < np.linalg.norm(error) / np.linalg.norm(hessian) < 0.1
 
 
 def test_a_sampled_curvature_includes_the_few_rows_that_make_most_of_it():
     task, coef = Task(n_rows=4000, far=5), np.zeros((3, 54))
-    totals, hessian = residuals.totals(task.factor.rows, task.at(coef)), task.hessians(coef)[0] / 4
-    estimate = curvature.Curvature(task.factor, task.at(coef), totals, 200)
+    totals, hessian = residuals.totals(task.blocks, task.at(coef)), task.hessians(coef)[0] / 4
+    estimate = curvature.Curvature(task.rows, task.blocks, task.at(coef), totals, 200)
     found = estimate.times(np.tile(np.eye(54), (3, 1, 1)))[0]
     np.testing.assert_allclose(found.diagonal()[:4], hessian.diagonal()[:4], rtol=0.2)
 

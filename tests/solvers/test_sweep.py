@@ -1,13 +1,12 @@
-from dataclasses import replace
-
 import cvxpy as cp
 import numpy as np
 import pytest
 from sklearn.metrics.pairwise import rbf_kernel
 
 from robustkernel import losses
-from robustkernel._solvers.factors import sweep
-from robustkernel._solvers.problems import Labels, Options, Problems
+from robustkernel._solvers.finishing import sweep
+from robustkernel._solvers.stopping import Stopping
+from robustkernel._solvers.targets import Targets
 
 N_ROWS = 90
 
@@ -16,8 +15,8 @@ def task(loss):
     """Return a sweep over three classes, its kernel, and the values that it starts from."""
     rng = np.random.default_rng(0)
     R = 0.3 * rbf_kernel(rng.normal(size=(N_ROWS, 8)), gamma=0.3)
-    labels = Labels(np.arange(N_ROWS) % 3, 3, np.ones(N_ROWS))
-    problems = Problems.grid([(1.0, loss)], labels, np.ones((1, N_ROWS)))
+    labels = Targets(np.arange(N_ROWS) % 3, 3, np.ones(N_ROWS))
+    problems = labels.problems([(1.0, loss)])
     costs = rng.choice([0, 0.5, 2], size=(3, N_ROWS))
     each = sweep.Sweep(problems, labels.signs(), costs, lambda which, duals: duals @ R[which])
     return each, R, labels.signs() + rng.normal(size=(3, N_ROWS))
@@ -38,7 +37,7 @@ def test_sweeps_converge_to_the_minimum_that_cvxpy_finds(loss, formula, batch_ro
     each, R, start = task(loss)
     duals, values = np.zeros_like(start), start.copy()
     for _ in range(300):
-        duals, change, _ = each.run(values, duals, 0.0, Options())
+        duals, change, _ = each.run(values, duals, Stopping())
         values += change
     np.testing.assert_allclose(values, start + duals @ R, atol=1e-12)
     assert not duals[each.costs == 0].any()
@@ -50,25 +49,8 @@ def test_sweeps_converge_to_the_minimum_that_cvxpy_finds(loss, formula, batch_ro
     np.testing.assert_allclose(values, start + w.value @ root.T, atol=1e-3)
 
 
-def test_a_sweep_that_promises_too_little_ends_after_one_batch(monkeypatch):
-    monkeypatch.setattr(sweep, "_BATCH_ROWS", 30)
-    each, R, start = task(losses.SquaredHinge())
-    batches = []
-
-    def counted(which, duals):
-        batches.append(which)
-        return duals @ R[which]
-
-    each, none = replace(each, remainder=counted), np.zeros_like(start)
-    whole_objective = np.sum(each.costs * np.maximum(1 - each.signs * start, 0) ** 2)
-    assert each.run(start, none, whole_objective, Options()) is None
-    assert len(batches) == 1
-    assert each.run(start, none, 0.01 * whole_objective, Options()).duals.any()
-    assert len(batches) == 1 + 3
-
-
 def test_there_is_no_sweep_without_time_or_without_slopes():
     each, _, start = task(losses.SquaredHinge())
     none = np.zeros_like(start)
-    assert each.run(start, none, 0.0, Options(deadline=0.0)) is None
-    assert each.run(2 * each.signs, none, 0.0, Options()) is None
+    assert each.run(start, none, Stopping(deadline=0.0)) is None
+    assert each.run(2 * each.signs, none, Stopping()) is None

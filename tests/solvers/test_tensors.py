@@ -63,7 +63,7 @@ def test_iterations_never_wait_for_the_device(torch, device, blobs, monkeypatch)
     X, y = blobs(200, noise=0.2)
     counts = []
     for length in (5, 40):
-        monkeypatch.setattr(dca, "_ROUNDS", dca._ROUNDS._replace(shortest=length))
+        monkeypatch.setattr(dca, "_LENGTHS", dca._LENGTHS._replace(shortest=length))
         reads.clear()
         with pytest.warns(UserWarning, match="max_iter"):
             model = RobustSVC(rank=20, tol=1e-14, max_iter=length)

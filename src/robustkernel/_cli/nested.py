@@ -22,7 +22,7 @@ from robustkernel._io.table_model import TableModel
 from robustkernel._io.training import TrainingSet
 from robustkernel._search.copies import Copies, find_copies
 from robustkernel._search.folds import make_folds
-from robustkernel._solvers.problems import Labels
+from robustkernel._solvers.targets import Targets
 from robustkernel.datasets import flip_labels
 
 SVC_NAME = "Tuned SVC"
@@ -79,7 +79,7 @@ def _splits(
     y: NDArray, groups: NDArray | None, original: NDArray, folds: int, seed: int
 ) -> list[Split]:
     classes, codes = np.unique(y, return_inverse=True)
-    labels = Labels(codes, len(classes), np.ones(len(y)))
+    labels = Targets(codes, len(classes), np.ones(len(y)))
     return make_folds(folds, None, labels, groups, seed, original=original).splits
 
 

@@ -1,6 +1,5 @@
 """What the four classifiers share: validation, the life of a fit, and prediction."""
 
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
@@ -13,14 +12,17 @@ from sklearn.utils.validation import check_is_fitted
 
 from robustkernel._base.arrays import Array, Matrix, is_dask, is_tensor, like, to_numpy
 from robustkernel._base.tensors import full_precision
+from robustkernel._estimators.caller import warn_caller
 from robustkernel._estimators.outliers import warn_of_wild_cells, watched
 from robustkernel._estimators.progress import progress_bar
 from robustkernel._estimators.rows import check_rows, computed_together
-from robustkernel._estimators.validation import check_labels, check_options
+from robustkernel._estimators.validation import check_labels, check_request
 from robustkernel._kernels.checks import check_kernel_matrix
 from robustkernel._kernels.columns import Columns
 from robustkernel._kernels.expansion import Expansion
-from robustkernel._solvers.problems import Labels, Options, Status
+from robustkernel._solvers.plan import Request
+from robustkernel._solvers.stopping import Status
+from robustkernel._solvers.targets import Targets
 
 
 class KernelClassifier(ClassifierMixin, BaseEstimator):
@@ -64,35 +66,35 @@ class KernelClassifier(ClassifierMixin, BaseEstimator):
         return accuracy_score(to_numpy(y), predicted, sample_weight=weights)
 
     @contextmanager
-    def _fitting(self, X: Any) -> Iterator[Options]:
+    def _fitting(self, X: Any) -> Iterator[Request]:
         """Yield the checked common parameters. A fit that fails leaves the model as it was."""
-        options, before = check_options(self), dict(vars(self))
+        request, before = check_request(self), dict(vars(self))
         try:
             self._training_range = None
             with full_precision(X), progress_bar() if self.verbose else nullcontext() as progress:
-                yield replace(options, progress=progress)
+                yield replace(request, stopping=replace(request.stopping, progress=progress))
         except BaseException:
             self.__dict__ = before
             raise
 
     def _validate_training(
         self, X: Any, y: Any, sample_weight: Any, pairwise: bool = False
-    ) -> tuple[Matrix, Labels]:
+    ) -> tuple[Matrix, Targets]:
         X = check_rows(self, X, fitting=True)
-        labels = self._validate_labels(y, sample_weight, X.shape[0])
+        targets = self._validate_labels(y, sample_weight, X.shape[0])
         if pairwise:
             X = _dense_kernel(X)
             check_kernel_matrix(X, "the precomputed kernel")
-        return X, labels
+        return X, targets
 
-    def _note_columns(self, X: Matrix, labels: Labels, columns: Columns) -> None:
+    def _note_columns(self, X: Matrix, targets: Targets, columns: Columns) -> None:
         """Warn of wild cells, and keep the range against which new rows are checked."""
-        warn_of_wild_cells(X, labels.weights, columns, getattr(self, "feature_names_in_", None))
+        warn_of_wild_cells(X, targets.weights, columns, getattr(self, "feature_names_in_", None))
         self._training_range = columns.range
 
-    def _validate_labels(self, y: Any, sample_weight: Any, n_rows: int) -> Labels:
-        self.classes_, labels = check_labels(y, sample_weight, self.class_weight, n_rows)
-        return labels
+    def _validate_labels(self, y: Any, sample_weight: Any, n_rows: int) -> Targets:
+        self.classes_, targets = check_labels(y, sample_weight, self.class_weight, n_rows)
+        return targets
 
     def _validate_rows(self, X: Any) -> Matrix:
         X = check_rows(self, X, fitting=False)
@@ -100,12 +102,11 @@ class KernelClassifier(ClassifierMixin, BaseEstimator):
 
     def _warn(self, status: Status) -> None:
         if status != "converged":
-            warnings.warn(
+            warn_caller(
                 f"{type(self).__name__} reached {status}={getattr(self, status)} before it "
                 f"converged, and kept the best model so far. Raise {status} or tol; features on "
                 "very different scales also slow it down.",
                 ConvergenceWarning,
-                stacklevel=3,
             )
 
     def __sklearn_is_fitted__(self) -> bool:

@@ -1,6 +1,5 @@
 """Multiple kernel learning at one setting."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Self
@@ -8,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
+from robustkernel._estimators.caller import warn_caller
 from robustkernel._estimators.mkl_base import MKLBase
 from robustkernel._estimators.mkl_sources import Source
 from robustkernel._estimators.rows import computed_together
@@ -16,12 +16,12 @@ from robustkernel._kernels.stack import Stack
 from robustkernel._kernels.stack_checks import check_each
 from robustkernel._search.mkl_weights import exact_stack, output_groups, single_kernels
 from robustkernel._solvers.fit import fit_robust
-from robustkernel._solvers.problems import Labels, Options, worst_status
+from robustkernel._solvers.plan import Request
+from robustkernel._solvers.stopping import worst_status
+from robustkernel._solvers.targets import Targets
 from robustkernel.criteria._base import Criterion, Solution, check_C_and_p, resolve
 from robustkernel.criteria._low_rank import Model, fit_low_rank
 from robustkernel.losses import Loss, _resolve
-
-_EXACT_ROWS = 3000
 
 
 class MKLClassifier(MKLBase):
@@ -129,21 +129,21 @@ class MKLClassifier(MKLBase):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit on rows of features, or on a stack of shape (n, n, n_kernels)."""
         X, y, sample_weight = computed_together(X, y, sample_weight)
-        with self._fitting(X) as options:
+        with self._fitting(X) as request:
             criterion = resolve(self.criterion)
             loss = None if self.loss is None else _resolve(self.loss)
             C, p = check_C_and_p(self.C, self.p)
-            source, labels = self._prepare(X, y, sample_weight)
-            groups = output_groups(labels, self.shared)
-            stack = exact_stack(source, criterion, groups[0].stop, options, _EXACT_ROWS)
+            source, targets = self._prepare(X, y, sample_weight)
+            groups = output_groups(targets, self.shared)
+            stack = exact_stack(source, criterion, groups[0].stop, request, "fit")
             solutions: list[Any]
             if stack is None:
                 kernels, X = single_kernels(source), source.X
-                solutions, fits = fit_low_rank(kernels, X, labels, groups, C, p, loss, options)
+                solutions, fits = fit_low_rank(kernels, X, targets, groups, C, p, loss, request)
             else:
-                solutions = self._solve(criterion, stack, source, labels, options)
+                solutions = self._solve(criterion, stack, source, targets, request)
                 del stack
-                fits = self._fit_exact(source, labels, solutions, loss, options)
+                fits = self._fit_exact(source, targets, solutions, loss, request)
             shares = np.array([solution.kernel_weights for solution in solutions])
             self._set_weights(source, shares, solutions[0].scales)
             Cs = [solution.C for solution in solutions]
@@ -153,27 +153,28 @@ class MKLClassifier(MKLBase):
             self.rank_ = max(fit.rank for fit in fits)
             statuses: list[Any] = [each.status for each in (*solutions, *fits)]
             self._expansion = _side_by_side([fit.expansion for fit in fits])
-            self._weighted = bool((labels.costs() != 1).any())
+            self._weighted = bool((targets.costs() != 1).any())
         if "stalled" in statuses:
             _warn_stalled(self.gap_, self.tol)
         self._warn(worst_status(status for status in statuses if status != "stalled"))
         return self
 
-    def _groups(self, labels: Labels) -> list[Labels]:
+    def _groups(self, targets: Targets) -> list[Targets]:
         """Return the labels of each problem that has kernel weights of its own."""
-        if self.shared or labels.n_classes == 2:
-            return [labels]
-        return [Labels((labels.codes == k) * 1, 2, labels.costs()) for k in labels.targets]
+        if self.shared or targets.n_classes == 2:
+            return [targets]
+        return [Targets((targets.codes == k) * 1, 2, targets.costs()) for k in targets.outputs]
 
     def _solve(
-        self, criterion: Criterion, stack: Stack, source: Source, labels: Labels, options: Options
+        self, criterion: Criterion, stack: Stack, source: Source, targets: Targets, request: Request
     ) -> list[Solution]:
-        groups = self._groups(labels)
-        arguments: dict[str, Any] = {"C": self.C, "p": self.p, "costs": labels.costs()}
+        groups = self._groups(targets)
+        arguments: dict[str, Any] = {"C": self.C, "p": self.p, "costs": targets.costs()}
+        arguments["stopping"] = request.stopping
         # The screen of a large stack looks at a sample. A solver in trouble earns a full check.
         try:
             solutions = [
-                criterion.solve(stack, group.signs(), labels.weights, options=options, **arguments)
+                criterion.solve(stack, group.signs(), targets.weights, **arguments)
                 for group in groups
             ]
         except np.linalg.LinAlgError:
@@ -186,13 +187,13 @@ class MKLClassifier(MKLBase):
     def _fit_exact(
         self,
         source: Source,
-        labels: Labels,
+        targets: Targets,
         solutions: list[Solution],
         loss: Loss | None,
-        options: Options,
+        request: Request,
     ) -> list[Model]:
         models = []
-        for solution, group in zip(solutions, self._groups(labels), strict=True):
+        for solution, group in zip(solutions, self._groups(targets), strict=True):
             kernel = source.combined(solution.kernel_weights * solution.scales)
             if loss is None:
                 support = np.flatnonzero(solution.dual_coef.any(axis=0))
@@ -201,7 +202,7 @@ class MKLClassifier(MKLBase):
                 expansion = Expansion(terms if len(support) else (), solution.intercept)
                 models.append(Model(expansion, source.X.shape[0], "converged"))
             else:
-                fit = fit_robust(kernel, source.X, group, solution.C, loss, options)
+                fit = fit_robust(kernel, source.X, group, solution.C, loss, request)
                 models.append(Model(fit.expansion, fit.rank, fit.status))
         return models
 
@@ -219,9 +220,8 @@ def _side_by_side(parts: list[Expansion]) -> Expansion:
 
 
 def _warn_stalled(gap: float, tol: float) -> None:
-    warnings.warn(
+    warn_caller(
         f"MKLClassifier stopped at a gap of {gap:.2g}, above tol={tol}, because rounding errors "
         "hid any further descent. Raise tol, lower C, or give the kernels in full precision.",
         ConvergenceWarning,
-        stacklevel=3,
     )

@@ -1,6 +1,5 @@
 """What the two MKL classes share: their input, their weights and the combined kernel."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
@@ -12,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from robustkernel._base.arrays import Array, Matrix, is_dask, map_rows, namespace, to_numpy
 from robustkernel._base.tensors import full_precision
 from robustkernel._estimators.base import KernelClassifier
+from robustkernel._estimators.caller import warn_caller
 from robustkernel._estimators.mkl_columns import validate_by_view
 from robustkernel._estimators.mkl_sources import BankSource, PrecomputedSource, Source
 from robustkernel._kernels.bank import fit_bank
@@ -21,7 +21,7 @@ from robustkernel._kernels.stack_checks import (
     check_test_stack,
     check_training_stack,
 )
-from robustkernel._solvers.problems import Labels
+from robustkernel._solvers.targets import Targets
 
 _NAMES_SHOWN = 10
 
@@ -65,24 +65,24 @@ class MKLBase(KernelClassifier):
     def _precomputed(self) -> bool:
         return isinstance(self.kernels, str) and self.kernels == "precomputed"
 
-    def _prepare(self, X: Any, y: Any, sample_weight: Any) -> tuple[Source, Labels]:
+    def _prepare(self, X: Any, y: Any, sample_weight: Any) -> tuple[Source, Targets]:
         """Check the training data, and settle the kernels on it."""
         if not self._precomputed:
             _refuse_stack(X)
             validate = partial(self._validate_training, y=y, sample_weight=sample_weight)
-            X, labels = validate_by_view(validate, X, self.views)
+            X, targets = validate_by_view(validate, X, self.views)
             columns = getattr(self, "feature_names_in_", None)
             bank, measured = fit_bank(
                 self.kernels,
                 self.views,
                 X,
-                labels.weights,
+                targets.weights,
                 columns,
                 self.standardize,
                 self.kernel_names,
             )
-            self._note_columns(X, labels, measured)
-            return BankSource(X, bank, self.standardize), labels
+            self._note_columns(X, targets, measured)
+            return BankSource(X, bank, self.standardize), targets
         if self.views is not None:
             raise ValueError(
                 'views selects columns of features, which kernels="precomputed" does not have. '
@@ -149,6 +149,4 @@ def _warn_of_constants(source: Source, constant: np.ndarray) -> None:
     if places:
         shown = ", ".join(list(places)[:_NAMES_SHOWN])
         more = f" and {len(places) - _NAMES_SHOWN} more" if len(places) > _NAMES_SHOWN else ""
-        warnings.warn(
-            f"Weight zero for being constant on the training rows: {shown}{more}.", stacklevel=4
-        )
+        warn_caller(f"Weight zero for being constant on the training rows: {shown}{more}.")

@@ -10,7 +10,8 @@ from robustkernel._estimators.mkl_base import MKLBase, view_totals
 from robustkernel._estimators.rows import computed_together
 from robustkernel._estimators.study import make_study
 from robustkernel._estimators.tuned import TunedClassifier
-from robustkernel._search.mkl import MKLSearch
+from robustkernel._search.grid import Grid
+from robustkernel._search.mkl import Norms
 from robustkernel._solvers.fit import own_threads
 from robustkernel.criteria._base import Criterion, resolve
 from robustkernel.losses import Loss
@@ -152,21 +153,21 @@ class MKLClassifierCV(TunedClassifier, MKLBase):
         """
         X, y, sample_weight, groups = computed_together(X, y, sample_weight, groups)
         given = X, y, {"sample_weight": sample_weight, "groups": groups, **params}
-        with self._fitting(X) as options:
+        with self._fitting(X) as request:
             self._check_selection()
             criterion = resolve(self.criterion)
             check_scalar(self.shared, "shared", (bool, np.bool_))
-            source, labels = self._prepare(X, y, sample_weight)
-            grid = {name: getattr(self, name) for name in ("shared", "ps", "Cs", "losses")}
-            with own_threads(source.X, options):
-                study = make_study(self, given, source.X, labels, options.seed, source.columns)
-                labels, folds = study.labels, study.folds
-                search = MKLSearch(source, labels, folds, options, criterion=criterion, **grid)
-                status = self._tune(search, study)
-            blend = search.blend
+            source, targets = self._prepare(X, y, sample_weight)
+            norms = Norms(source, criterion, self.shared, self.ps)
+            grid = Grid.of(norms.learners, self.Cs, self.losses)
+            with own_threads(source.X, request):
+                study = make_study(self, given, source.X, targets, request.seed, source.columns)
+                status = self._tune(study.search(grid, request), study)
+            ps, Cs, shares = (self.cv_results_[key] for key in ("param_p", "param_C", "weight"))
+            blend = norms.blend(ps, shares, len(targets.outputs))
             self._set_weights(source, blend.weights.shares, blend.weights.scales)
             self.view_weights_std_ = _spreads(source.views, blend.by_split)
-            self.C_, self.gap_ = blend.C, blend.weights.gap
+            self.C_, self.gap_ = float(np.prod(Cs**shares)), blend.weights.gap
         self._warn(status)
         return self
 

@@ -1,6 +1,5 @@
 """A user's scorer, called as `GridSearchCV` calls it."""
 
-import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -12,6 +11,7 @@ from sklearn.utils import _safe_indexing
 from sklearn.utils.metadata_routing import process_routing
 
 from robustkernel._base.arrays import is_dask, is_tensor, take_rows
+from robustkernel._estimators.caller import warn_caller
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +47,7 @@ class Scoring:
                 if "sample_weight" not in str(error):
                     raise
                 message = "The scorer takes no sample_weight, so it counts all rows alike."
-                warnings.warn(message, stacklevel=2)
+                warn_caller(message)
         return self.scorer(model, X, y)
 
 

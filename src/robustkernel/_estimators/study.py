@@ -13,33 +13,39 @@ from robustkernel._estimators.scoring import Scoring, routed_metadata
 from robustkernel._estimators.verdicts import warn_of_copies
 from robustkernel._search.copies import find_copies
 from robustkernel._search.folds import Folds, is_fold_count, make_folds
+from robustkernel._search.grid import Grid
+from robustkernel._search.search import Search
 from robustkernel._selection.calibration import Evidence
-from robustkernel._solvers.problems import Labels
+from robustkernel._solvers.plan import Request
+from robustkernel._solvers.targets import Targets
 
 
 @dataclass(frozen=True, eq=False)
 class Study:
-    """`labels` has no class weights: those are costs on the true class, for the decision alone."""
+    """`targets` has no class weights: those are costs on the true class, for the decision alone."""
 
     rows: Matrix
     pairwise: bool
-    labels: Labels
+    targets: Targets
     class_weight: np.ndarray | str | None
     folds: Folds
     evidence: Evidence
     n_copies: int
     scoring: Scoring | None
 
+    def search(self, grid: Grid, request: Request) -> Search:
+        return Search(self.rows, self.targets, self.folds, self.evidence, grid, request)
+
     def class_costs(self, sizes: np.ndarray) -> np.ndarray:
         """Return each class's weight, which "balanced" takes from these sizes."""
-        return Labels(np.arange(len(sizes)), len(sizes), sizes, self.class_weight).class_factors()
+        return Targets(np.arange(len(sizes)), len(sizes), sizes, self.class_weight).class_factors()
 
 
 def make_study(
     estimator: Any,
     given: tuple[Any, Any, Mapping[str, Any]],
     rows: Matrix,
-    labels: Labels,
+    targets: Targets,
     seed: int,
     columns: np.ndarray | None = None,
 ) -> Study:
@@ -52,22 +58,22 @@ def make_study(
     if hasattr(X, "dask") or not hasattr(X, "columns"):
         X = rows
     if is_tensor(y) or not hasattr(y, "shape"):
-        y = estimator.classes_[labels.codes]
+        y = estimator.classes_[targets.codes]
     pairwise, seen = estimator.__sklearn_tags__().input_tags.pairwise, rows
     if columns is not None and len(columns) < rows.shape[1]:
         seen = rows[:, like(columns, rows)]
-    copies = find_copies(seen, as_counts(labels.weights), pairwise)
+    copies = find_copies(seen, as_counts(targets.weights), pairwise)
     cv, groups = estimator.cv, metadata["groups"]
-    folds = make_folds(cv, X, labels, groups, seed, y=y, original=copies.original)
-    warn_of_copies(copies.count, len(labels.codes), kept_together=is_fold_count(cv))
+    folds = make_folds(cv, X, targets, groups, seed, y=y, original=copies.original)
+    warn_of_copies(copies.count, len(targets.codes), kept_together=is_fold_count(cv))
     routed, scorer = routed_metadata(estimator, metadata), get_scorer(estimator.scoring)
     return Study(
         rows=rows,
         pairwise=pairwise,
-        labels=replace(labels, class_weight=None),
-        class_weight=labels.class_weight,
+        targets=replace(targets, class_weight=None, lift_rare=True),
+        class_weight=targets.class_weight,
         folds=folds,
-        evidence=Evidence(labels.codes, labels.weights, copies.records, folds.groups),
+        evidence=Evidence(targets.codes, targets.weights, copies.records, folds.groups),
         n_copies=copies.count,
-        scoring=None if scorer is None else Scoring(scorer, X, y, labels.weights, routed),
+        scoring=None if scorer is None else Scoring(scorer, X, y, targets.weights, routed),
     )

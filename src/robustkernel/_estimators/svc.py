@@ -111,16 +111,16 @@ class RobustSVC(KernelClassifier):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit on an array, DataFrame, sparse matrix, tensor or Dask array."""
         X, y, sample_weight = computed_together(X, y, sample_weight)
-        with self._fitting(X) as options:
+        with self._fitting(X) as request:
             C, loss = check_positive(self.C, "C"), _resolve(self.loss)
-            X, labels = self._validate_training(X, y, sample_weight, self.kernel == "precomputed")
+            X, targets = self._validate_training(X, y, sample_weight, self.kernel == "precomputed")
             columns = None
             if reads_columns(self.kernel):
-                self._note_columns(X, labels, columns := measure_columns(X, labels.weights))
+                self._note_columns(X, targets, columns := measure_columns(X, targets.weights))
             kernel = fit_kernel(self.kernel, X, columns, self.gamma, self.degree, self.coef0)
-            fit = fit_robust(kernel, X, labels, C, loss, options)
+            fit = fit_robust(kernel, X, targets, C, loss, request)
             self._expansion = fit.expansion
-            self._weighted = bool((labels.costs() != 1).any())
+            self._weighted = bool((targets.costs() != 1).any())
             self.support_ = fit.support
             self._set_duals()
             self.objective_path_ = fit.objective_path

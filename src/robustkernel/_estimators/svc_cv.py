@@ -11,7 +11,7 @@ from robustkernel._estimators.study import make_study
 from robustkernel._estimators.tuned import TunedClassifier
 from robustkernel._kernels.columns import measure_columns
 from robustkernel._kernels.functions import KINDS
-from robustkernel._search.grid import KernelSearch
+from robustkernel._search.grid import Grid, fixed_kernels
 from robustkernel._solvers.fit import own_threads
 from robustkernel.losses import Loss
 
@@ -147,17 +147,17 @@ class RobustSVCCV(TunedClassifier):
         """
         X, y, sample_weight, groups = computed_together(X, y, sample_weight, groups)
         given = X, y, {"sample_weight": sample_weight, "groups": groups, **params}
-        with self._fitting(X) as options:
+        with self._fitting(X) as request:
             self._check_selection()
-            rows, labels = self._validate_training(X, y, sample_weight, self._uses("precomputed"))
+            rows, targets = self._validate_training(X, y, sample_weight, self._uses("precomputed"))
+            columns = None
             if any(map(self._uses, ("auto", *KINDS))):
-                self._note_columns(rows, labels, measure_columns(rows, labels.weights))
-            grid = ("kernel", "gammas", "Cs", "losses", "degree", "coef0")
-            with own_threads(rows, options):
-                study = make_study(self, given, rows, labels, options.seed)
-                settings = {name: getattr(self, name) for name in grid}
-                search = KernelSearch(rows, study.labels, study.folds, options, **settings)
-                status = self._tune(search, study)
+                self._note_columns(rows, targets, columns := measure_columns(rows, targets.weights))
+            kernels = self.kernel, self.gammas, self.degree, self.coef0
+            grid = Grid.of(fixed_kernels(rows, columns, *kernels), self.Cs, self.losses)
+            with own_threads(rows, request):
+                study = make_study(self, given, rows, targets, request.seed)
+                status = self._tune(study.search(grid, request), study)
         self._warn(status)
         return self
 

@@ -1,7 +1,7 @@
 """What the CV classes share: from a search's out-of-fold scores to a model and an audit."""
 
 from functools import partial
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 from sklearn.metrics import get_scorer
@@ -15,7 +15,8 @@ from robustkernel._estimators.results import cv_results
 from robustkernel._estimators.study import Study
 from robustkernel._search.balance import matched
 from robustkernel._search.folds import Folds
-from robustkernel._search.results import Average, Screening
+from robustkernel._search.results import Screening
+from robustkernel._search.search import Search
 from robustkernel._selection.audit import audit_labels
 from robustkernel._selection.averaging import closeness, sparse_weights, tempered
 from robustkernel._selection.calibration import Calibration, calibrate
@@ -24,25 +25,16 @@ from robustkernel._selection.discount import alignment, discounts
 from robustkernel._selection.flags import share_of_flags
 from robustkernel._selection.scores import predicted_codes
 from robustkernel._selection.validation import Validation, summarise
-from robustkernel._solvers.problems import Labels, Status, worst_status
+from robustkernel._solvers.plan import most_averaged
+from robustkernel._solvers.stopping import Status, worst_status
+from robustkernel._solvers.targets import Targets
 
-# The most (kernels, settings) to average. Few rows tell settings apart badly and refit cheaply.
-_SMALL_ROWS = 1000
-_SMALL_AVERAGE, _LARGE_AVERAGE = (6, 16), (2, 4)
 # With more rows than this, a model cannot fit wrong labels, and discounting them gains nothing.
 _ROWS_PER_RANK = 200
 
 
-class Search(Protocol):
-    def screen(self) -> Screening: ...
-
-    def refit(self, weights: np.ndarray) -> tuple[Average, np.ndarray]: ...
-
-    def reweighted(self, factors: np.ndarray) -> Average: ...
-
-
 class TunedClassifier(KernelClassifier):
-    """A subclass's `fit` makes a `Study`, builds its search on that, and hands both to `_tune`."""
+    """A subclass's `fit` makes a `Study`, a search on that, and hands both to `_tune`."""
 
     cv: Any
     scoring: Any
@@ -87,25 +79,25 @@ class TunedClassifier(KernelClassifier):
 
     def _tune(self, search: Search, study: Study) -> Status:
         """Set every attribute that the CV classes share, and return the status to warn of."""
-        labels, screening = study.labels, search.screen()
+        targets, screening = study.targets, search.screen()
         average, oof = search.refit(self._choose(screening, study))
         self.rank_, self.n_iter_, self._n_copies = average.rank, average.n_iter, study.n_copies
-        self.oof_decision_ = oof[:, 0] if labels.n_classes == 2 else oof
-        scores = _informative(oof, labels, study.folds)
-        flags = 0.0 if study.pairwise else share_of_flags(study.rows, scores, labels.weights)
+        self.oof_decision_ = oof[:, 0] if targets.n_classes == 2 else oof
+        scores = _informative(oof, targets, study.folds)
+        flags = 0.0 if study.pairwise else share_of_flags(study.rows, scores, targets.weights)
         calibration = calibrate(scores, study.evidence, len(screening.settings), flags)
-        self._audit(calibration, scores, labels)
+        self._audit(calibration, scores, targets)
 
         status, model = worst_status([screening.status, average.status]), None
-        flexible = np.count_nonzero(labels.weights) < _ROWS_PER_RANK * average.rank
+        flexible = np.count_nonzero(targets.weights) < _ROWS_PER_RANK * average.rank
         if self.correct_flips and flexible and status == "converged":
-            factors = discounts(calibration.flips.suspected, scores, labels.codes, labels.weights)
+            factors = discounts(calibration.flips.suspected, scores, targets.codes, targets.weights)
             if factors is not None:
                 second = search.reweighted(factors)
                 if (status := second.status) == "converged":
-                    aligned = alignment(second.scores, average.scores, labels.weights)
-                    model = second.model().rescaled(*aligned)
-        model = matched(model or average.model(), study.rows, scores, labels)
+                    aligned = alignment(second.scores, average.scores, targets.weights)
+                    model = second.model.rescaled(*aligned)
+        model = matched(model or average.model, study.rows, scores, targets)
 
         curve = calibration.flips.claimed if self.correct_flips else calibration.flips.even
         rule = self._decide(curve, np.where(np.isnan(scores), average.scores, scores), study)
@@ -114,31 +106,33 @@ class TunedClassifier(KernelClassifier):
 
     def _choose(self, screening: Screening, study: Study) -> np.ndarray:
         """Score the settings, and return each one's weight in the model."""
-        labels, rows = study.labels, screening.rows
-        tests = [test for _, test in screening.splits]
-        known = Validation(screening.oof, study.evidence.take(rows), tests)
+        targets, rows = study.targets, screening.rows
         if (scoring := study.scoring) is None:
-            table, gains = known.by_likelihood()
-            log_weights = tempered(gains, len(labels.targets), screening.unseen)
+            table, log_weights = (
+                screening.likelihoods,
+                tempered(screening.gains, len(targets.outputs)),
+            )
         else:
-            costs = study.class_costs(np.bincount(labels.codes, labels.weights))
+            tests = [test for _, test in screening.splits]
+            known = Validation(screening.oof, study.evidence.take(rows), tests)
+            costs = study.class_costs(np.bincount(targets.codes, targets.weights))
             table, error = known.by_scorer(lambda at: scoring.on(rows[at]), self.classes_, costs)
             log_weights = closeness(summarise(table)[0], error)
         best = int(np.nanargmax(summarise(table)[0].round(12)))
         weights = (np.arange(len(table)) == best).astype(float)
         if self.average and len(table) > 1:
-            small = np.count_nonzero(labels.weights) <= _SMALL_ROWS
+            learners = list(dict.fromkeys(screening.learners))
+            groups = np.array([learners.index(each) for each in screening.learners])
+            log_weights = log_weights + np.array([each.log_prior() for each in learners])[groups]
             weights = sparse_weights(
-                log_weights + screening.log_prior,
-                _kernel_groups(screening.settings),
-                *(_SMALL_AVERAGE if small else _LARGE_AVERAGE),
+                log_weights, groups, *most_averaged(len(np.flatnonzero(targets.weights)))
             )
         self.cv_results_ = cv_results(screening.settings, table, weights)
         self.best_params_ = dict(screening.settings[best])
         return weights
 
-    def _audit(self, calibration: Calibration, scores: np.ndarray, labels: Labels) -> None:
-        audit = audit_labels(calibration, scores, labels.codes, labels.weights)
+    def _audit(self, calibration: Calibration, scores: np.ndarray, targets: Targets) -> None:
+        audit = audit_labels(calibration, scores, targets.codes, targets.weights)
         self.flip_rates_ = calibration.flips.claimed.rates
         self.label_quality_ = audit.quality
         self.suspects_ = audit.suspects
@@ -149,8 +143,8 @@ class TunedClassifier(KernelClassifier):
 
     def _decide(self, curve: Curve, scores: np.ndarray, study: Study) -> np.ndarray:
         """Return the scale and offset that make each output decide for the least costly class."""
-        labels = study.labels
-        sizes = np.bincount(labels.codes, labels.weights)
+        targets = study.targets
+        sizes = np.bincount(targets.codes, targets.weights)
         costs = study.class_costs(_true_sizes(sizes, curve.rates))
         scales, offsets, self._slope = curve.weighted(costs).decision()
         self._oof_to_decision = np.array([scales, offsets])
@@ -175,23 +169,14 @@ def _true_sizes(sizes: np.ndarray, rates: np.ndarray) -> np.ndarray:
     return true
 
 
-def _informative(oof: np.ndarray, labels: Labels, folds: Folds) -> np.ndarray:
+def _informative(oof: np.ndarray, targets: Targets, folds: Folds) -> np.ndarray:
     """Blank the scores of rows whose class the model that scored them had never seen."""
     blind = np.zeros(len(oof), dtype=bool)
     for train, test in folds.splits:
-        seen = np.bincount(labels.codes[train], labels.weights[train], labels.n_classes) > 0
-        blind[test] |= ~seen[labels.codes[test]]
-    remaining = ~blind & np.isfinite(oof[:, 0]) & (labels.weights > 0)
+        seen = np.bincount(targets.codes[train], targets.weights[train], targets.n_classes) > 0
+        blind[test] |= ~seen[targets.codes[test]]
+    remaining = ~blind & np.isfinite(oof[:, 0]) & (targets.weights > 0)
     return np.where(blind[:, None], np.nan, oof) if blind.any() and remaining.any() else oof
-
-
-def _kernel_groups(settings: list[dict[str, Any]]) -> np.ndarray:
-    """Number the settings so that those which differ only in `C` and `loss` are alike."""
-    kernels = [
-        [value for name, value in setting.items() if name not in ("C", "loss")]
-        for setting in settings
-    ]
-    return np.array([kernels.index(kernel) for kernel in kernels])
 
 
 def _probabilities(scores: Array, slope: float) -> Array:

@@ -17,7 +17,9 @@ from sklearn.utils.multiclass import check_classification_targets
 from robustkernel._base.arrays import to_numpy
 from robustkernel._base.memory import parse_size
 from robustkernel._estimators.caller import warn_caller
-from robustkernel._solvers.problems import Labels, Options
+from robustkernel._solvers.plan import Request
+from robustkernel._solvers.stopping import Stopping
+from robustkernel._solvers.targets import Targets
 
 
 def check_positive(value: Any, name: str) -> float:
@@ -27,7 +29,7 @@ def check_positive(value: Any, name: str) -> float:
     return float(value)
 
 
-def check_options(estimator: Any) -> Options:
+def check_request(estimator: Any) -> Request:
     """Check the parameters that all estimators share, and start the clock."""
     rank, seed, max_time = estimator.rank, estimator.random_state, estimator.max_time
     counts = isinstance(rank, numbers.Integral) and not isinstance(rank, bool) and int(rank) > 0
@@ -37,19 +39,22 @@ def check_options(estimator: Any) -> Options:
         seed = check_random_state(seed).randint(2**31 - 1)
     if max_time is not None:
         check_scalar(max_time, "max_time", numbers.Real, min_val=0)
-    return Options(
-        rank=int(rank) if counts else rank,
+    stopping = Stopping(
         tol=check_positive(estimator.tol, "tol"),
         max_iter=int(check_scalar(estimator.max_iter, "max_iter", numbers.Integral, min_val=1)),
         deadline=None if max_time is None else time.monotonic() + max_time,
+    )
+    return Request(
+        rank=int(rank) if counts else rank,
         max_memory=parse_size(estimator.max_memory),
         seed=int(check_scalar(seed, "random_state", numbers.Integral, min_val=0)),
+        stopping=stopping,
     )
 
 
 def check_labels(
     y: Any, sample_weight: Any, class_weight: Any, n_rows: int
-) -> tuple[np.ndarray, Labels]:
+) -> tuple[np.ndarray, Targets]:
     """Return the classes in order, and each row's class and weight."""
     if y is None:
         raise ValueError("This classifier requires y to be passed, but the target y is None.")
@@ -63,11 +68,11 @@ def check_labels(
     if len(classes) < 2:
         raise ValueError(f"y has only one class, {classes.tolist()[0]!r}; a classifier needs two.")
     weights = _check_weights(sample_weight, n_rows)
-    labels = Labels(codes, len(classes), weights, _check_class_weight(class_weight, classes))
-    if np.count_nonzero(np.bincount(codes, labels.costs())) < 2:
+    targets = Targets(codes, len(classes), weights, _check_class_weight(class_weight, classes))
+    if np.count_nonzero(np.bincount(codes, targets.costs())) < 2:
         raise ValueError("The weights leave only one class, or none; a classifier needs two.")
     _warn_of_unlabelled(classes, codes, weights)
-    return classes, labels
+    return classes, targets
 
 
 def _warn_of_unlabelled(classes: np.ndarray, codes: np.ndarray, weights: np.ndarray) -> None:

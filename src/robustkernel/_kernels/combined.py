@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
 from robustkernel._base.arrays import Array, Matrix, cast, like, take_rows
 from robustkernel._kernels.bank import ViewKernel
+from robustkernel._kernels.functions import FittedKernel
 from robustkernel._kernels.views import View
 
 
@@ -74,3 +75,22 @@ class CombinedStack:
 
     def _sum(self, used: Array) -> Array:
         return cast(used, "float64") @ like(self.coefficients, used)
+
+
+def summands(kernel: FittedKernel) -> dict[Any, float]:
+    """Return the coefficient of each kernel in a sum. Any other kernel is its own summand."""
+    if not isinstance(kernel, CombinedKernel | CombinedStack):
+        return {kernel: 1.0}
+    return dict(zip(kernel.kernels, kernel.coefficients.tolist(), strict=True))
+
+
+def combination(coefficients: dict[Any, float]) -> FittedKernel:
+    """Return the kernel that has these `summands`."""
+    kernels, values = tuple(coefficients), np.array(list(coefficients.values()))
+    if isinstance(kernels[0], ViewKernel):
+        return CombinedKernel(kernels, values)
+    return (
+        CombinedStack(np.array(kernels), values)
+        if isinstance(kernels[0], np.integer)
+        else kernels[0]
+    )

@@ -15,7 +15,6 @@ from robustkernel._base.arrays import (
     cast,
     clip_,
     clip_columns,
-    is_dask,
     is_tensor,
     like,
     namespace,
@@ -143,18 +142,6 @@ def is_precomputed(kernel: FittedKernel) -> bool:
 def reads_columns(kind: Any) -> bool:
     """Whether a kernel takes a row's entries for features. A callable may take them for ids."""
     return isinstance(kind, str) and kind in KINDS
-
-
-def mean_diagonal(kernel: FittedKernel, X: Matrix) -> float:
-    """Return the kernel's scale: the mean of its diagonal, over a sample of the rows."""
-    return float(sampled_diagonal(kernel, X, _SAMPLE).mean())
-
-
-def sampled_diagonal(kernel: FittedKernel, X: Matrix, most: int) -> Array:
-    """Return the diagonal on up to `most` evenly spaced rows, or on all if it is precomputed."""
-    if not is_precomputed(kernel) and (X.shape[0] >= most or is_dask(X)):
-        X = take_rows(X, np.arange(0, X.shape[0], 1 + X.shape[0] // most))
-    return kernel.diagonal(X)
 
 
 def fit_kernel(

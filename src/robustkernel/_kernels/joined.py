@@ -39,7 +39,9 @@ class JoinedBasis:
             X, weights = take_rows(X, sample), weights[sample]
 
         def fit(index: int) -> Basis:
-            return Landmarks(kernels[index], X, weights, rank, dtype, seed + index).grow(rank)
+            return (
+                Landmarks(kernels[index], X, weights, rank, dtype, seed + index).grown(rank).basis
+            )
 
         return cls(tuple(parallel_map(fit, range(len(kernels)))), dtype)
 

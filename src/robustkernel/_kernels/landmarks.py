@@ -4,6 +4,7 @@ With ``L L' = k(Z, Z)`` on landmarks `Z`, the features ``inv(L) k(Z, x)`` reprod
 the landmarks' span. They are nested: more landmarks add features and change none.
 """
 
+from copy import copy, deepcopy
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -76,16 +77,20 @@ class Basis:
         solved = linalg.solve_triangular(self.cholesky, right, lower=True, check_finite=False).T
         return np.column_stack([solved[1:] @ solved[0], solved[1:]])
 
-    def expansion(self, coef: np.ndarray) -> Expansion:
-        """Turn coefficients on the features, (outputs, 1 + rank), into ones on the landmarks."""
+    def duals(self, coef: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Turn (outputs, 1 + rank) coefficients into (rank, outputs) duals, and intercepts."""
         if self.rank == 0:
-            return Expansion((), coef[:, 0])
+            return np.empty((0, len(coef))), coef[:, 0]
         duals = linalg.solve_triangular(self.cholesky, coef[:, 1:].T, lower=True, trans="T")
-        return Expansion((Term(self.kernel, self.centres, duals),), coef[:, 0] - self.mean @ duals)
+        return duals, coef[:, 0] - self.mean @ duals
+
+    def expansion(self, coef: np.ndarray) -> Expansion:
+        duals, intercept = self.duals(coef)
+        return Expansion((Term(self.kernel, self.centres, duals),) if self.rank else (), intercept)
 
 
 class Landmarks:
-    """Grows a basis of up to `most` landmarks. It sees the rows' features and weights, no label.
+    """A basis that can grow to `most` landmarks. It sees the rows' weights, but no label.
 
     Each panel is drawn from fresh candidates in proportion to how badly the basis so far
     represents them (Chen, Epperly, Tropp and Webber), so its cost is free of the number of rows.
@@ -105,8 +110,14 @@ class Landmarks:
         self._feature_means = none = np.empty(0)
         self.basis = Basis(kernel, dtype, none.astype(int), None, (), np.empty((0, 0)), none, ())
 
-    def grow(self, rank: int, negligible: float = 0.0) -> Basis:
-        """Add landmarks up to `rank`, or until the mean residual diagonal is `negligible`."""
+    def grown(self, rank: int, negligible: float = 0.0) -> "Landmarks":
+        """Return a copy with up to `rank` landmarks, or enough for a `negligible` `residual`."""
+        other = copy(self)
+        other._rng = deepcopy(self._rng)
+        other._grow(rank, negligible)
+        return other
+
+    def _grow(self, rank: int, negligible: float) -> None:
         before = self.basis.rank
         while self.basis.rank < rank and self.residual > negligible:
             checkpoint()
@@ -116,7 +127,6 @@ class Landmarks:
         if self.basis.rank > before:
             added = self._centres(self._rows[before:], self.basis.positions[before:])
             self.basis = replace(self.basis, stages=(*self.basis.stages, (1 + before, added)))
-        return self.basis
 
     def _add_panel(self, size: int, negligible: float) -> None:
         basis, kernel = self.basis, self.basis.kernel

@@ -1,16 +1,25 @@
 """Training and held-out rows, from whatever the user gave as `cv`."""
 
 import numbers
+import warnings
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
-from sklearn.model_selection import check_cv
+from sklearn.model_selection import (
+    GroupKFold,
+    KFold,
+    StratifiedGroupKFold,
+    StratifiedKFold,
+    check_cv,
+)
 
 from robustkernel._base.arrays import is_tensor, to_numpy
-from robustkernel._solvers.problems import Labels
+from robustkernel._solvers.targets import Targets
+
+_STRATIFIED_GROUPS = 2000  # more are slow to stratify, and random folds of them are even enough
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +50,7 @@ def is_fold_count(cv: Any) -> bool:
 def make_folds(
     cv: Any,
     X: Any,
-    labels: Labels,
+    targets: Targets,
     groups: Any = None,
     seed: int = 0,
     *,
@@ -52,7 +61,7 @@ def make_folds(
 
     It also keeps each row with the `original` that it copies. A splitter is shown `X` and `y`.
     """
-    n_rows, numbered = len(labels.codes), None
+    n_rows, numbered = len(targets.codes), None
     if groups is not None:
         groups = np.asarray(to_numpy(groups))
         if groups.shape != (n_rows,):
@@ -60,18 +69,17 @@ def make_folds(
         numbered = np.unique(groups, return_inverse=True)[1]
     if is_fold_count(cv):
         original = np.arange(n_rows) if original is None else original
-        count, rng = 5 if cv is None else int(cv), np.random.default_rng(seed)
-        fold = _assign(count, labels, numbered, original, rng)
+        fold = _assign(5 if cv is None else int(cv), targets, numbered, original, seed)
         masks = (fold == each for each in np.unique(fold))
         splits = [(np.flatnonzero(~mask), np.flatnonzero(mask)) for mask in masks]
         return Folds(splits, n_rows, numbered)
-    y = labels.codes if y is None else y
+    y = targets.codes if y is None else y
     rows = np.empty((n_rows, 0)) if hasattr(X, "dask") or is_tensor(X) else X
     pairs = check_cv(cv, y, classifier=True).split(rows, y, groups)
     splits = [(_positions(train, n_rows), _positions(test, n_rows)) for train, test in pairs]
     if not splits:
         raise ValueError("cv gave no splits. A generator is used up by one fit; pass a list.")
-    if not all(labels.weights[train].any() for train, _ in splits):
+    if not all(targets.weights[train].any() for train, _ in splits):
         raise ValueError("cv gave a split with no training rows of positive weight.")
     return Folds(splits, n_rows, numbered)
 
@@ -81,24 +89,33 @@ def _positions(rows: Any, n_rows: int) -> np.ndarray:
 
 
 def _assign(
-    count: int,
-    labels: Labels,
-    groups: np.ndarray | None,
-    original: np.ndarray,
-    rng: np.random.Generator,
+    count: int, targets: Targets, groups: np.ndarray | None, original: np.ndarray, seed: int
 ) -> np.ndarray:
+    """Return each row's fold. There are fewer than `count` if the rows or groups are too few."""
     if count < 2:
         raise ValueError(f"cv must be at least 2, or a splitter; got {count}.")
-    if groups is not None:
-        return _assign_groups(count, labels, _joined(groups, original), rng)
-    # Copies and rows of weight zero are dealt last, so the others fall as if they were not there.
-    dealt = (labels.weights > 0) & (original == np.arange(len(original)))
-    used = rng.permutation(np.flatnonzero(dealt))
-    by_class = used[np.argsort(labels.codes[used], kind="stable")]
-    order = np.concat([by_class, np.flatnonzero(~dealt)])
-    fold = np.empty(len(order), int)
-    fold[order] = np.arange(len(order)) % min(count, len(used))
-    return fold[original]
+    rows, kinds = np.arange(len(original)), (StratifiedKFold, KFold)
+    if groups is None:
+        # Copies and rows of weight zero are left out, so the others fall as if they were not there.
+        rows = np.flatnonzero((targets.weights > 0) & (original == rows))
+        n_units = len(rows)
+    else:
+        groups, kinds = _joined(groups, original), (StratifiedGroupKFold, GroupKFold)
+        if (n_units := len(np.unique(groups))) < 2:
+            raise ValueError("groups has only one group; holding rows out needs at least two.")
+    count, codes = min(count, n_units), targets.codes[rows]
+    fold = np.arange(len(original)) % count
+    if count < 2:
+        return fold
+    stratify = np.bincount(codes).max() >= count and (
+        groups is None or n_units <= _STRATIFIED_GROUPS
+    )
+    splitter = kinds[0 if stratify else 1](count, shuffle=True, random_state=seed % 2**32)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The least populated class")
+        for index, (_, test) in enumerate(splitter.split(rows, codes, groups)):
+            fold[rows[test]] = index
+    return fold[original] if groups is None else fold
 
 
 def _joined(groups: np.ndarray, original: np.ndarray) -> np.ndarray:
@@ -108,20 +125,3 @@ def _joined(groups: np.ndarray, original: np.ndarray) -> np.ndarray:
     joined = connected_components(links, directed=False)[1][groups]
     largest = max(np.bincount(groups).max(), len(groups) / 2)
     return joined if np.bincount(joined).max() <= largest else groups
-
-
-def _assign_groups(
-    count: int, labels: Labels, groups: np.ndarray, rng: np.random.Generator
-) -> np.ndarray:
-    """Give each group, largest first, to the fold that has the least of the group's classes."""
-    names, group = np.unique(groups, return_inverse=True)
-    if len(names) < 2:
-        raise ValueError("groups has only one group; holding rows out needs at least two.")
-    shares = np.zeros((len(names), labels.n_classes))
-    np.add.at(shares, (group, labels.codes), 1 / np.bincount(labels.codes)[labels.codes])
-    filled, fold = np.zeros((min(count, len(names)), labels.n_classes)), np.empty(len(names), int)
-    shuffled = rng.permutation(len(names))
-    for each in shuffled[np.argsort(-shares[shuffled].sum(axis=1), kind="stable")]:
-        fold[each] = (filled @ shares[each] + 1e-12 * filled.sum(axis=1)).argmin()
-        filled[fold[each]] += shares[each]
-    return fold[group]

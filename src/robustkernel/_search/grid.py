@@ -1,136 +1,162 @@
-"""Out-of-fold scores for a grid of settings: one factor per kernel, one column per problem."""
+"""The settings that a search tries, given or derived from the features alone."""
 
-from collections.abc import Callable
-from dataclasses import replace
-from functools import partial
-from typing import Any
+import numbers
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 
-from robustkernel._base.arrays import Matrix, is_dask, is_tensor, like, take_rows
-from robustkernel._base.threads import parallel_map
-from robustkernel._kernels.functions import is_precomputed
-from robustkernel._search.balance import balanced
-from robustkernel._search.defaults import Candidate, candidates
-from robustkernel._search.folds import Folds
-from robustkernel._search.refit import Chosen, Screened, held_out_scores, summed
-from robustkernel._search.results import Average, Screening
-from robustkernel._solvers.dca import Start
-from robustkernel._solvers.factors.base import Factor
-from robustkernel._solvers.factors.low_rank import LowRankFactor
-from robustkernel._solvers.fit import factorise, matched_to_rank
-from robustkernel._solvers.problems import Labels, Options, Problems, worst_status
+from robustkernel._base.arrays import Matrix
+from robustkernel._kernels.columns import Columns
+from robustkernel._kernels.functions import (
+    KINDS_WITH_GAMMA,
+    UNIT_KINDS,
+    FittedKernel,
+    KernelFunction,
+    fit_kernel,
+)
+from robustkernel._kernels.scale import kernel_scales, largest_diagonal
+from robustkernel._search.learners import FixedKernel, KernelLearner
+from robustkernel._search.samples import Sample
+from robustkernel._solvers.plan import Purpose
+from robustkernel._solvers.stiffness import SOFT_MARGIN, require_solvable
+from robustkernel._solvers.targets import Settings
+from robustkernel.losses import Loss, _resolve
 
-SCREENED_ROWS = 10_000
-_RAREST_KEPT = 50
-# Closer solutions changed neither the choice nor the accuracy.
-_AUTO_RANK_TOL, _AUTO_RANK_STALL = 0.2, 0.05
-_SCREENING_TIME = 0.6
-
-
-class KernelSearch:
-    """Screens every setting cheaply, then spends rows and rank on those that are chosen."""
-
-    def __init__(
-        self, X: Matrix, labels: Labels, folds: Folds, options: Options, **grid: Any
-    ) -> None:
-        self._candidates = candidates(X, labels.weights, **grid)
-        options = replace(options, n_settings=len(self._candidates[0].settings))
-        # The refit stops where the screening did, or DCA could go on to a model never scored.
-        options = matched_to_rank(options, X.shape[0], _AUTO_RANK_TOL, _AUTO_RANK_STALL)
-        self._X, self._labels, self._folds, self._options = X, labels, folds, options
-        self._screened: list[Screened] = []
-        self._chosen: list[Chosen] = []
-        # Each thread would hold a factor of its own, and a device is busy enough with one.
-        self._serial = options.max_memory is not None or is_tensor(X) or is_dask(X)
-
-    def screen(self) -> Screening:
-        """Score every setting. Under `max_time`, kernels that are not reached are left out."""
-        X, labels, folds = self._X, self._labels, self._folds
-        rows = np.arange(X.shape[0])
-        if X.shape[0] > SCREENED_ROWS and not is_precomputed(self._candidates[0].kernel):
-            rows = screened_rows(labels, self._options.seed)
-            X = X[like(rows, X)] if is_tensor(X) else take_rows(X, rows)
-            labels, folds = labels.take(rows), folds.take(rows)
-        options = replace(self._options.within(_SCREENING_TIME), progress=None)
-        done: list[Candidate] = []
-
-        def screen(candidate: Candidate) -> Screened | None:
-            if options.out_of_time() and candidate is not self._candidates[0]:
-                return None
-            self._options.report("Searching", len(done) / len(self._candidates))
-            screened = self._screen(candidate, X, labels, folds, options)
-            done.append(candidate)
-            return screened
-
-        serial = self._serial or (self._options.rank != "auto" and X.shape[0] > 3000)
-        # Narrow kernels come last and take longest; starting with them keeps every core busy.
-        order = 1 if options.deadline else -1
-        results = parallel_map(screen, self._candidates[::order], serial=serial)[::order]
-        self._screened = [each for each in results if each is not None]
-        unseen = [each.unseen_share for each in self._screened for _ in each.candidate.settings]
-        return Screening(
-            settings=[params for each in self._screened for params in each.candidate.params],
-            rows=rows,
-            oof=np.concat([each.oof for each in self._screened]),
-            splits=folds.splits,
-            status=worst_status(each.status if each else "max_time" for each in results),
-            unseen=np.array(unseen),
-        )
-
-    def refit(self, weights: np.ndarray) -> tuple[Average, np.ndarray]:
-        """Fit the average of the settings under `weights`: the model, and out-of-fold scores."""
-        sizes = [len(each.candidate.settings) for each in self._screened]
-        shares = np.split(np.asarray(weights, dtype=float), np.cumsum(sizes)[:-1])
-        X, labels, options = self._X, self._labels, self._options
-        self._chosen = [
-            Chosen(
-                each, share, partial(_factor, each.candidate, X, labels, options), labels, options
-            )
-            for each, share in zip(self._screened, shares, strict=True)
-            if share.any()
-        ]
-        parts, oof = zip(*self._on_chosen(lambda each: each.refit(self._folds)), strict=True)
-        return summed(parts, self._serial), np.sum(oof, axis=0)
-
-    def reweighted(self, factors: np.ndarray) -> Average:
-        """Fit the same average again, with each row's weight multiplied by its factor."""
-        return summed(self._on_chosen(lambda each: each.reweighted(factors)), self._serial)
-
-    def _on_chosen(self, fit: Callable[[Chosen], Any]) -> list[Any]:
-        serial = self._serial or not all(each.holds_factor for each in self._chosen)
-        return parallel_map(fit, self._chosen, serial=serial)
-
-    def _screen(
-        self, candidate: Candidate, X: Matrix, labels: Labels, folds: Folds, options: Options
-    ) -> Screened:
-        sets = folds.training_sets()
-        factor = _factor(candidate, X, labels, options, sets)
-        problems = Problems.grid(candidate.settings, labels, sets, range(len(folds.splits)))
-        solution = factor.solve(balanced(problems, labels, sets), options)
-        coef = solution.coef.reshape(
-            len(candidate.settings), len(folds.splits), len(labels.targets), -1
-        )
-        oof = held_out_scores(factor, coef, labels, folds)
-        rank, start = factor.rank if X is self._X else None, None
-        if rank is not None and isinstance(factor, LowRankFactor):
-            start = Start(coef, solution.rho.reshape(coef.shape[:3]))
-        kept = factor if rank is not None and not self._serial and rank <= 1024 else None
-        if kept is None:
-            factor.close()
-        return Screened(candidate, oof, start, rank, kept, solution.status, factor.unseen_share())
+CS = (0.1, 0.3, 1.0, 3.0, 10.0, 30.0)
+# A fine scale less than this many decades below the coarse one is within the reach of `CS`.
+_DECADES_COVERED, _MOST_DECADES = 2, 10
+LOSSES = ("rch",)
+KERNELS = ("rbf", "laplacian")
+# Each gamma is one of these over the kernel's typical distance between rows.
+WIDTH_STEP = 4.0
+GAMMA_FACTORS = {
+    "rbf": (1 / 16, 1 / 4, 1, 4),
+    "laplacian": (0.75, 3),
+    "chi2": (1 / 4, 1, 4),
+    "poly": (1,),
+}
 
 
-def _factor(
-    candidate: Candidate, X: Matrix, labels: Labels, options: Options, sets: np.ndarray
-) -> Factor:
-    Cs = [C for C, _ in candidate.settings]
-    return factorise(candidate.kernel, X, labels, sets, Cs, options, "screening")
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """Learners, and the settings to try on each one's kernels. `Cs` is None unless it is given."""
+
+    learners: Sequence[KernelLearner]
+    Cs: list[float] | None
+    losses: dict[Loss, Any]  # each as the user named it
+
+    @classmethod
+    def of(cls, learners: Sequence[KernelLearner], Cs: Any, losses: Any) -> Self:
+        names = as_list(LOSSES if losses is None else losses, "losses")
+        named = {_resolve(name): name for name in names}
+        return cls(learners, None if Cs is None else positive_list(Cs, "Cs"), named)
+
+    @property
+    def purpose(self) -> Purpose:
+        return "search" if len(self.Cs or CS) * len(self.losses) > 1 else "folds"
+
+    def settings(self, learner: KernelLearner, kernel: FittedKernel, sample: Sample) -> Settings:
+        """Return the first settings to try on a learner, of which this is one kernel."""
+        X, weights = sample.X, sample.targets.weights
+        if self.Cs is not None:
+            require_solvable(min(self.Cs), largest_diagonal(kernel, X, weights))
+        Cs = self.Cs or default_Cs(kernel, X, weights, learner.has_units())
+        return [(C, loss) for loss in self.losses for C in Cs]
+
+    def widened(
+        self, settings: Settings, best: float, kernel: FittedKernel, sample: Sample
+    ) -> Settings | None:
+        """Return the settings with another decade of Cs, if the `best` is the end of a default."""
+        Cs = sorted({C for C, _ in settings})
+        if self.Cs is not None or Cs[0] < best < Cs[-1]:
+            return None
+        added = [C / 10 for C in Cs[:2]] if best == Cs[0] else [3 * best, 10 * best]
+        if max(added) * largest_diagonal(kernel, sample.X, sample.targets.weights) > SOFT_MARGIN:
+            return None
+        return [(C, loss) for loss in self.losses for C in sorted(Cs + added)]
+
+    def named(self, setting: tuple[float, Loss]) -> dict[str, Any]:
+        return {"C": setting[0], "loss": self.losses[setting[1]]}
+
+    def in_order(self, learners: list[KernelLearner]) -> list[KernelLearner]:
+        """Put the widths that a search has added beside those of their kind."""
+
+        def kind(learner: KernelLearner) -> dict[str, Any]:
+            return learner.params | {"gamma": None}
+
+        kinds = [kind(each) for each in learners]
+        free = [each.params["gamma"] if each.rescaled(1) else 0 for each in learners]
+        order = np.lexsort((free, [kinds.index(each) for each in kinds]))
+        return [learners[index] for index in order]
 
 
-def screened_rows(labels: Labels, seed: int) -> np.ndarray:
-    """Return a random sample of the rows that have weight, topped up for rare classes."""
-    order = np.random.default_rng(seed).permutation(np.flatnonzero(labels.weights))
-    codes = labels.codes[order]
-    rare = [order[codes == code][:_RAREST_KEPT] for code in range(labels.n_classes)]
-    return np.unique(np.concat([order[:SCREENED_ROWS], *rare]))
+def fixed_kernels(
+    X: Matrix, columns: Columns | None, kernel: Any, gammas: Any, degree: int, coef0: float
+) -> list[KernelLearner]:
+    """Return a learner for each kind of kernel and gamma."""
+    kinds = as_list(kernel, "kernel")
+    if kinds == ["auto"]:
+        kinds = list(KERNELS) if gammas is None else ["rbf"]
+    if "precomputed" in kinds and len(kinds) > 1:
+        raise ValueError('kernel="precomputed" cannot be searched together with other kernels.')
+    return [
+        FixedKernel(fitted, {"kernel": kind, "gamma": gamma}, gammas is None and _has_width(kind))
+        for kind in kinds
+        for fitted, gamma in _widths(kind, X, columns, gammas, degree, coef0)
+    ]
+
+
+def default_Cs(
+    kernel: FittedKernel, X: Matrix, weights: np.ndarray, extend: bool = True
+) -> list[float]:
+    """Return `CS` over the kernel's coarse scale, then whole decades up to suit its fine one."""
+    if isinstance(kernel, KernelFunction) and kernel.kind in UNIT_KINDS:
+        return list(CS)
+    coarse, fine = np.log10(kernel_scales(kernel, X, weights))
+    more = round(coarse) - round(fine) if extend and coarse - fine > _DECADES_COVERED else 0
+    Cs = [*CS, *(CS[-1] * 10.0 ** np.arange(1, 1 + min(more, _MOST_DECADES)))]
+    return [float(C / 10.0 ** round(coarse)) for C in Cs]
+
+
+def as_list(values: Any, name: str) -> list[Any]:
+    values = (
+        list(values) if isinstance(values, Iterable) and not isinstance(values, str) else [values]
+    )
+    if not values:
+        raise ValueError(f"{name} is empty; give at least one value, or None for the default.")
+    return values
+
+
+def positive_list(values: Any, name: str) -> list[float]:
+    values = as_list(values, name)
+    if not all(isinstance(value, numbers.Real) and 0 < float(value) < np.inf for value in values):
+        raise ValueError(f"{name} must be positive, finite numbers; got {values}.")
+    return [float(value) for value in values]
+
+
+def _has_width(kind: Any) -> bool:
+    return kind in KINDS_WITH_GAMMA and kind in UNIT_KINDS
+
+
+def _widths(
+    kind: Any, X: Matrix, columns: Columns | None, gammas: Any, degree: int, coef0: float
+) -> list[tuple[FittedKernel, float | str]]:
+    """Return the kernel at each gamma; one that has none reports the default, "scale"."""
+    fitted = fit_kernel(kind, X, columns, "scale", degree, coef0)
+    if columns is None or not isinstance(fitted, KernelFunction) or kind not in KINDS_WITH_GAMMA:
+        return [(fitted, "scale")]
+    if gammas is None:
+        distance = _typical_distance(kind, *columns.moments) or 1.0
+        gammas = [factor / distance for factor in GAMMA_FACTORS[kind]]
+    return [(replace(fitted, gamma=gamma), gamma) for gamma in positive_list(gammas, "gammas")]
+
+
+def _typical_distance(kind: str, mean: np.ndarray, variance: np.ndarray) -> float:
+    """Return the size of what gamma multiplies, so that a grid follows the features' units."""
+    if kind == "laplacian":
+        return float(np.sqrt(variance).sum())
+    if kind == "chi2":
+        return float((variance[mean > 0] / mean[mean > 0]).sum())
+    return float((variance + mean**2).sum() if kind == "poly" else variance.sum())

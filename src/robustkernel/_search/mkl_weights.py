@@ -12,14 +12,14 @@ from robustkernel._base.fences import as_counts
 from robustkernel._base.memory import NotEnoughMemory
 from robustkernel._kernels.functions import FittedKernel
 from robustkernel._kernels.stack import Stack
-from robustkernel._solvers.problems import Labels, Options, Status, worst_status
+from robustkernel._solvers.plan import Purpose, Request, weighs_exactly
+from robustkernel._solvers.stopping import Status, Stopping, worst_status
+from robustkernel._solvers.targets import Targets
 from robustkernel.criteria._base import Criterion
 from robustkernel.criteria._evidence import Evidence
 from robustkernel.criteria._low_rank import WEIGHTS_EFFORT, LowRankTrace
 from robustkernel.criteria._trace import is_plain_trace
 
-# A search learns weights in every fold, so it turns to low rank sooner than a single fit does.
-_EXACT_ROWS = 2000
 _CHECKED_ROWS = 100
 
 
@@ -55,29 +55,29 @@ def single_kernels(source: Kernels) -> list[FittedKernel]:
     return [source.combined(unit) for unit in np.eye(len(source.names))]
 
 
-def output_groups(labels: Labels, shared: bool) -> list[slice]:
+def output_groups(targets: Targets, shared: bool) -> list[slice]:
     """Return each run of one-vs-rest problems that has kernel weights of its own."""
-    count = len(labels.targets)
+    count = len(targets.outputs)
     return [slice(0, count)] if shared else [slice(k, k + 1) for k in range(count)]
 
 
 def exact_stack(
-    source: Kernels, criterion: Criterion, n_problems: int, options: Options, most_rows: int
+    source: Kernels, criterion: Criterion, n_problems: int, request: Request, purpose: Purpose
 ) -> Stack | None:
-    """Return the kernel matrices, or None where `options.rank` calls for low-rank factors.
+    """Return the kernel matrices, or None where `request.rank` calls for low-rank factors.
 
-    "auto" is exact up to `most_rows`, memory allowing, and always if the criterion has to be.
+    "auto" is exact on small data, memory allowing, and always if the criterion has to be.
     """
-    n_rows, auto = source.X.shape[0], options.rank == "auto"
+    auto = request.rank == "auto"
     low_rank = is_plain_trace(criterion)
     lack = f"the criterion {criterion!r} has no low-rank form; only the built-in 'trace' has one."
-    if n_rows > (most_rows if auto else int(options.rank or n_rows)):
+    if not weighs_exactly(source.X.shape[0], request, purpose):
         if low_rank:
             return None
         if not auto:
-            raise ValueError(f"rank={options.rank} cannot be used, because {lack} Use rank=None.")
+            raise ValueError(f"rank={request.rank} cannot be used, because {lack} Use rank=None.")
     try:
-        return source.stack(n_problems, options.max_memory)
+        return source.stack(n_problems, request.max_memory)
     except NotEnoughMemory as shortage:
         if not low_rank:
             raise NotEnoughMemory(f"{shortage} That takes another criterion: {lack}") from None
@@ -116,83 +116,93 @@ class Weights:
         return self.shares * self.scales
 
 
-class Learner:
-    """Learns weights on any of the training `sets`, from the labels of that set alone."""
+class WeightSolver:
+    """Learns weights on any of the training sets, from the labels of that set alone."""
 
     def __init__(
         self,
         source: Kernels,
-        labels: Labels,
-        sets: np.ndarray,
+        targets: Targets,
         criterion: Criterion,
         shared: bool,
-        options: Options,
+        request: Request,
     ) -> None:
-        self._labels, self._sets, self._criterion = labels, sets, criterion
-        self._groups = output_groups(labels, shared)
+        self.source, self._criterion, self._request = source, criterion, request
+        self._targets, self._groups = (
+            replace(targets, lift_rare=False),
+            output_groups(targets, shared),
+        )
+        self._kernels: Stack | LowRankTrace | None = None
         self._evidence: Evidence | None = None
-        self.stack = exact_stack(source, criterion, self._groups[0].stop, options, _EXACT_ROWS)
-        if self.stack is None:
-            self._low_rank = LowRankTrace(
-                single_kernels(source), source.X, labels, sets, options, WEIGHTS_EFFORT
-            )
-            self.mean = Weights.equal(self._low_rank.scales)
-        else:
-            kept = np.flatnonzero(labels.weights)
-            counts = as_counts(labels.weights[kept])
-            self.mean = Weights.equal(criterion._normalise(self.stack.take(kept), counts)[1])
-            if is_plain_trace(criterion) and len(set(source.views)) > 1:
-                self._evidence = Evidence(self.stack, source.views, as_counts(labels.weights))
+        if isinstance(kernels := self._prepared(), LowRankTrace):
+            self.mean = Weights.equal(kernels.scales)
+            return
+        kept = np.flatnonzero(targets.weights)
+        counts = as_counts(targets.weights[kept])
+        self.mean = Weights.equal(criterion._normalise(kernels.take(kept), counts)[1])
+        if is_plain_trace(criterion) and len(set(source.views)) > 1:
+            self._evidence = Evidence(kernels, source.views, as_counts(targets.weights))
 
-    def learn(self, p: float, fold: int, options: Options) -> Weights:
+    def learn(self, p: float, fold: int, stopping: Stopping) -> Weights:
         """Return the criterion's weights under the `p`-norm; infinity is the mean kernel."""
         if p == np.inf or np.count_nonzero(self.mean.scales) == 1 or self._is_blank(fold):
             return self.mean
-        options = replace(options, progress=None)
-        return Weights.of([self._solve(p, fold, outputs, options) for outputs in self._groups])
+        if isinstance(kernels := self._prepared(), LowRankTrace):
+            return Weights.of([kernels.solve(fold, k, None, p, stopping) for k in self._groups])
+        return Weights.of([self._solve(kernels, p, fold, k, stopping) for k in self._groups])
 
-    def _solve(self, p: float, fold: int, outputs: slice, options: Options) -> Any:
-        if self.stack is None:
-            return self._low_rank.solve(fold, outputs, None, p, options)
-        labels, members = self._labels, self._sets[fold]
-        signs, weights = labels.signs()[outputs], labels.weights * members
+    @property
+    def stack(self) -> Stack | None:
+        """The matrices, if they are exact and memory is not limited."""
+        kept = isinstance(self._kernels, Stack) and self._request.max_memory is None
+        return self._kernels if kept else None  # type: ignore[return-value]
+
+    def release(self) -> None:
+        """Free all but the `stack`, to make room for the classifiers' factors."""
+        self._kernels = self.stack
+
+    def _prepared(self) -> Stack | LowRankTrace:
+        if self._kernels is None:
+            source, request = self.source, self._request
+            stack = exact_stack(source, self._criterion, self._groups[0].stop, request, "search")
+            self._kernels = stack or LowRankTrace(
+                single_kernels(source), source.X, self._targets, request, WEIGHTS_EFFORT
+            )
+        return self._kernels
+
+    def _solve(self, stack: Stack, p: float, fold: int, outputs: slice, stopping: Stopping) -> Any:
+        targets, members = self._targets, self._targets.sets[fold]
+        signs, weights = targets.signs()[outputs], targets.weights * members
         solve = partial(
             self._criterion.solve,
             y=signs,
             weights=weights,
             p=p,
-            costs=labels.costs(members),
-            options=options,
+            costs=targets.costs(members),
+            stopping=stopping,
         )
         if self._evidence is None:
-            return solve(self.stack)
+            return solve(stack)
         counts = as_counts(weights)
-        varying = ~self.stack.constant(self.stack.scatters(counts))
+        varying = ~stack.constant(stack.scatters(counts))
         kept = self._evidence.informative(signs, counts) & varying
         if not kept.any() or (kept == varying).all():
-            return solve(self.stack)
-        solution = solve(self.stack.select(np.flatnonzero(kept)))
+            return solve(stack)
+        solution = solve(stack.select(np.flatnonzero(kept)))
         # A weak view may show only in what the others leave unexplained, which is in the duals.
         residuals = solution.dual_coef / np.where(counts > 0, counts, 1.0)
         if (added := self._evidence.informative(residuals, counts) & varying & ~kept).any():
             kept |= added
-            solution = solve(self.stack.select(np.flatnonzero(kept)))
+            solution = solve(stack.select(np.flatnonzero(kept)))
         shares, scales = np.zeros(len(kept)), self.mean.scales.copy()
         shares[kept], scales[kept] = solution.kernel_weights, solution.scales
         return replace(solution, kernel_weights=shares, scales=scales)
 
     def _is_blank(self, fold: int) -> bool:
         """Whether a training set has one class or constant kernels, so that all weights tie."""
-        labels, members = self._labels, self._sets[fold]
-        if np.count_nonzero(np.bincount(labels.codes, labels.costs(members))) < 2:
+        targets, members = self._targets, self._targets.sets[fold]
+        if np.count_nonzero(np.bincount(targets.codes, targets.costs(members))) < 2:
             return True
-        if self.stack is None:
+        if isinstance(stack := self._prepared(), LowRankTrace):
             return False
-        return bool(self.stack.constant(self.stack.scatters(labels.weights * members)).all())
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        if self.stack is None:
-            self._low_rank.close()
+        return bool(stack.constant(stack.scatters(targets.weights * members)).all())

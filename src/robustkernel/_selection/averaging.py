@@ -5,9 +5,6 @@ from scipy.special import softmax
 
 _TEMPERATURE = 3.0
 _NEGLIGIBLE = 0.05  # of the largest weight
-# A low rank understates a narrow kernel, since the refit reaches more of it. So a kernel that was
-# wholly unseen is credited with this share of the best setting's lead over chance, up to a limit.
-_CREDIT, _MOST_CREDIT = 0.03, 10.0
 
 
 def closeness(scores: np.ndarray, standard_error: float) -> np.ndarray:
@@ -16,13 +13,9 @@ def closeness(scores: np.ndarray, standard_error: float) -> np.ndarray:
     return -behind / standard_error if standard_error > 0 else np.where(behind > 0, -np.inf, 0.0)
 
 
-def tempered(gains: np.ndarray, n_outputs: int, unseen: np.ndarray | float) -> np.ndarray:
-    """Return log weights from each setting's gain in log likelihood, a mean over the outputs.
-
-    `unseen` is the share of each setting's kernel that its low rank left out.
-    """
-    log_weights = np.nan_to_num(gains, nan=-np.inf) * np.sqrt(n_outputs) / _TEMPERATURE
-    return log_weights + unseen * np.clip(_CREDIT * log_weights.max(), 0, _MOST_CREDIT)
+def tempered(gains: np.ndarray, n_outputs: int) -> np.ndarray:
+    """Return log weights from each setting's gain in log likelihood, a mean over the outputs."""
+    return np.nan_to_num(gains, nan=-np.inf) * np.sqrt(n_outputs) / _TEMPERATURE
 
 
 def sparse_weights(

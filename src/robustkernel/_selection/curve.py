@@ -13,7 +13,8 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import softmax
 
-from robustkernel._selection.scores import per_class, rarity
+from robustkernel._selection.scores import per_class
+from robustkernel._solvers.targets import rarity
 
 # Priors. Each class starts with so many imagined rows that kept their label, and that lost it.
 _KEPT, _FLIPPED = 2.0, 0.5

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import kl_div
 
 from robustkernel._selection.curve import Curve, Likelihood
-from robustkernel._selection.scores import rarity
+from robustkernel._solvers.targets import rarity
 
 # Evidence is twice a gain in log likelihood. A claim that a share s of some label is wrong starts
 # at about this much times s**2, and is made in full so much later.

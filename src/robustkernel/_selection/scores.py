@@ -20,13 +20,3 @@ def leads(scores: np.ndarray) -> np.ndarray:
         return scores
     second, first = np.hsplit(np.sort(scores, axis=1)[:, -2:], 2)
     return scores - np.where(scores == first, second, first)
-
-
-def rarity(sizes: np.ndarray) -> np.ndarray:
-    """Return how rare each class is, from 0 at a third of the largest to 1 at a ninth.
-
-    `sizes` is (..., classes). A class of a few rows counts as less rare: weighting it up to the
-    size of the others would only weight up its noise.
-    """
-    ratio = sizes.max(axis=-1, keepdims=True) / np.maximum(sizes, 1)
-    return np.clip(np.log(ratio / 3) / np.log(3), 0, 1) * np.clip((sizes - 1) / 8, 0, 1)

@@ -12,7 +12,8 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from robustkernel._selection.calibration import Evidence, given_label_curve
 from robustkernel._selection.curve import Curve
 from robustkernel._selection.ranking import log_likelihoods
-from robustkernel._selection.scores import predicted_codes, rarity
+from robustkernel._selection.scores import predicted_codes
+from robustkernel._solvers.targets import rarity
 
 Judge = Callable[[Any], float]  # scores a fitted model on one test set
 

@@ -6,11 +6,11 @@ import numpy as np
 
 from robustkernel._base.arrays import Array, cast, namespace, to_numpy
 from robustkernel._base.threads import checkpoint
-from robustkernel._solvers.problems import Options
 from robustkernel._solvers.ridge import Ridge
-from robustkernel._solvers.rows.blocks import Block
-from robustkernel._solvers.rows.local import Rows
-from robustkernel._solvers.rows.split import Plan, Totals
+from robustkernel._solvers.rows.local import Blocks
+from robustkernel._solvers.rows.split import Round, Totals
+from robustkernel._solvers.rows.state import SplitBlock
+from robustkernel._solvers.stopping import Stopping
 
 RESIDUAL_PER_TOL = 10.0
 _RHO_STEP = 3.0
@@ -44,21 +44,21 @@ class ADMM:
     the end of a round waits for a device.
     """
 
-    def __init__(self, rows: Rows, ridge: Ridge, options: Options) -> None:
-        self._rows, self._ridge, self._options = rows, ridge, options
+    def __init__(self, blocks: Blocks, ridge: Ridge, stopping: Stopping) -> None:
+        self._blocks, self._ridge, self._stopping = blocks, ridge, stopping
         self._turn = 0
         self.n_iter = 0
 
-    def run(self, plan: Plan, coef: Array, iterations: int) -> tuple[Array, Progress, Array]:
+    def run(self, round_: Round, coef: Array, iterations: int) -> tuple[Array, Progress, Array]:
         """Iterate from `coef`: the new coefficients, their progress, and the duals' sums."""
-        f_step = self._ridge.step(plan.rho)
+        f_step = self._ridge.step(round_.rho)
         for _ in range(iterations):
             checkpoint()
-            coef = f_step(self._rows.total(Block.step, plan, self._next_turn(), coef))
+            coef = f_step(self._blocks.total(SplitBlock.step, round_, self._next_turn(), coef))
             self.n_iter += 1
-            if self._options.out_of_time():
+            if self._stopping.out_of_time():
                 break
-        measured = self._rows.total(Block.measure, plan, self._next_turn(), coef)
+        measured = self._blocks.total(SplitBlock.measure, round_, self._next_turn(), coef)
         count = len(Totals._fields)
         dual_sums = namespace(coef).astype(measured[:, count:], coef.dtype)
         norms = [cast(each[:, None], "float64") for each in self._ridge.norms(coef, dual_sums)]
@@ -70,7 +70,7 @@ class ADMM:
         progress = Progress(
             objective=objective,
             gap=mismatch / 2 + totals.slack + _intercept_gap(abs(totals.imbalance), objective),
-            noise=np.finfo(self._ridge.dtype).eps * 4 * plan.rho * self._ridge.total_weight,
+            noise=np.finfo(self._ridge.dtype).eps * 4 * round_.rho * self._ridge.total_weight,
             residual=np.sqrt(totals.residual / self._ridge.total_weight),
             support=support,
             best_rho=self._best_rho(totals, support),
@@ -84,7 +84,7 @@ class ADMM:
         falls too far for a close solution, though a fit that may stall is quicker that way.
         """
         balanced = np.sqrt(totals.dual_size / (totals.primal_size + 1e-300)) / 2
-        if self._options.stall:
+        if self._stopping.stall:
             return balanced
         return balanced * _FEW_ROWS / support.clip(_FEW_ROWS / _MOST_RAISED, _FEW_ROWS)
 

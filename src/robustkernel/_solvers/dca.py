@@ -1,6 +1,5 @@
 """DCA on a batch of problems, with each convex subproblem solved only until it descends."""
 
-import secrets
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Protocol
 
@@ -8,15 +7,16 @@ import numpy as np
 
 from robustkernel._base.arrays import Array, like, namespace
 from robustkernel._solvers.admm import ADMM, Progress, adapted_rho, initial_rho
-from robustkernel._solvers.problems import Options, Problems, Status, worst_status
+from robustkernel._solvers.problems import Problems
 from robustkernel._solvers.ridge import Ridge
-from robustkernel._solvers.rows.blocks import Block
-from robustkernel._solvers.rows.local import Rows
-from robustkernel._solvers.rows.split import Plan
+from robustkernel._solvers.rows.local import Blocks
+from robustkernel._solvers.rows.split import Round
+from robustkernel._solvers.rows.state import SplitBlock
+from robustkernel._solvers.stopping import Status, Stopping, worst_status
 
 _START_TOL = 1.0  # solving the convex start any further led DCA to the same place
 _LONGEST_ROUND = 50
-_OFFER_SPACING = 1.5  # a rival needs the decision values to judge, which cost an iteration
+_OFFER_SPACING = 1.5  # polishing needs the decision values to judge, which cost an iteration
 _STALLED_GAP = 20  # times tol: the widest relative gap, if over 1, at which a fit may stall
 # At a large C the convex start would already have fitted the wrong labels, and a far row would have
 # turned the boundary towards itself. So the start has at most this C, on a kernel of unit spread,
@@ -25,7 +25,7 @@ _START_C = 1.0
 _FAR = 3.0
 
 
-class _Rounds(NamedTuple):
+class _Lengths(NamedTuple):
     """Iterations before a check, which costs about four.
 
     They never depend on a batch's progress, or one fold's labels could move another's scores.
@@ -36,8 +36,8 @@ class _Rounds(NamedTuple):
     shortest: int
 
 
-_ROUNDS = _Rounds(concave_start=3, convex_start=13, shortest=5)
-_ROUGH_ROUNDS = _Rounds(concave_start=2, convex_start=5, shortest=3)  # `stall` soon ends these
+_LENGTHS = _Lengths(concave_start=3, convex_start=13, shortest=5)
+_ROUGH_LENGTHS = _Lengths(concave_start=2, convex_start=5, shortest=3)  # `stall` soon ends these
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,14 +69,14 @@ class Solution:
         return Solution(*per_problem, self.rho[which], self.status)
 
 
-class Start(NamedTuple):
+class WarmStart(NamedTuple):
     """Where to resume each problem, such as its solution at another rank."""
 
     coef: Array
     rho: np.ndarray
 
 
-class Rival(Protocol):
+class Polisher(Protocol):
     """Another solver, which is offered the unfinished problems at growing intervals."""
 
     def take(self, problems: Problems, coef: Array, support: np.ndarray, n_iter: int) -> np.ndarray:
@@ -84,84 +84,85 @@ class Rival(Protocol):
 
 
 def minimise(
-    rows: Rows,
+    blocks: Blocks,
     ridge: Ridge,
     problems: Problems,
-    options: Options,
-    start: Start | None = None,
-    rival: Rival | None = None,
+    stopping: Stopping,
+    start: WarmStart | None = None,
+    polisher: Polisher | None = None,
 ) -> Solution:
     """Minimise ``0.5 |w|**2 + sum_i cost_i loss(1 - y_i f_i)`` for each problem.
+
+    The `blocks` are new `SplitBlock`s, and hold the state of this solve alone.
 
     A problem begins at `start`, or else at the convex limit of its loss. After each round of ADMM,
     an iterate that lowers the true objective becomes the next DCA step; any other is iterated
     further. A problem is finished, and leaves the batch, when its subproblem's duality gap plus the
     last descent is at most `tol` times the objective and the residual is small: it is stationary.
-    It is also finished by a step that gains less than `options.stall`, or by the `rival`.
+    It is also finished by a step that gains less than `stopping.stall`, or by the `polisher`.
     """
     coef, live = ridge.zeros(len(problems)), np.arange(len(problems))
-    admm, record = ADMM(rows, ridge, options), _Record(problems, coef)
-    plan = _convex_start(rows, ridge, problems)
+    admm, record = ADMM(blocks, ridge, stopping), _Record(problems, coef)
+    round_ = _convex_start(blocks, ridge, problems)
     if start is not None:
         coef[:, : start.coef.shape[1]] = start.coef[:, : coef.shape[1]]
-        plan = replace(plan, serial=(plan.serial[0], 1), rho=start.rho, convex=0 * plan.convex)
-        record.resume(*admm.run(plan, coef, 0))
+        round_ = replace(round_, number=1, rho=start.rho, convex=0 * round_.convex)
+        record.resume(*admm.run(round_, coef, 0))
         # In a new round, the first step reuses the values that were just measured.
-        plan = replace(plan, serial=(plan.serial[0], 2))
+        round_ = replace(round_, number=2)
     concave, next_offer = problems.needs_dca(), 0.0
     status: Status = "converged"
-    rounds = _ROUGH_ROUNDS if options.stall else _ROUNDS
+    lengths = _ROUGH_LENGTHS if stopping.stall else _LENGTHS
     while True:
-        length = min(max(admm.n_iter // 5, rounds.shortest), _LONGEST_ROUND)
+        length = min(max(admm.n_iter // 5, lengths.shortest), _LONGEST_ROUND)
         if admm.n_iter == 0 and start is None:
-            length = rounds.concave_start if concave.any() else rounds.convex_start
+            length = lengths.concave_start if concave.any() else lengths.convex_start
         coef, progress, dual_sums = admm.run(
-            plan, coef, min(length, options.max_iter - admm.n_iter)
+            round_, coef, min(length, stopping.max_iter - admm.n_iter)
         )
-        moved, finished = record.judge(live, plan.convex > 0, progress, options)
+        moved, finished = record.judge(live, round_.convex > 0, progress, stopping)
         # Convex problems sit out a check that they would not have had alone.
-        early = start is None and concave.any() and admm.n_iter < rounds.convex_start
+        early = start is None and concave.any() and admm.n_iter < lengths.convex_start
         idle = ~concave[live] & early
         finished &= ~idle
-        record.keep(live, coef, dual_sums, admm.n_iter, plan.rho)
-        if rival and admm.n_iter >= next_offer:
+        record.keep(live, coef, dual_sums, admm.n_iter, round_.rho)
+        if polisher and admm.n_iter >= next_offer:
             # A concave loss's convex start is ADMM's to find.
-            offered = np.flatnonzero(~finished & ~(concave[live] & (plan.convex > 0)))
+            offered = np.flatnonzero(~finished & ~(concave[live] & (round_.convex > 0)))
             if len(which := live[offered]):
                 best, next_offer = record.best(which), _OFFER_SPACING * admm.n_iter
                 state = (best, progress.support[offered], admm.n_iter)
-                finished[offered] = rival.take(problems.take(which), *state)
+                finished[offered] = polisher.take(problems.take(which), *state)
         if finished.all():
             break
-        if admm.n_iter >= options.max_iter or options.out_of_time():
-            status = "max_iter" if admm.n_iter >= options.max_iter else "max_time"
+        if admm.n_iter >= stopping.max_iter or stopping.out_of_time():
+            status = "max_iter" if admm.n_iter >= stopping.max_iter else "max_time"
             break
-        options.report("Fitting", 1 - (~finished).sum() / len(problems))
+        stopping.report("Fitting", 1 - (~finished).sum() / len(problems))
         going = np.flatnonzero(~finished)
-        plan = _next_round(plan, progress, moved, idle, going)
+        round_ = _next_round(round_, progress, moved, idle, going)
         coef, live = coef[like(going, coef)], live[going]
-    rows.each(Block.release)
     return record.solution(status)
 
 
-def _convex_start(rows: Rows, ridge: Ridge, problems: Problems) -> Plan:
-    spread = float(rows.total(Block.scatter)[0]) / ridge.total_weight or 1.0
+def _convex_start(blocks: Blocks, ridge: Ridge, problems: Problems) -> Round:
+    spread = float(blocks.total(SplitBlock.scatter)[0]) / ridge.total_weight or 1.0
     convex = np.where(problems.needs_dca(), np.minimum(1, _START_C / (problems.C * spread)), 1)
-    serial, rho = (secrets.randbits(62), 0), initial_rho(problems.C * convex)
-    return Plan(serial, problems, _FAR * spread, rho, convex, None, np.zeros(len(problems), bool))
+    rho = initial_rho(problems.C * convex)
+    return Round(0, problems, _FAR * spread, rho, convex, None, np.zeros(len(problems), bool))
 
 
 def _next_round(
-    plan: Plan, progress: Progress, moved: np.ndarray, idle: np.ndarray, going: np.ndarray
-) -> Plan:
-    rho = np.where(idle, plan.rho, adapted_rho(plan.rho, progress, plan.problems.C))
-    rho /= np.where(moved & (plan.convex > 0), plan.convex, 1)  # C rises to its true value
-    return Plan(
-        serial=(plan.serial[0], plan.serial[1] + 1),
-        problems=plan.problems.take(going),
-        far=plan.far,
+    round_: Round, progress: Progress, moved: np.ndarray, idle: np.ndarray, going: np.ndarray
+) -> Round:
+    rho = np.where(idle, round_.rho, adapted_rho(round_.rho, progress, round_.problems.C))
+    rho /= np.where(moved & (round_.convex > 0), round_.convex, 1)  # C rises to its true value
+    return Round(
+        number=round_.number + 1,
+        problems=round_.problems.take(going),
+        far=round_.far,
         rho=rho[going],
-        convex=np.where(moved, 0, plan.convex)[going],
+        convex=np.where(moved, 0, round_.convex)[going],
         kept=going if len(going) < len(moved) else None,
         moved=moved[going],
     )
@@ -189,16 +190,16 @@ class _Record:
         self._objective[:], self._at_start[:] = progress.objective, True
 
     def judge(
-        self, live: np.ndarray, starting: np.ndarray, progress: Progress, options: Options
+        self, live: np.ndarray, starting: np.ndarray, progress: Progress, stopping: Stopping
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return which problems take a DCA step now, and which are finished."""
-        tol = options.tol
+        tol = stopping.tol
         descent, concave = self._objective[live] - progress.objective, self._concave[live]
         started = starting & progress.within(np.where(concave, max(tol, _START_TOL), tol))
         moved = np.where(starting, started & concave, descent > 0)
         stationary = progress.within(tol, pending=np.maximum(descent, 0))
-        if options.stall:
-            slow = (descent > 0) & (descent < options.stall * progress.objective)
+        if stopping.stall:
+            slow = (descent > 0) & (descent < stopping.stall * progress.objective)
             stationary |= slow & progress.within(max(1, _STALLED_GAP * tol))
         finished = np.where(starting, started & ~concave, stationary)
         finished &= ~(self._at_start[live] & moved)  # a small first step says little

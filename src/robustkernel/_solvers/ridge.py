@@ -57,6 +57,41 @@ class FeatureRidge:
         return sums[:, 1:] - sums[:, :1] * self._mean
 
 
+class WeightedRidge:
+    """The f-step with the penalty ``sum_j (w_j / roots_j)**2``; a root of zero drops its feature.
+
+    Multiplying a kernel by `d` is the same as dividing the penalty on its features by `d`, so the
+    row blocks never hear of the weights.
+    """
+
+    def __init__(self, gram: Array, roots: np.ndarray, dtype: str) -> None:
+        used = np.flatnonzero(roots)
+        self._size, self._used, self._roots = len(roots), like(used, gram), like(roots[used], gram)
+        scaled = gram[self._used[:, None], self._used]
+        scaled *= self._roots
+        scaled *= self._roots[:, None]
+        self._plain = FeatureRidge(scaled, dtype)
+        self.total_weight, self.dtype = self._plain.total_weight, dtype
+
+    def zeros(self, count: int) -> Array:
+        xp, roots = namespace(self._roots), self._roots
+        return xp.zeros((count, self._size), dtype=roots.dtype, device=roots.device)
+
+    def step(self, rho: np.ndarray) -> Step:
+        plain = self._plain.step(rho)
+
+        def step(sums: Array) -> Array:
+            coef = self.zeros(sums.shape[0])
+            coef[:, self._used] = plain(sums[:, self._used] * self._roots) * self._roots
+            return coef
+
+        return step
+
+    def norms(self, coef: Array, dual_sums: Array) -> tuple[Array, Array]:
+        used, roots = self._used, self._roots
+        return self._plain.norms(coef[:, used] / roots, dual_sums[:, used] * roots)
+
+
 class KernelRidge:
     """The exact f-step, on the centred kernel matrix of rows with these weights.
 

@@ -12,7 +12,8 @@ from robustkernel._base.params import Parameterised
 from robustkernel._base.threads import borrow_cores
 from robustkernel._kernels.stack import Stack
 from robustkernel._kernels.stack_checks import as_stack_array
-from robustkernel._solvers.problems import Labels, Options
+from robustkernel._solvers.stopping import Stopping
+from robustkernel._solvers.targets import Targets
 from robustkernel.criteria._task import Learned, Task
 
 _BY_NAME: dict[str, type["Criterion"]] = {}
@@ -80,7 +81,7 @@ class Criterion(Parameterised):
         p: float = 1.0,
         costs: np.ndarray | None = None,
         start: np.ndarray | None = None,
-        options: Options | None = None,
+        stopping: Stopping | None = None,
     ) -> Solution:
         """Learn kernel weights, and an SVM for each one-vs-rest problem.
 
@@ -100,7 +101,7 @@ class Criterion(Parameterised):
             Each row's weight times its class's weight.
         start : ndarray of shape (n_kernels,), optional
             The `kernel_weights` of a similar problem.
-        options : optional
+        stopping : optional
             The tolerance and the limits, as the estimators pass them.
 
         Returns
@@ -124,7 +125,7 @@ class Criterion(Parameterised):
                 costs[rows],
                 *check_C_and_p(C, p),
                 None if start is None else start[kept],
-                options or Options(),
+                stopping or Stopping(),
             )
             learned = self._learn_any_norm(task)
         total = learned.weights.sum()
@@ -213,4 +214,4 @@ def _signs(y: Any, n_rows: int) -> np.ndarray:
     classes, codes = np.unique(y, return_inverse=True)
     if len(classes) < 2:
         raise ValueError("y holds one class; at least two are needed.")
-    return Labels(codes, len(classes), np.ones(n_rows)).signs()
+    return Targets(codes, len(classes), np.ones(n_rows)).signs()

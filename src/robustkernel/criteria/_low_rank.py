@@ -1,19 +1,22 @@
 """The trace criterion on one low-rank factor per kernel."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Self
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from robustkernel._base.arrays import Array, Matrix
+from robustkernel._base.arrays import Array, Matrix, to_numpy
 from robustkernel._base.threads import borrow_cores
 from robustkernel._kernels.expansion import Expansion
 from robustkernel._kernels.functions import FittedKernel
 from robustkernel._solvers.factors.multi import MultiFactor
-from robustkernel._solvers.fit import matched_to_rank
-from robustkernel._solvers.problems import Labels, Options, Problems, Status
+from robustkernel._solvers.footprint import Sizes, largest_offset
+from robustkernel._solvers.plan import Request, plan_shared_factor, rough_stopping
+from robustkernel._solvers.smooth.rows import WorkingRows
 from robustkernel._solvers.smooth.solver import SquaredHingeSolver
+from robustkernel._solvers.solve import solve_weighted
+from robustkernel._solvers.stopping import Status, Stopping
+from robustkernel._solvers.targets import Targets
 from robustkernel._solvers.weights.gauges import (
     IDENTITY_LIMITS,
     Boundary,
@@ -56,27 +59,28 @@ class Model:
 def fit_low_rank(
     kernels: Sequence[FittedKernel],
     X: Matrix,
-    labels: Labels,
+    targets: Targets,
     groups: Sequence[slice],
     C: float | None,
     p: float,
     loss: Loss | None,
-    options: Options,
+    request: Request,
 ) -> tuple[list[LowRankSolution], list[Model]]:
     """Learn weights for each of the `groups` of one-vs-rest problems, and fit `loss` on them."""
-    everything = np.ones((1, X.shape[0]), np.uint8)
-    with LowRankTrace(kernels, X, labels, everything, options, WEIGHTS_EFFORT) as trace:
-        solutions = [trace.solve(0, outputs, C, p, options.within(0.6)) for outputs in groups]
-        pairs = list(zip(solutions, groups, strict=True))
-        if options.rank != "auto" or trace.complete or options.out_of_time():
-            if loss is None:
-                return solutions, [trace.model(solution.coef) for solution in solutions]
-            return solutions, [trace.fit(*pair, slice(None), loss, options) for pair in pairs]
-    # The kernels that were dropped leave their features to those that were kept.
-    used = np.flatnonzero(np.sum([each.kernel_weights for each in solutions], axis=0))
-    with LowRankTrace([kernels[k] for k in used.tolist()], X, labels, everything, options) as trace:
-        loss = loss or SquaredHinge()
-        return solutions, [trace.fit(*pair, used, loss, options) for pair in pairs]
+    trace, stopping = LowRankTrace(kernels, X, targets, request, WEIGHTS_EFFORT), request.stopping
+    solutions = [trace.solve(0, outputs, C, p, stopping.within(0.6)) for outputs in groups]
+    used: np.ndarray | slice = slice(None)
+    if request.rank == "auto" and not trace.complete and not stopping.out_of_time():
+        # The kernels that were dropped leave their features to those that were kept.
+        del trace
+        used = np.flatnonzero(np.sum([each.kernel_weights for each in solutions], axis=0))
+        trace = LowRankTrace([kernels[k] for k in used.tolist()], X, targets, request)
+    elif loss is None:
+        return solutions, [trace.model(solution.coef) for solution in solutions]
+    loss = loss or SquaredHinge()
+    stopping = stopping if isinstance(loss, SquaredHinge) else rough_stopping(X.shape[0], request)
+    pairs = zip(solutions, groups, strict=True)
+    return solutions, [trace.fit(*pair, used, loss, stopping) for pair in pairs]
 
 
 @dataclass(frozen=True)
@@ -97,7 +101,7 @@ class _Gradual(NormPlusIdentity):
 
 
 class LowRankTrace:
-    """Learns the weights of `Trace` on any of the training `sets`, with no array of rows by rows.
+    """Learns the weights of `Trace` on any of the training sets, with no array of rows by rows.
 
     What a kernel's features leave out lies near its diagonal, and is kept as a multiple of the
     identity with the same trace. Dropping it would move weight to the kernels of lowest rank.
@@ -107,31 +111,34 @@ class LowRankTrace:
         self,
         kernels: Sequence[FittedKernel],
         X: Matrix,
-        labels: Labels,
-        sets: np.ndarray,
-        options: Options,
+        targets: Targets,
+        request: Request,
         effort: float = 1.0,
     ) -> None:
-        self._labels, self._sets = labels, sets
-        self._factor = MultiFactor(kernels, X, labels, sets, options, effort)
-        scatters = self._factor.scatters
+        weights = targets.weights
+        sizes = replace(
+            Sizes.of(kernels[0], X, weights), offset=largest_offset(kernels, X, weights)
+        )
+        plan = plan_shared_factor(sizes, request, len(kernels), len(targets.outputs), effort)
+        request.stopping.report("Factorising", 0.0)
+        self._rows = WorkingRows(MultiFactor.of(kernels, X, weights, plan), targets, plan)
+        self._targets, scatters = targets, self._rows.factor.scatters
         if not scatters.any():
-            self._factor.close()
             raise ValueError(ALL_CONSTANT)
         self.scales = 1 / np.where(scatters > 0, scatters, np.inf)
 
     @property
     def complete(self) -> bool:
         """Whether the features leave nothing of any kernel out."""
-        return not self._factor.missed.any()
+        return not self._rows.factor.missed.any()
 
     def solve(
-        self, fold: int, outputs: slice, C: float | None, p: float, options: Options
+        self, fold: int, outputs: slice, C: float | None, p: float, stopping: Stopping
     ) -> LowRankSolution:
         """Learn the weights that some one-vs-rest problems share, on one training set."""
         unit, loads = self._identity(fold)
         # A weight on the identity raises J by no more than that share.
-        least_identity = min(max(options.tol / 2, IDENTITY_LIMITS[0]), _AMPLE_IDENTITY)
+        least_identity = min(max(stopping.tol / 2, IDENTITY_LIMITS[0]), _AMPLE_IDENTITY)
         C = C and min(C, unit / IDENTITY_LIMITS[0])  # beyond it, round-off swamps the duals
         shares = np.eye(len(self.scales))[:, self.scales > 0]
         if p == np.inf:  # every weight rises to the same limit, which leaves one kernel
@@ -142,12 +149,12 @@ class LowRankTrace:
             gauge, shares = _Gradual(p, least_identity), np.pad(shares, ((0, 0), (0, 1)))
             start, loads = np.append(start, 1.0), np.append(loads, 1.0)
         mixture = Mixture(shares * self.scales[:, None], loads, unit / (C or np.inf))
-        problems = Problems.grid([(unit, SquaredHinge())], self._labels, self._sets, [fold])
+        problems = self._targets.problems([(unit, SquaredHinge())], outputs, [fold])
         point, gap, n_iter, status = learn_weights(
-            self._factor, problems.take(outputs), mixture, gauge, start, options
+            self._rows, problems, mixture, gauge, start, stopping
         )
-        present = self._labels.codes[self._labels.costs(self._sets[fold]) > 0]
-        if not np.isin(self._labels.targets[outputs], present).any():
+        present = self._targets.codes[self._targets.costs(self._targets.sets[fold]) > 0]
+        if not np.isin(self._targets.outputs[outputs], present).any():
             gap, status = 0.0, "converged"  # a constant is perfect, under any weights
         weights = shares @ point.weights
         C = float((C or unit / point.weights[-1]) * weights.sum())
@@ -160,38 +167,32 @@ class LowRankTrace:
         outputs: slice,
         held: np.ndarray | slice,
         loss: Loss,
-        options: Options,
+        stopping: Stopping,
     ) -> Model:
         """Fit `loss` on the kernel of a `solution`, among whose kernels ours are at `held`."""
         shares, (unit, loads) = solution.kernel_weights[held], self._identity(0)
         C = unit / (unit / solution.C + loads @ shares)
-        problems = Problems.grid([(C, loss)], self._labels, self._sets, [0]).take(outputs)
+        problems = self._targets.problems([(C, loss)], outputs, [0])
         coefficients = shares * solution.scales[held]
         if not isinstance(loss, SquaredHinge):
-            options = matched_to_rank(options, self._factor.n_rows)
-            fitted = self._factor.solve(coefficients, problems, options)
+            self._rows.prepare_for(C)
+            factor = self._rows.factor
+            fitted = solve_weighted(factor, coefficients, self._targets, problems, stopping)
             return self.model(fitted.coef, fitted.status)
-        solver = SquaredHingeSolver(self._factor, options)
-        last = solver.solve(coefficients, problems, lambda last: last.within(options.tol))
+        solver = SquaredHingeSolver(self._rows, stopping)
+        last = solver.solve(coefficients, problems, lambda last: last.within(stopping.tol))
         return self.model(last.coef, solver.status)
 
     def model(self, coef: Array, status: Status = "converged") -> Model:
-        return Model(self._factor.expansion(coef), self._factor.rank, status)
+        return Model(
+            self._rows.factor.basis.expansion(to_numpy(coef)), self._rows.factor.rank, status
+        )
 
     def _identity(self, fold: int) -> tuple[float, np.ndarray]:
         """Return the `C` whose ridge is the normalised identity, and each kernel's part of that."""
-        members = self._sets[fold]
-        counts = self._labels.weights * members
+        members = self._targets.sets[fold]
+        counts = self._targets.weights * members
         n_rows = np.count_nonzero(counts)
         total = max(counts.sum(), n_rows)
-        unit = max(total - 1, 1) / (2 * self._labels.costs(members).sum())
-        return unit, self._factor.missed * (total / n_rows)
-
-    def close(self) -> None:
-        self._factor.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
+        unit = max(total - 1, 1) / (2 * self._targets.costs(members).sum())
+        return unit, self._rows.factor.missed * (total / n_rows)

@@ -6,7 +6,7 @@ import numpy as np
 
 from robustkernel._kernels.stack import Stack
 from robustkernel._solvers.dual.svm import DualPoint, Slack, SVMDual
-from robustkernel._solvers.problems import Options
+from robustkernel._solvers.stopping import Stopping
 from robustkernel._solvers.weights.gauges import Gauge, Norm
 from robustkernel._solvers.weights.newton import Descent, minimise_weights, relative_gap
 
@@ -48,7 +48,7 @@ class Task:
     given_C: float | None
     p: float
     start: np.ndarray | None
-    options: Options
+    stopping: Stopping
 
     @property
     def C(self) -> float:
@@ -74,11 +74,11 @@ class Task:
         """Return the weights of size 1 that minimise `dual`, with a certified gap."""
         weights = self.first_weights() if weights is None else weights
         if dual.slack.ridge.any():
-            return self._certify(minimise_weights(dual, gauge, weights, self.options))
-        tol = self.options.tol
+            return self._certify(minimise_weights(dual, gauge, weights, self.stopping))
+        tol = self.stopping.tol
         smooth = replace(dual, slack=dual.slack.smoothed(_SMOOTHING * min(tol, 1e-2)))
-        options = replace(self.options, tol=(1 - _SMOOTHING) * tol)
-        descent = minimise_weights(smooth, gauge, weights, options)
+        stopping = replace(self.stopping, tol=(1 - _SMOOTHING) * tol)
+        descent = minimise_weights(smooth, gauge, weights, stopping)
         exact = dual(descent.point.weights, descent.point.coef)
         bound = max(descent.lower_bound, exact.value * (1 - relative_gap(exact, descent.boundary)))
         return self._certify(replace(descent, point=exact, lower_bound=bound))
@@ -91,5 +91,5 @@ class Task:
             Learned.at(descent.point, self.C),
             gap=gap,
             n_iter=descent.n_iter,
-            status="converged" if gap <= self.options.tol else status,
+            status="converged" if gap <= self.stopping.tol else status,
         )

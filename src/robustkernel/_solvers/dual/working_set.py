@@ -18,7 +18,7 @@ from robustkernel._base.arrays import Matrix, spread, stored_width, take_rows, t
 from robustkernel._kernels.expansion import Expansion
 from robustkernel._kernels.functions import FittedKernel, KernelFunction, is_precomputed
 from robustkernel._solvers.dual.svm import Slack, solve_svm
-from robustkernel._solvers.problems import Options
+from robustkernel._solvers.stopping import Stopping
 from robustkernel.losses import Loss
 
 INSIDE = 0.05  # in a rough solution, a row with a larger residual is taken to have a dual
@@ -26,7 +26,7 @@ _FEWEST_ADDED = 40
 _VIOLATION = 1e-8
 _NEGLIGIBLE = 1e-12  # a weight below this share of the largest
 _MOST_VARIABLES, _BYTES_PER_PAIR = 2000, 160
-_PRODUCT_KINDS = ("rbf", "linear", "poly", "cosine")
+_PRODUCT_KINDS = ("rbf", "linear", "poly", "cosine", "tanimoto")
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,17 +46,17 @@ class _GiveUp(Exception):
 
 def entry_work(kernel: FittedKernel, X: Matrix) -> float:
     """Return the work of one kernel value, which is far less per column if BLAS can do it."""
-    by_blas = isinstance(kernel, KernelFunction) and kernel.kind in _PRODUCT_KINDS
-    per_column = 0.08 if by_blas and not sparse.issparse(X) else 0.7
+    kind = kernel.kind if isinstance(kernel, KernelFunction) and not sparse.issparse(X) else None
+    per_column = 0.08 if kind in _PRODUCT_KINDS else 0.25 if kind == "laplacian" else 0.7
     return 4.5 + (0 if is_precomputed(kernel) else per_column * stored_width(X))
 
 
-def expected_work(n_support: float, column_work: float, loss: Loss, options: Options) -> float:
+def expected_work(n_support: float, column_work: float, loss: Loss, most: float) -> float:
     """Return the work on a problem with so many support rows, or infinity if they are too many.
 
-    `column_work` is that of the kernel between one row and all.
+    `column_work` is that of the kernel between one row and all, and `most` limits the variables.
     """
-    if n_support * (2 if 0 < loss.mix < 1 else 1) > 0.7 * _most_variables(options):
+    if n_support * (2 if 0 < loss.mix < 1 else 1) > 0.7 * most:
         return np.inf
     size, rounds = n_support + _FEWEST_ADDED, 8 if loss._needs_dca() else 5
     return rounds * (_round_work(column_work, size) + 4 * _solve_work(size, size))
@@ -71,8 +71,9 @@ class WorkingSet:
     signs: np.ndarray
     costs: np.ndarray
     loss: Loss
-    options: Options
+    stopping: Stopping
     most_work: float
+    most_variables: float = _MOST_VARIABLES
     work: float = 0.0
 
     def minimise(self, values: np.ndarray) -> SparseSolution | None:
@@ -86,16 +87,16 @@ class WorkingSet:
             return None
 
     def _descend(self, u: np.ndarray) -> SparseSolution:
-        options, slack, path = self.options, self._slack(u), list[float]()
+        stopping, slack, path = self.stopping, self._slack(u), list[float]()
         members, alpha = self._guess(slack, u)
         while True:
             last = self._solve(slack, members, alpha)
             u = 1 - self.signs * last.values
             norm = last.duals @ (last.values[last.support] - last.intercept)
             path.append(float(norm / 2 + self.costs @ self.loss(u)))
-            if slack.duality_gap(alpha.ravel(), np.tile(u, 2)) > options.tol * path[-1]:
+            if slack.duality_gap(alpha.ravel(), np.tile(u, 2)) > stopping.tol * path[-1]:
                 raise _GiveUp
-            least_gain = max(options.tol, options.stall) * path[-1]
+            least_gain = max(stopping.tol, stopping.stall) * path[-1]
             if not self.loss._needs_dca() or (len(path) > 1 and path[-2] - path[-1] <= least_gain):
                 return replace(last, path=path)
             slack = self._slack(u)
@@ -142,7 +143,7 @@ class WorkingSet:
 
     def _solve_among(self, chosen: np.ndarray, slack: Slack, alpha: np.ndarray) -> float:
         """Set `alpha` to the solution on the `chosen` variables, and return its intercept."""
-        if not 0 < len(chosen) <= _most_variables(self.options):
+        if not 0 < len(chosen) <= self.most_variables:
             raise _GiveUp
         rows, columns = np.unique(chosen % len(self.signs), return_inverse=True)
         K = self.kernel(take_rows(self.X, rows), self.kernel.centres(self.X, rows))
@@ -160,7 +161,7 @@ class WorkingSet:
 
     def _spend(self, work: float) -> None:
         self.work += work
-        if self.work > self.most_work or self.options.out_of_time():
+        if self.work > self.most_work or self.stopping.out_of_time():
             raise _GiveUp
 
 
@@ -176,8 +177,8 @@ def _renew(members: np.ndarray, usable: np.ndarray, u: np.ndarray, n_support: in
     members[0, new], members[1, new] = True, soft | ~usable[0, new]
 
 
-def _most_variables(options: Options) -> float:
-    return min(_MOST_VARIABLES, ((options.max_memory or np.inf) / _BYTES_PER_PAIR) ** 0.5)
+def most_variables(max_memory: int | None) -> float:
+    return min(_MOST_VARIABLES, ((max_memory or np.inf) / _BYTES_PER_PAIR) ** 0.5)
 
 
 def _round_work(column_work: float, n_support: float) -> float:

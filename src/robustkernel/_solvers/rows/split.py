@@ -27,10 +27,10 @@ _PER_PROBLEM = (
 
 
 @dataclass(frozen=True, eq=False)
-class Plan:
+class Round:
     """What is fixed during a round of iterations. Arrays have an entry per unfinished problem."""
 
-    serial: tuple[int, int]  # the batch and the round
+    number: int  # 0 at the convex start
     problems: Problems
     far: float  # the squared distance from the mean past which a row counts for less at the start
     rho: np.ndarray
@@ -76,7 +76,7 @@ class Split:
 
     def __init__(
         self,
-        plan: Plan,
+        round_: Round,
         f: Array,
         codes: np.ndarray,
         weights: np.ndarray,
@@ -84,7 +84,7 @@ class Split:
         distances: np.ndarray,
         offsets: np.ndarray | None = None,
     ) -> None:
-        self.plan, self._dtype, problems = plan, dtype_name(f), plan.problems
+        self.round, self._dtype, problems = round_, dtype_name(f), round_.problems
         xp, uniform = namespace(f), weights.min() == weights.max()
         # NumPy applies a number twice as fast as a row or a column.
         self._weights = float(weights[0]) if uniform else like(weights, f, self._dtype)
@@ -100,14 +100,14 @@ class Split:
         self._signs = 1 - 2 * cast(negative, self._dtype)
         self._weighted_signs = self._signs * self._weights
         self._trained_weights = cast(self._costs > 0, self._dtype) * self._weights
-        self._nearness = like((plan.far / np.maximum(distances, plan.far)) ** 2, f, self._dtype)
+        self._nearness = like((round_.far / np.maximum(distances, round_.far)) ** 2, f, self._dtype)
         self._margins: Array = 1.0
         if offsets is not None:
             self._margins = 1 - self._signs * like(offsets, f, self._dtype)
         self._z = self._s = self._u = self._margins - self._signs * f
         self._anchor = self._residual(self._u)
         self._linearise()
-        if plan.serial[1] > 0:  # guess the duals from the slope of the loss
+        if round_.number > 0:  # guess the duals from the slope of the loss
             slope = self._z_step.a + 2 * self._z_step.q * self._anchor
             self._s = self._u + slope * xp.where(self._u > 0, 1.0, -self._column(self._taus()))
         self._s = cast(self._s + 0.0, self._dtype)
@@ -117,13 +117,13 @@ class Split:
         f *= self._signs
         self._u = self._margins - f
 
-    def advance(self, plan: Plan) -> None:
-        """Move the state by what was observed, then switch to `plan` if it is a new one."""
+    def advance(self, round_: Round) -> None:
+        """Move the state by what was observed, then switch to `round_` if it is a new one."""
         move = self._u - self._z
         move *= _RELAXATION
         self._s += move
-        if plan.serial != self.plan.serial:
-            self._switch(plan)
+        if round_.number != self.round.number:
+            self._switch(round_)
 
     def targets(self) -> Array:
         """Take the z-step, and return the weighted targets of the next f-step."""
@@ -136,9 +136,9 @@ class Split:
 
     def measure(self) -> tuple[Totals, Array]:
         """Return sums that judge the observed values against the z-step, and its signed duals."""
-        xp, weights, rho = namespace(self._u), self._weights, self._column(self.plan.rho)
+        xp, weights, rho = namespace(self._u), self._weights, self._column(self.round.rho)
         r, r_z = self._residual(self._u), self._residual(self._z)
-        losses = _stack([loss._value(r[run]) for loss, run in self.plan.problems.runs()])
+        losses = _stack([loss._value(r[run]) for loss, run in self.round.problems.runs()])
         apart, duals = self._u - self._z, self._s - self._z
         weighted = duals * weights
         # The convex loss at u less that at z, summed without cancellation.
@@ -160,12 +160,14 @@ class Split:
         weighted *= rho
         return totals, weighted
 
-    def _switch(self, plan: Plan) -> None:
-        old = self.plan
-        kept = slice(None) if plan.kept is None else plan.kept
-        rescale = old.rho[kept] / plan.rho
+    def _switch(self, round_: Round) -> None:
+        old = self.round
+        kept = slice(None) if round_.kept is None else round_.kept
+        rescale = old.rho[kept] / round_.rho
         changed = (
-            plan.kept is not None or plan.moved.any() or (old.convex[kept] != plan.convex).any()
+            round_.kept is not None
+            or round_.moved.any()
+            or (old.convex[kept] != round_.convex).any()
         )
         if (rescale != 1).any():  # keep z and the duals
             z, factors = self._z_step(self._s), np.ones(len(old.rho))
@@ -173,37 +175,37 @@ class Split:
             z -= self._s
             z *= self._column(1 - factors)
             self._s += z
-        self.plan = plan
-        if plan.kept is not None:
-            rows = like(plan.kept, self._s)
+        self.round = round_
+        if round_.kept is not None:
+            rows = like(round_.kept, self._s)
             for name in _PER_PROBLEM:
                 if not isinstance(values := getattr(self, name), float):  # a number serves all
                     setattr(self, name, values[rows])
-        if plan.moved.all():
+        if round_.moved.all():
             self._anchor = self._residual(self._u)
-        elif plan.moved.any():
-            moved = like(np.flatnonzero(plan.moved), self._u)
+        elif round_.moved.any():
+            moved = like(np.flatnonzero(round_.moved), self._u)
             self._anchor[moved] = self._residual(self._u)[moved]
         if changed:
             self._linearise()
 
     def _linearise(self) -> None:
         """Replace the loss by the convex one that touches it at the anchor."""
-        plan, scale = self.plan, self._costs * self._column(1 / self.plan.rho)
-        if plan.convex.all():
+        round_, scale = self.round, self._costs * self._column(1 / self.round.rho)
+        if round_.convex.all():
             a, q = self._convex_weights(scale, slice(None))
         else:
-            runs = [(loss._weights(self._anchor[run]), run) for loss, run in plan.problems.runs()]
+            runs = [(loss._weights(self._anchor[run]), run) for loss, run in round_.problems.runs()]
             a, q = (_stack([pair[i] * scale[run] for pair, run in runs]) for i in (0, 1))
-            if plan.convex.any():
-                starting = np.flatnonzero(plan.convex)
+            if round_.convex.any():
+                starting = np.flatnonzero(round_.convex)
                 rows = like(starting, a)
                 a[rows], q[rows] = self._convex_weights(scale[rows], starting)
         self._z_step = ZStep(a, q, self._tau())
 
     def _convex_weights(self, scale: Array, which: np.ndarray | slice) -> tuple[Array, Array]:
         """Return `a` and `q` of the convex start, given these problems' costs over rho."""
-        problems, factor = self.plan.problems, self.plan.convex[which]
+        problems, factor = self.round.problems, self.round.convex[which]
         mix, concave = problems.per_loss(lambda loss: loss.mix)[which], problems.needs_dca()[which]
         if concave.all():
             scale *= self._nearness
@@ -216,11 +218,11 @@ class Split:
         return clip(u, low=0.0) if tau is None else namespace(u).maximum(u, -tau * u)
 
     def _tau(self) -> Array | None:
-        two_sided = any(loss.tau for loss in self.plan.problems.losses)
+        two_sided = any(loss.tau for loss in self.round.problems.losses)
         return self._column(self._taus()) if two_sided else None
 
     def _taus(self) -> np.ndarray:
-        return self.plan.problems.per_loss(lambda loss: loss.tau)
+        return self.round.problems.per_loss(lambda loss: loss.tau)
 
     def _column(self, values: np.ndarray) -> Array:
         return like(values[:, None], self._costs, self._dtype)

@@ -11,9 +11,11 @@ import numpy as np
 
 from robustkernel._base.arrays import row_spans
 from robustkernel._base.threads import parallel_map
-from robustkernel._solvers.factors.multi import MultiFactor, WeightedRidge
 from robustkernel._solvers.inverse import ShiftedInverse, Step
+from robustkernel._solvers.ridge import WeightedRidge
+from robustkernel._solvers.rows.local import Blocks
 from robustkernel._solvers.smooth.residuals import Position, Totals, samples
+from robustkernel._solvers.smooth.rows import WorkingRows
 
 # The rows that the problems with an estimate of their own may hold together. With its factors, a
 # row takes up to six times the memory of its features.
@@ -28,16 +30,18 @@ class Curvature:
     their average. Arrays have the problems on their first axis and the features on their last.
     """
 
-    def __init__(self, factor: MultiFactor, at: Position, totals: Totals, most: int) -> None:
+    def __init__(
+        self, rows: WorkingRows, blocks: Blocks, at: Position, totals: Totals, most: int
+    ) -> None:
         size, C, bends, counts = at.origin.shape[1], at.problems.C[0], totals.bends, totals.counts
-        room = _OWN_ROWS if factor.max_memory is None else _OWN_ROWS_UNDER_LIMIT
+        room = _OWN_ROWS if rows.plan.footprint.limit is None else _OWN_ROWS_UNDER_LIMIT
         self._groups = _groups(np.minimum(counts, size), room)
         members = np.array([np.isin(np.arange(len(counts)), group) for group in self._groups])
         mixtures = members / (C * members.sum(axis=1, keepdims=True))
         rates = np.where(members @ counts > most, most / (mixtures @ bends).clip(1e-100), 1e100)
-        drawn = factor.rows.each(samples, at, mixtures, rates)
+        drawn = blocks.each(samples, at, mixtures, rates)
         # Such a C finds the features in float64 already, unless memory was short.
-        dtype = "float64" if factor.is_stiff(C) else factor.basis.dtype
+        dtype = "float64" if rows.plan.is_stiff(C) else rows.factor.basis.dtype
 
         def estimate(parts: Sequence[np.ndarray]) -> _Estimate:
             rows = np.concat(parts, axis=1, dtype=dtype)

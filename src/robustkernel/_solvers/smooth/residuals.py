@@ -8,8 +8,21 @@ import numpy as np
 
 from robustkernel._base.arrays import Array, like, namespace, to_numpy
 from robustkernel._solvers.problems import Problems
-from robustkernel._solvers.rows.blocks import FeatureBlock
-from robustkernel._solvers.rows.local import Rows
+from robustkernel._solvers.rows.features import FeatureBlock
+from robustkernel._solvers.rows.local import Blocks
+
+
+@dataclass(eq=False)
+class LineBlock:
+    """One solve's labels and residuals on a block. `sets` is as in `Targets`."""
+
+    features: FeatureBlock
+    codes: np.ndarray
+    sets: np.ndarray
+    state: "_Residuals | None" = None
+
+    def values(self, coef: np.ndarray) -> Array:
+        return self.features.design().values(coef)
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,28 +54,29 @@ class Totals(NamedTuple):
     sums: np.ndarray  # of the features under the signed duals: minus the loss's gradient
 
 
-def totals(rows: Rows, at: Position) -> Totals:
-    columns = rows.total(_totals, at)
+def totals(blocks: Blocks, at: Position) -> Totals:
+    columns = blocks.total(_totals, at)
     return Totals(columns[:, 0], columns[:, 1], columns[:, 2], columns[:, 3:])
 
 
-def derivatives(block: FeatureBlock, at: Position) -> np.ndarray:
+def derivatives(block: LineBlock, at: Position) -> np.ndarray:
     """Return the loss's first and second derivatives by the step, (2, problems)."""
     rows = _moved(block, at)
     xp, pull = namespace(rows.u), rows.bends() * rows.fall
     return to_numpy(xp.stack([-xp.vecdot(pull, rows.u), xp.vecdot(pull, rows.fall)]))
 
 
-def _totals(block: FeatureBlock, at: Position) -> np.ndarray:
+def _totals(block: LineBlock, at: Position) -> np.ndarray:
     rows = _moved(block, at)
     xp, bends = namespace(rows.u), rows.bends()
     duals, counts = bends * rows.u, xp.astype((bends > 0).sum(axis=1), bends.dtype)
     scalars = xp.stack([xp.vecdot(duals, rows.u) / 2, bends.sum(axis=1), counts], axis=1)
-    return to_numpy(xp.concat([scalars, block.sums(duals * rows.signs)], axis=1))
+    sums = block.features.design().sums(duals * rows.signs)
+    return to_numpy(xp.concat([scalars, sums], axis=1))
 
 
 def samples(
-    block: FeatureBlock, at: Position, mixtures: np.ndarray, rates: np.ndarray
+    block: LineBlock, at: Position, mixtures: np.ndarray, rates: np.ndarray
 ) -> list[np.ndarray]:
     """Return scaled (features, rows) whose Gram matrix estimates each mixture of the Hessians.
 
@@ -70,7 +84,7 @@ def samples(
     of the chances go by distance, since a few far rows can make most of a Hessian. Rows are drawn
     at even intervals of chance, which needs no seed and serves sorted rows well.
     """
-    drawn, distances = [], block.distances()
+    drawn, distances = [], block.features.distances()
     for bends, rate in zip(mixtures @ to_numpy(_moved(block, at).bends()), rates, strict=True):
         farness = distances * (bends.sum() / (bends @ distances or 1.0))
         chances = np.minimum(rate * bends * (1 + farness) / 2, 1)
@@ -78,7 +92,8 @@ def samples(
         weights = bends[positions] / chances[positions]
         drawn.append((positions, weights * (bends.sum() / (weights.sum() or 1.0))))
     positions, weights = zip(*drawn, strict=True)
-    features = block.features(np.concat(positions))
+    held = block.features.design().array
+    features = to_numpy(namespace(held).take(held, like(np.concat(positions), held), axis=1))
     features *= np.sqrt(np.concat(weights), dtype=features.dtype)
     return np.split(features, np.cumsum([len(each) for each in positions[:-1]]), axis=1)
 
@@ -90,14 +105,14 @@ class _Residuals:
     problem a little, where fresh values would add noise to every gradient.
     """
 
-    def __init__(self, block: FeatureBlock, at: Position) -> None:
+    def __init__(self, block: LineBlock, at: Position) -> None:
         problems, values = at.problems, block.values(at.origin)
-        costs = problems.costs(block.codes, block.weights) * block.sets[problems.fold]
+        costs = problems.costs(block.codes, block.features.weights) * block.sets[problems.fold]
         self._costs, self.signs = like(costs, values), like(problems.signs(block.codes), values)
         self.u = 1 - self.signs * values
         self.turn(block, at)
 
-    def turn(self, block: FeatureBlock, at: Position) -> None:
+    def turn(self, block: LineBlock, at: Position) -> None:
         self.line, self._origin = at.line, self.u
         self.fall = self.signs * (block.values(at.direction) if at.direction.any() else 0.0)
 
@@ -109,9 +124,9 @@ class _Residuals:
         return 2 * self._costs * (self.u > 0)
 
 
-def _moved(block: FeatureBlock, at: Position) -> _Residuals:
+def _moved(block: LineBlock, at: Position) -> _Residuals:
     """Follow the solver. A block that has not seen the line's origin starts again from there."""
-    rows: _Residuals | None = block.state
+    rows = block.state
     if rows is None or at.line not in (rows.line, rows.serial):
         rows = block.state = _Residuals(block, at)
     elif at.line != rows.line:

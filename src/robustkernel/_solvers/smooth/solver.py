@@ -12,14 +12,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from robustkernel._solvers.factors.multi import MultiFactor
 from robustkernel._solvers.inverse import Step
-from robustkernel._solvers.problems import Options, Problems, Status
-from robustkernel._solvers.rows.blocks import Block
+from robustkernel._solvers.problems import Problems
+from robustkernel._solvers.rows.local import Blocks
 from robustkernel._solvers.smooth import residuals
 from robustkernel._solvers.smooth.curvature import Curvature
-from robustkernel._solvers.smooth.residuals import Position, Totals
+from robustkernel._solvers.smooth.residuals import LineBlock, Position, Totals
+from robustkernel._solvers.smooth.rows import WorkingRows
 from robustkernel._solvers.smooth.steps import Secants, best_steps
+from robustkernel._solvers.stopping import Status, Stopping
 
 # The first curvature is from a point far from the solution, and so is not worth many rows.
 _FIRST_ROWS, _FEWEST_ROWS, _ROWS_PER_FEATURE = 500, 2000, 2
@@ -51,38 +52,37 @@ class Iterate:
 class SquaredHingeSolver:
     """Each solve goes on from the last, and `max_iter` limits them all together."""
 
-    def __init__(self, factor: MultiFactor, options: Options) -> None:
-        self._factor, self._options = factor, options
-        self._most_rows = max(_FEWEST_ROWS, _ROWS_PER_FEATURE * factor.basis.rank)
+    def __init__(self, rows: WorkingRows, stopping: Stopping) -> None:
+        self._rows, self._stopping = rows, stopping
+        self._most_rows = max(_FEWEST_ROWS, _ROWS_PER_FEATURE * rows.factor.basis.rank)
         self._last: Iterate | None = None
         self._n_iter = self._curvature_age = self._idle = 0
 
     @property
     def status(self) -> Status:
-        if self._n_iter >= self._options.max_iter:
+        if self._n_iter >= self._stopping.max_iter:
             return "max_iter"
-        return "max_time" if self._options.out_of_time() else "converged"
+        return "max_time" if self._stopping.out_of_time() else "converged"
 
     def solve(
         self, coefficients: np.ndarray, problems: Problems, settled: Callable[[Iterate], bool]
     ) -> Iterate:
         """Solve problems of one `C` on the kernels times `coefficients`, until `settled`."""
-        if self._last is None and problems.C[0] * self._factor.mean_weight > _SOFT_C:
+        if self._last is None and problems.C[0] * self._rows.targets.weights.mean() > _SOFT_C:
             softer = replace(problems, C=problems.C / _C_RISE)
             self.solve(coefficients, softer, lambda last: last.within(_ROUGH_TOL))
-        if self._factor.is_stiff(problems.C[0]):
-            self._factor.use_float64()
-        squares = self._factor.by_feature(coefficients, 0)
+        self._rows.prepare_for(problems.C[0])
+        squares = self._rows.factor.by_feature(coefficients, 0)
         self._last = self._descend(squares, problems, settled)
-        if self._idle > _STALL and self._factor.use_float64():
+        if self._idle > _STALL and self._rows.use_float64():
             self._last = self._descend(squares, problems, settled)
-        self._factor.rows.each(Block.release)
         return self._last
 
     def _descend(
         self, squares: np.ndarray, problems: Problems, settled: Callable[[Iterate], bool]
     ) -> Iterate:
-        factor, C = self._factor, float(problems.C[0])
+        rows, C = self._rows, float(problems.C[0])
+        blocks = rows.factor.blocks.derive(LineBlock, rows.targets.codes, rows.targets.sets)
         penalty = 1 / np.where(squares > 0, squares, np.inf)
         coef, curvature = np.zeros((len(problems), len(squares))), None
         if self._last is not None:  # the solution, if the same rows stay inside the margin
@@ -92,13 +92,13 @@ class SquaredHingeSolver:
         at, secants = Position(problems, coef, 0 * coef, np.zeros(len(coef))), Secants()
         lowest = np.inf
         while True:
-            totals, coef = residuals.totals(factor.rows, at), at.coef
+            totals, coef = residuals.totals(blocks, at), at.coef
             if curvature is None:
-                curvature = Curvature(factor, at, totals, _FIRST_ROWS)
+                curvature = Curvature(rows, blocks, at, totals, _FIRST_ROWS)
                 inverse = curvature.inverse(C * squares)
             sums, gap = _dual_point(totals, curvature.means, coef * penalty, squares)
             objective = coef**2 @ penalty / 2 + totals.loss
-            noise = 8 * np.finfo(factor.basis.dtype).eps * objective + _NEGLIGIBLE_LOSS * C
+            noise = 8 * np.finfo(rows.factor.basis.dtype).eps * objective + _NEGLIGIBLE_LOSS * C
             last = Iterate(coef, sums, objective, totals.loss, gap, noise, C, curvature, inverse)
             self._n_iter, self._curvature_age = self._n_iter + 1, self._curvature_age + 1
             self._idle = 0 if objective.sum() < lowest else self._idle + 1
@@ -108,34 +108,35 @@ class SquaredHingeSolver:
             gradient = coef * penalty - totals.sums
             secants.observe(coef, gradient / C)
             if self._curvature_age >= self._patience(curvature, totals.counts):
-                curvature = Curvature(factor, at, totals, self._most_rows)
+                curvature = Curvature(rows, blocks, at, totals, self._most_rows)
                 inverse, self._curvature_age = curvature.inverse(C * squares), 0
                 secants.forget(~curvature.shared)
             direction = secants.direction(inverse)
             direction[gap <= noise / 10] = 0  # a search would only chase round-off
-            at = self._search(at.turned(direction), gradient, penalty)
-
-    def _search(self, at: Position, gradient: np.ndarray, penalty: np.ndarray) -> Position:
-        slopes, bends = (at.origin * at.direction) @ penalty, at.direction**2 @ penalty
-
-        def derivatives(steps: np.ndarray) -> np.ndarray:
-            of_loss = self._factor.rows.total(residuals.derivatives, replace(at, steps=steps))
-            return of_loss + np.stack([slopes + steps * bends, bends])
-
-        return replace(at, steps=best_steps(derivatives, np.vecdot(gradient, at.direction)))
+            at = _search(blocks, at.turned(direction), gradient, penalty)
 
     def _patience(self, curvature: Curvature, counts: np.ndarray) -> float:
         """Return how many iterations cost about as much as a new curvature.
 
         Its flops run some 25 times as fast as an iteration's, which wait for memory.
         """
-        size, n_rows = self._factor.basis.rank, self._factor.n_rows
+        size, n_rows = self._rows.factor.basis.rank, len(self._rows.targets.codes)
         sampled = min(counts.sum(), n_rows, self._most_rows)
         order = min(sampled, size)
         flops = sampled * order * size + 2 * order**3
         iteration = (1 + len(counts) / 8) * (n_rows * size + 4e6)
         fewest = _FEWEST_SHARED_STEPS if curvature.shared.any() else _FEWEST_STEPS
         return max(flops / (25 * iteration), fewest)
+
+
+def _search(blocks: Blocks, at: Position, gradient: np.ndarray, penalty: np.ndarray) -> Position:
+    slopes, bends = (at.origin * at.direction) @ penalty, at.direction**2 @ penalty
+
+    def derivatives(steps: np.ndarray) -> np.ndarray:
+        of_loss = blocks.total(residuals.derivatives, replace(at, steps=steps))
+        return of_loss + np.stack([slopes + steps * bends, bends])
+
+    return replace(at, steps=best_steps(derivatives, np.vecdot(gradient, at.direction)))
 
 
 def _dual_point(

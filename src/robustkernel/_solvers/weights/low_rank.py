@@ -9,8 +9,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from robustkernel._solvers.factors.multi import MultiFactor
-from robustkernel._solvers.problems import Options, Problems
+from robustkernel._solvers.problems import Problems
+from robustkernel._solvers.smooth.rows import WorkingRows
 from robustkernel._solvers.smooth.solver import Iterate, SquaredHingeSolver
+from robustkernel._solvers.stopping import Stopping
 from robustkernel._solvers.weights.gauges import Gauge
 from robustkernel._solvers.weights.newton import minimise_weights
 
@@ -55,20 +57,20 @@ class Mixture:
 
 
 def learn_weights(
-    factor: MultiFactor,
+    rows: WorkingRows,
     problems: Problems,
     mixture: Mixture,
     gauge: Gauge,
     start: np.ndarray,
-    options: Options,
+    stopping: Stopping,
 ) -> tuple[FeaturePoint, float, int, str]:
     """Minimise `J`, the summed optimal values of the squared-hinge `problems`, over the weights.
 
     Returns the last point, its relative duality gap, the number of steps, and the status.
     """
-    solver = SquaredHingeSolver(factor, options)
-    objective = _Objective(factor, solver, problems, mixture, gauge, options.tol)
-    outer = replace(options, tol=(1 - _INNER_TOL) * options.tol)
+    solver = SquaredHingeSolver(rows, stopping)
+    objective = _Objective(rows.factor, solver, problems, mixture, gauge, stopping.tol)
+    outer = replace(stopping, tol=(1 - _INNER_TOL) * stopping.tol)
     try:
         descent = minimise_weights(objective, gauge, start, outer)
         point, n_iter, status = descent.point, descent.n_iter, descent.status
@@ -80,7 +82,7 @@ def learn_weights(
     lower_bound = max(point.value - reach(point.slopes) + point.slopes @ point.weights, 0.0)
     gap = float(max(upper_bound - lower_bound, 0.0) / (upper_bound or 1.0))
     status = "stalled" if status == "converged" else status
-    return point, gap, n_iter, "converged" if gap <= options.tol else status
+    return point, gap, n_iter, "converged" if gap <= stopping.tol else status
 
 
 class _LimitReached(Exception):

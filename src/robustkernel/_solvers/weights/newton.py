@@ -14,7 +14,7 @@ import numpy as np
 
 from robustkernel._base.blas import product
 from robustkernel._solvers.dual.box_qp import BoxQP, solve_box_qp
-from robustkernel._solvers.problems import Options
+from robustkernel._solvers.stopping import Stopping
 from robustkernel._solvers.weights.gauges import Boundary, Gauge
 
 
@@ -60,9 +60,9 @@ class Descent:
 
 
 def minimise_weights(
-    objective: Objective, gauge: Gauge, weights: np.ndarray, options: Options
+    objective: Objective, gauge: Gauge, weights: np.ndarray, stopping: Stopping
 ) -> Descent:
-    """Descend from `weights` until the relative gap is at most `options.tol`.
+    """Descend from `weights` until the relative gap is at most `stopping.tol`.
 
     The starting point counts as the first iteration.
     """
@@ -71,10 +71,10 @@ def minimise_weights(
     n_iter, caution = 1, 1.0
     while True:
         gap = relative_gap(point, boundary)
-        options.report("kernel weights", _share_done(gap, options.tol))
-        if _status(gap, n_iter, options):
+        stopping.report("kernel weights", _share_done(gap, stopping.tol))
+        if _status(gap, n_iter, stopping):
             break
-        search = partial(_search_line, objective, gauge, point, gap, options)
+        search = partial(_search_line, objective, gauge, point, gap, stopping)
         found = None
         if n_iter == 1 and gap > 0.1 and point.weights.all():
             found = search(_proportional_weights(point, boundary))
@@ -84,9 +84,9 @@ def minimise_weights(
         point, boundary, step = found
         n_iter += 1
         caution = max(caution / 4, _LEAST_CAUTION) if step == 1 else 3 * caution / step
-    status = _status(gap, n_iter, options) or "stalled"
-    if status == "converged" and not options.out_of_time():
-        point, boundary = _pruned(objective, gauge, point, boundary, options.tol)
+    status = _status(gap, n_iter, stopping) or "stalled"
+    if status == "converged" and not stopping.out_of_time():
+        point, boundary = _pruned(objective, gauge, point, boundary, stopping.tol)
         gap = relative_gap(point, boundary)
     return Descent(point, boundary, point.value * (1 - gap), n_iter, status)
 
@@ -97,12 +97,12 @@ def relative_gap(point: Point, boundary: Boundary) -> float:
     return max(float(boundary.reach(gains) - gains @ point.weights) / (point.value or 1.0), 0.0)
 
 
-def _status(gap: float, n_iter: int, options: Options) -> str | None:
-    if gap <= options.tol:
+def _status(gap: float, n_iter: int, stopping: Stopping) -> str | None:
+    if gap <= stopping.tol:
         return "converged"
-    if n_iter >= options.max_iter:
+    if n_iter >= stopping.max_iter:
         return "max_iter"
-    return "max_time" if options.out_of_time() else None
+    return "max_time" if stopping.out_of_time() else None
 
 
 def _share_done(gap: float, tol: float) -> float:
@@ -162,7 +162,7 @@ def _search_line(
     gauge: Gauge,
     point: Point,
     gap: float,
-    options: Options,
+    stopping: Stopping,
     target: np.ndarray,
 ) -> tuple[Point, Boundary, float] | None:
     """Backtrack from `target` until `J` falls enough; None if it never does."""
@@ -178,7 +178,7 @@ def _search_line(
                 return trial, moved, step
         elif rise <= -0.01 * step * max(slope, 0.0):
             return trial, moved, step
-        if options.out_of_time() or slope <= 0:
+        if stopping.out_of_time() or slope <= 0:
             break
         step *= np.clip(0.5 * step * slope / max(rise + step * slope, 1e-300), 0.1, 0.5)
     return None

@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from robustkernel._base.arrays import row_spans
-from robustkernel._solvers.problems import Options, Problems
+from robustkernel._solvers.problems import Problems
+from robustkernel._solvers.stopping import Stopping
 from robustkernel.losses import Loss
 
 _BATCH_ROWS = 1400  # smaller batches take longer steps, but each has a fixed cost
@@ -20,7 +21,7 @@ _PRUNED = 0.05  # the share of its squared duals that a direction goes without
 class Swept(NamedTuple):
     duals: np.ndarray
     change: np.ndarray  # in the decision values
-    length: float  # of the duals' best step, on average; 1 would set them to the slopes
+    lengths: np.ndarray  # of each problem's best step, on average; 1 would set them to the slopes
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,39 +35,38 @@ class Sweep:
     signs: np.ndarray
     costs: np.ndarray
     remainder: Callable[[np.ndarray, np.ndarray], np.ndarray]
+    prunes: bool = True  # which rows it drops depends on the labels of all the problems
 
-    def run(
-        self, values: np.ndarray, duals: np.ndarray, least_gain: float, options: Options
-    ) -> Swept | None:
+    def run(self, values: np.ndarray, duals: np.ndarray, stopping: Stopping) -> Swept | None:
         """Move each batch's duals towards its slopes, as the batches before it have left them.
 
-        Return None if time runs out, or if batches like the first would gain under `least_gain`.
+        Return None if time runs out, or if no dual can move.
         """
         batches = row_spans(values.shape[1], _BATCH_ROWS)
         duals, change = duals.copy(), np.zeros_like(values)
-        taken: list[float] = []
+        taken, sizes = np.zeros((2, len(duals)))
         for batch in batches:
-            if options.out_of_time():
+            if stopping.out_of_time():
                 return None
             slopes = self._slopes(batch, values[:, batch] + change[:, batch], duals[:, batch])
-            wanted, costs = _pruned(slopes - duals[:, batch]), self.costs[:, batch]
+            wanted, costs = slopes - duals[:, batch], self.costs[:, batch]
+            wanted = _pruned(wanted) if self.prunes else wanted
             size = np.vecdot(wanted, wanted / np.where(costs > 0, 2 * costs, 1))
             if not size.any():
                 continue
-            moving = np.flatnonzero(wanted.any(axis=0))
+            moving = np.flatnonzero((wanted if self.prunes else costs).any(axis=0))
             direction = self.remainder(batch.start + moving, wanted[:, moving])
             norm = np.vecdot(wanted, direction[:, batch]).clip(0)
             lengths = size / np.where(size > 0, size + norm, 1)  # best for a squared loss's duals
-            if not taken and len(batches) * (lengths @ norm) / 2 < least_gain:
-                return None
-            taken.append(np.average(lengths, weights=size))
+            taken, sizes = taken + lengths * size, sizes + size
             # At a large C the duals' best step is far too long for the objective itself.
             bend = 2 * np.vecdot(costs, direction[:, batch] ** 2)
             longest = _OVERSHOOT * norm / np.where(norm > 0, norm + bend, 1)
             step = np.minimum(_RELAXATION * lengths, longest).clip(max=1)[:, None]
             duals[:, batch] += step * wanted
             change += step * direction
-        return Swept(duals, change, float(np.mean(taken))) if taken else None
+        lengths = np.divide(taken, sizes, out=np.ones(len(sizes)), where=sizes > 0)
+        return Swept(duals, change, lengths) if sizes.any() else None
 
     def _slopes(self, batch: slice, values: np.ndarray, duals: np.ndarray) -> np.ndarray:
         """Return how fast each row's loss falls as its value rises: its dual at a solution."""

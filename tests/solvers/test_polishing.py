@@ -9,12 +9,12 @@ from sklearn.svm import SVC
 
 from robustkernel import MKLClassifier, RobustSVC, load, losses, save
 from robustkernel._kernels.functions import KernelFunction
-from robustkernel._solvers import handover
 from robustkernel._solvers.dual import working_set
 from robustkernel._solvers.dual.working_set import WorkingSet
-from robustkernel._solvers.factors import exact
-from robustkernel._solvers.handover import Handover
-from robustkernel._solvers.problems import Options
+from robustkernel._solvers.finishing import polishing
+from robustkernel._solvers.finishing.polishing import Polishing
+from robustkernel._solvers.footprint import Footprint
+from robustkernel._solvers.stopping import Stopping
 
 GAMMA = 2.0
 
@@ -31,9 +31,11 @@ def fit(X, y, weights=None, **settings):
     return RobustSVC(**settings).fit(X, y, weights)
 
 
-def solver(X, y, loss, C=5.0, most_work=np.inf, **options):
+def solver(X, y, loss, C=5.0, most_work=np.inf, most_variables=2000, **stopping):
     kernel, costs = KernelFunction("rbf", GAMMA), C * (1.0 + np.arange(len(y)) % 3)
-    return WorkingSet(kernel, X, 2.0 * y - 1, costs, loss, Options(**options), most_work)
+    return WorkingSet(
+        kernel, X, 2.0 * y - 1, costs, loss, Stopping(**stopping), most_work, most_variables
+    )
 
 
 @pytest.mark.parametrize("n_rows", [600, 5000], ids=["exact", "low rank"])
@@ -60,7 +62,7 @@ def test_the_solution_is_stationary(name):
     assert found.path[-1] == pytest.approx(norm / 2 + problem.costs @ loss(u))
 
 
-@pytest.mark.parametrize("limit", [{"most_work": 1e6}, {"deadline": 0.0}, {"max_memory": 10_000}])
+@pytest.mark.parametrize("limit", [{"most_work": 1e6}, {"deadline": 0.0}, {"most_variables": 8}])
 def test_a_limit_ends_a_try(limit):
     X, y = moons(500)
     start = SVC(gamma=GAMMA).fit(X, y).decision_function(X)
@@ -83,7 +85,7 @@ def test_wrong_labels_stay_ignored_and_the_attributes_describe_the_model(
     n_rows, flipped, monkeypatch
 ):
     # ADMM could finish these by itself, though only to `tol`.
-    monkeypatch.setattr(handover, "_admm_work", lambda iterations, *_: 1e7 * iterations)
+    monkeypatch.setattr(polishing, "_admm_work", lambda iterations, *_: 1e7 * iterations)
     X, y = moons(n_rows, flipped)
     model, loss = fit(X, y), losses.RCH()
     values, duals = model.decision_function(X), model.dual_coef_[0]
@@ -111,16 +113,16 @@ def test_classes_from_both_solvers_make_one_model(rank, tmp_path):
     np.testing.assert_array_equal(load(tmp_path / "model.rk").decision_function(X), scores)
 
 
-def test_a_class_is_handed_over_as_early_in_a_later_batch(monkeypatch):
+def test_a_class_is_polished_as_early_in_a_later_batch(monkeypatch):
     (X, y), offers = make_blobs(600, centers=4, cluster_std=0.3, random_state=0), {}
-    take = Handover.take
+    take = Polishing.take
 
     def recorded(self, problems, coef, support, n_iter):
         offers.setdefault(int(problems.target[0]), n_iter)
         return take(self, problems, coef, support, n_iter)
 
-    monkeypatch.setattr(Handover, "take", recorded)
-    monkeypatch.setattr(exact.ExactFactor, "_batch_size", lambda _: 1)
+    monkeypatch.setattr(Polishing, "take", recorded)
+    monkeypatch.setattr(Footprint, "batch_size", lambda *_: 1)
     fit(X, y, loss="hinge", gamma=0.1)
     assert len(offers) == 4 and len(set(offers.values())) == 1
 
@@ -130,7 +132,7 @@ def test_a_class_is_handed_over_as_early_in_a_later_batch(monkeypatch):
     [(100, 1, True), (100, 20, False), (20, 1, False)],
     ids=["cheap", "the same kernel from more columns", "many rows on the margin"],
 )
-def test_a_dear_working_set_is_not_tried(n_columns, copies, tried, monkeypatch):
+def test_a_costly_working_set_is_not_tried(n_columns, copies, tried, monkeypatch):
     X, y = make_blobs(1500, n_columns, centers=2, cluster_std=8, random_state=0)
     tries = []
     monkeypatch.setattr(WorkingSet, "minimise", lambda *_: tries.append(1))
@@ -159,7 +161,7 @@ def test_sparse_rows_and_a_kernel_matrix_give_the_same_model(n_rows):
 
 
 @pytest.mark.parametrize("stacked", [False, True])
-def test_a_loss_on_a_learned_kernel_is_handed_over_too(stacked):
+def test_a_loss_on_a_learned_kernel_is_polished_too(stacked):
     X, y = moons(600)
     settings = {"kernels": ["rbf", "linear"], "views": {"both": [0, 1], "first": [0]}}
     if stacked:

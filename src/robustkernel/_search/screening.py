@@ -1,0 +1,222 @@
+"""Comparing settings, with more of them, more rank and more rows for as long as that matters.
+
+Every learner starts on the lowest rung, on a sample of the rows. Then, until nothing changes:
+
+- a learner whose headroom could take it into the lead goes up a rung;
+- a leader at an edge of a default grid gets a neighbour beyond that edge;
+- a narrower kernel joins if it can explain what the leader leaves.
+
+If that took more than the lowest rung, the best learners are compared again on more rows.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from robustkernel._base.threads import parallel_map
+from robustkernel._search.grid import WIDTH_STEP, Grid
+from robustkernel._search.learners import KernelLearner, Learned
+from robustkernel._search.pieces import Piece, Task
+from robustkernel._search.results import Screening
+from robustkernel._search.samples import Sample
+from robustkernel._search.trials import Trial, run
+from robustkernel._selection.calibration import Evidence
+from robustkernel._selection.validation import Validation, summarise
+from robustkernel._solvers.plan import ROW_GROWTH, SCREENED_ROWS, Request, Rung
+from robustkernel._solvers.stopping import Status, worst_status
+from robustkernel._solvers.targets import Settings
+
+_FINALISTS = 2  # go up a rung, or to more rows, together
+_CLEAR_LEAD = 2.0  # in log likelihood, over the neighbour on the other side, for an edge to count
+_MOST_WIDENINGS = 8
+_NARROWER_WIDTHS, _NARROWER_JUDGES = 4, 500
+_LOWEST = Rung(0)
+
+
+@dataclass(frozen=True, eq=False)
+class _Scored:
+    """A trial as judged on the first sample. Arrays have an entry per setting."""
+
+    trial: Trial
+    oof: np.ndarray
+    likelihoods: np.ndarray
+    gains: np.ndarray
+    hope: float  # the most that its best setting may gain on a higher rung
+
+    @property
+    def best(self) -> int:
+        return int(self.gains.round(9).argmax())
+
+    @property
+    def gain(self) -> float:
+        return float(self.gains.max().round(9))
+
+
+class Screener:
+    def __init__(self, whole: Sample, evidence: Evidence, grid: Grid, request: Request) -> None:
+        self._whole, self._grid, self._request = whole, grid, request
+        sampled = all(learner.takes_samples(request) for learner in grid.learners)
+        self._size = SCREENED_ROWS if sampled else len(whole.rows)
+        self._first = self._sample = whole.drawn(self._size, request.seed)
+        self._evidence = evidence.take(self._first.rows)
+        self._scored: dict[KernelLearner, _Scored] = {}
+        self._widenings = 0
+        self._status: Status = "converged"
+
+    def screen(self) -> tuple[list[Trial], Screening]:
+        learners = self._grid.learners
+        # Under a deadline the kernels go one by one, so that those which are reached are whole.
+        for some in (
+            [[each] for each in learners] if self._request.stopping.deadline else [learners]
+        ):
+            if not (self._scored and self._out_of_time()):
+                self._run([(self._trial(learner), _LOWEST) for learner in some])
+        self._settle()
+        before = None
+        while self._needs_more_rows(before) and not self._out_of_time():
+            before, self._size = self._leader.trial.learner, ROW_GROWTH * self._size
+            self._sample = self._whole.drawn(self._size, self._request.seed)
+            rung, finalists = self._leader.trial.rung, self._ranked()[:_FINALISTS]
+            self._run([(self._again(each.trial, each.trial.settings), rung) for each in finalists])
+            self._settle()
+        return self._report()
+
+    @property
+    def _leader(self) -> _Scored:
+        return self._ranked()[0]
+
+    def _ranked(self) -> list[_Scored]:
+        return sorted(self._scored.values(), key=lambda each: -each.gain)
+
+    def _settle(self) -> None:
+        probed = False
+        while True:
+            work = self._promotions() or self._beyond_edges()
+            if not (work or probed):
+                work, probed = self._narrower(), True
+            if not work or self._out_of_time():
+                return
+            self._run(work)
+
+    def _needs_more_rows(self, last_leader: KernelLearner | None) -> bool:
+        trial = self._leader.trial
+        climbed = trial.rung != trial.pieces[0].plan.rungs[0]
+        return self._sample is not self._whole and climbed and trial.learner is not last_leader
+
+    def _promotions(self) -> list[tuple[Trial, Rung]]:
+        lead = self._leader.gain
+        hopeful = [
+            each for each in self._scored.values() if each.hope and each.gain + each.hope > lead
+        ]
+        hopeful.sort(key=lambda each: -each.gain - each.hope)
+        return [(each.trial, each.trial.higher or _LOWEST) for each in hopeful[:_FINALISTS]]
+
+    def _beyond_edges(self) -> list[tuple[Trial, Rung]]:
+        """Return the leader with more Cs, or its missing neighbour, if it leads from an edge."""
+        leader, work = self._leader, []
+        trial, (C, loss) = leader.trial, leader.trial.settings[leader.best]
+        for step in (WIDTH_STEP, 1 / WIDTH_STEP):
+            beyond, behind = (trial.learner.rescaled(factor) for factor in (step, 1 / step))
+            rival = behind and self._find(behind)
+            if (
+                beyond
+                and rival
+                and not self._find(beyond)
+                and leader.gain - rival.gain > _CLEAR_LEAD
+            ):
+                work.append((self._trial(beyond, trial.settings), _LOWEST))
+        others = [k for k, each in enumerate(trial.settings) if each[1] is loss and each[0] != C]
+        if not work and others and leader.gain - leader.gains[others].max() > _CLEAR_LEAD:
+            kernel, sample = trial.pieces[0].learned.kernel, trial.sample
+            if settings := self._grid.widened(trial.settings, C, kernel, sample):
+                work.append((self._again(trial, settings), trial.rung))
+        self._widenings += len(work)
+        return work if self._widenings <= _MOST_WIDENINGS else []
+
+    def _narrower(self) -> list[tuple[Trial, Rung]]:
+        """Return the widths down to the one that best explains the leader's residuals, if any does.
+
+        A fine pattern leaves every wide kernel at chance, so that no edge need lead.
+        """
+        leader = self._leader.trial
+        residuals, work = leader.residuals(leader.oof[self._leader.best]), []
+        for learner, scored in self._scored.items():
+            widths = [learner.rescaled(WIDTH_STEP ** (1 + k)) for k in range(_NARROWER_WIDTHS)]
+            if widths[0] is None or self._find(widths[0]):
+                continue
+            C, X = max(C for C, _ in scored.trial.settings), leader.sample.X
+            trials = [self._trial(each, scored.trial.settings) for each in widths if each]
+            kernels = [trial.pieces[0].learned.kernel for trial in trials]
+            shares = [residuals.headroom(each, X, C, None, _NARROWER_JUDGES) for each in kernels]
+            work += [(trial, _LOWEST) for trial in trials[: np.argmax(shares) + 1] if any(shares)]
+        return work
+
+    def _find(self, learner: KernelLearner) -> _Scored | None:
+        same = (each for key, each in self._scored.items() if key.params == learner.params)
+        return next(same, None)
+
+    def _trial(self, learner: KernelLearner, settings: Settings | None = None) -> Trial:
+        sample = self._sample
+        # On all rows the final kernel is learned now too, from what the folds have prepared.
+        folds = range(sample.everything + (sample is self._whole))
+        kernels = learner.learn(sample.X, sample.targets, folds, self._request.within(0.5))
+        settings = settings or self._grid.settings(learner, kernels[0].kernel, sample)
+        return self._planned(learner, kernels, settings)
+
+    def _again(self, trial: Trial, settings: Settings) -> Trial:
+        """Return a new trial of the same learner, with its kernels if they will do."""
+        if self._sample is self._whole and trial.sample is not self._whole:
+            return self._trial(trial.learner, settings)
+        return self._planned(trial.learner, [each.learned for each in trial.pieces], settings)
+
+    def _planned(self, learner: KernelLearner, kernels: list[Learned], settings: Settings) -> Trial:
+        plan = self._sample, max(C for C, _ in settings), self._request, self._grid.purpose
+        return Trial(learner, settings, [Piece.planned(each, *plan) for each in kernels])
+
+    def _run(self, work: Sequence[tuple[Trial, Rung]]) -> None:
+        stopping = self._request.stopping
+
+        def task(trial: Trial, rung: Rung) -> Task:
+            each = np.eye(len(trial.settings))
+            return Task(trial.settings, trial.sample.splits, each, rung, stopping.silent())
+
+        trials = run([(trial, task(trial, rung)) for trial, rung in work], stopping)
+        small = all(each.pieces[0].plan.is_small(0) for each in trials)
+        for scored in parallel_map(self._score, trials, serial=not small):
+            self._scored[scored.trial.learner] = scored
+
+    def _score(self, trial: Trial) -> _Scored:
+        oof = trial.oof
+        if trial.sample is not self._first:
+            oof = oof[:, trial.sample.rows.searchsorted(self._first.rows)]
+        known = Validation(oof, self._evidence, [test for _, test in self._first.folds.splits])
+        scored = _Scored(trial, oof, *known.by_likelihood(), hope=0.0)
+        loss = (
+            -summarise(scored.likelihoods)[0][scored.best]
+            * self._evidence.counts[known.scored].sum()
+        )
+        return replace(scored, hope=loss * trial.headroom(trial.oof[scored.best]))
+
+    def _out_of_time(self) -> bool:
+        if late := self._request.stopping.out_of_time():
+            self._status = "max_time"
+        return late
+
+    def _report(self) -> tuple[list[Trial], Screening]:
+        scored = [self._scored[learner] for learner in self._grid.in_order(list(self._scored))]
+        trials = [each.trial for each in scored]
+        return trials, Screening(
+            settings=[
+                trial.learner.params | self._grid.named(setting)
+                for trial in trials
+                for setting in trial.settings
+            ],
+            learners=[trial.learner for trial in trials for _ in trial.settings],
+            oof=np.concat([each.oof for each in scored]),
+            likelihoods=np.concat([each.likelihoods for each in scored]),
+            gains=np.concat([each.gains for each in scored]),
+            rows=self._first.rows,
+            splits=self._first.folds.splits,
+            status=worst_status([self._status, *(trial.status for trial in trials)]),
+        )

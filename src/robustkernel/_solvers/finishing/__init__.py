@@ -1,0 +1,1 @@
+"""What takes a fit from ADMM on a factor closer to the exact solution."""

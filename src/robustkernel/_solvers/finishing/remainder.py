@@ -1,0 +1,134 @@
+"""Descent on the part of the kernel that the landmarks miss.
+
+With `R` the kernel less its projection on the landmarks, and `a` the slopes of the rows' losses,
+the exact objective falls fastest along ``sum_i a_i R(x_i, .)``. That function is orthogonal to the
+low-rank model, so its norm is ``a' R a``, and a step needs kernel values but no factorisation.
+Sweeps of such steps alternate with solving the low-rank part again.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from robustkernel._base.arrays import Array, like, namespace, take_rows
+from robustkernel._kernels.expansion import Expansion
+from robustkernel._solvers.dca import Solution, WarmStart, minimise
+from robustkernel._solvers.factors.base import Duals
+from robustkernel._solvers.factors.low_rank import LowRankFactor
+from robustkernel._solvers.finishing.sweep import Sweep
+from robustkernel._solvers.plan import FitPlan
+from robustkernel._solvers.problems import Problems
+from robustkernel._solvers.rows.state import SplitBlock
+from robustkernel._solvers.solve import batches
+from robustkernel._solvers.targets import Targets
+
+_MOST_SWEEPS = 3
+_REACH = 0.2  # rows further than this beyond the margin are taken to stay there
+_WORTH_REPEATING = 0.06  # the share of the objective that a sweep must gain to earn another
+# Steps as long as this leave little for another sweep, and one round for the low-rank part.
+_LONG_STEP, _ONE_ROUND = 0.63, 3
+
+
+@dataclass(frozen=True, eq=False)
+class Remainder:
+    """The functions beyond the landmarks. Arrays have a row, or an entry, per problem."""
+
+    duals: np.ndarray
+    values: np.ndarray
+    lengths: np.ndarray  # of the last sweep's steps, where 1 would have solved the problem
+
+
+def descend(
+    factor: LowRankFactor, targets: Targets, problems: Problems, solution: Solution, plan: FitPlan
+) -> tuple[Array, Remainder]:
+    """Return new coefficients on the factor, and the remainder that goes with them."""
+    positions = np.arange(len(problems))
+    coef, *rest = zip(
+        *(
+            _descend(factor, targets, problems.take(span), solution.take(positions[span]), plan)
+            for span in batches(factor, len(problems), plan)
+        ),
+        strict=True,
+    )
+    return namespace(coef[0]).concat(coef), Remainder(*map(np.concat, rest))
+
+
+def with_remainder(factor: LowRankFactor, coef: np.ndarray, duals: np.ndarray) -> Duals:
+    """Return the sum of low-rank `coef` and of (outputs, rows) `duals` on the remainder."""
+    support, basis = np.flatnonzero(duals.any(axis=0)), factor.basis
+    if not len(support):
+        return factor.duals(coef)
+    on_landmarks = _sum(factor, support, duals[:, support])(take_rows(factor.X, basis.positions))
+    low_rank, duals = factor.duals(coef - basis.projection(on_landmarks)), duals.T.astype(float)
+    duals[basis.positions] += low_rank.coef
+    support = np.union1d(support, basis.positions)
+    return Duals(support, duals[support].astype(basis.dtype), low_rank.intercept)
+
+
+def _descend(
+    factor: LowRankFactor, targets: Targets, problems: Problems, solution: Solution, plan: FitPlan
+) -> tuple[Array, np.ndarray, np.ndarray, np.ndarray]:
+    values, stopping = factor.values(solution.coef), plan.stopping.silent()
+    near, sweep = _near_margin(factor, targets, problems, values, plan.seed)
+    start = WarmStart(solution.coef + 0.0, solution.rho.copy())
+    objective = first = _objectives(solution)
+    (duals, offsets), lengths = np.zeros((2, *values.shape)), np.ones(len(problems))
+    for _ in range(_MOST_SWEEPS):
+        if (step := sweep.run((values + offsets)[:, near], duals[:, near], stopping)) is None:
+            break
+        moved, lengths = offsets.copy(), step.lengths
+        moved[:, near] += step.change
+        nearly_done = lengths.min() > _LONG_STEP
+        limit = replace(stopping, max_iter=_ONE_ROUND) if nearly_done else stopping
+        blocks = factor.blocks.derive(SplitBlock, targets.codes, targets.sets, moved)
+        beside = minimise(blocks, factor.ridge, problems, limit, start)
+        descent = objective - _objectives(beside) - np.vecdot(step.duals, moved[:, near]) / 2
+        kept = np.flatnonzero(descent > 0)
+        start.coef[like(kept, start.coef)] = beside.coef[like(kept, start.coef)]
+        start.rho[kept], offsets[kept] = beside.rho[kept], moved[kept]
+        duals[np.ix_(kept, near)], objective = step.duals[kept], objective - descent.clip(0)
+        if nearly_done or descent.clip(0).sum() < _WORTH_REPEATING * first.sum():
+            break
+        values = factor.values(start.coef)
+    return start.coef, duals.astype(plan.dtype), offsets.astype(plan.dtype), lengths
+
+
+def _near_margin(
+    factor: LowRankFactor, targets: Targets, problems: Problems, values: np.ndarray, seed: int
+) -> tuple[np.ndarray, Sweep]:
+    """Return the rows that have a slope or may get one, and the sweep over them.
+
+    With held-out rows it is all rows, so that those are scored, and their labels steer nothing.
+    """
+    signs, members = problems.signs(targets.codes), targets.sets[problems.fold]
+    held_out = not members[:, targets.weights > 0].all()
+    near = np.arange(len(targets.codes))
+    if not held_out:
+        reach = np.inf if any(loss.tau for loss in problems.losses) else _REACH
+        near = np.flatnonzero((signs * values < 1 + reach).any(axis=0) & (targets.weights > 0))
+    np.random.default_rng(seed).shuffle(near)
+    costs = problems.costs(targets.codes[near], targets.weights[near]) * members[:, near]
+    return near, Sweep(problems, signs[:, near], costs, _remainder_on(factor, near), not held_out)
+
+
+def _remainder_on(
+    factor: LowRankFactor, near: np.ndarray
+) -> Callable[[np.ndarray, np.ndarray], np.ndarray]:
+    X = take_rows(factor.X, np.concat([near, factor.basis.positions]))
+
+    def remainder(which: np.ndarray, duals: np.ndarray) -> np.ndarray:
+        values, on_landmarks = np.split(_sum(factor, near[which], duals)(X), [len(near)])
+        return values.T - factor.values(factor.basis.projection(on_landmarks))[:, near]
+
+    return remainder
+
+
+def _sum(factor: LowRankFactor, positions: np.ndarray, duals: np.ndarray) -> Expansion:
+    """Return the sums of the kernels of these rows, under (outputs, rows) duals."""
+    coef = duals.T.astype(factor.basis.dtype, order="C")
+    return Expansion.on_rows(factor.kernel, factor.X, positions, coef, np.zeros(len(duals)))
+
+
+def _objectives(solution: Solution) -> np.ndarray:
+    return np.array([path[-1] for path in solution.paths])

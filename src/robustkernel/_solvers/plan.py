@@ -1,0 +1,214 @@
+"""How to fit: every choice that follows from the size of the data and the user's parameters.
+
+The planning functions are pure. Solvers follow a plan, and compare no size with a threshold.
+"""
+
+from dataclasses import dataclass, field, replace
+from typing import Literal, NamedTuple, TypeAlias
+
+from robustkernel._solvers.footprint import Footprint, Sizes
+from robustkernel._solvers.stopping import Stopping
+
+# One setting on all rows, one setting in folds, or several settings in folds.
+Purpose: TypeAlias = Literal["fit", "folds", "search"]
+
+# Up to these rows "auto" is exact. One C needs a Cholesky factor, several an eigendecomposition.
+_EXACT_ROWS = {"fit": 2000, "folds": 2000, "search": 1000}
+_EXACT_ROWS_FOR_WEIGHTS = {"fit": 3000, "folds": 2000, "search": 2000}
+# Just above those rows, the first rank costs about what the exact fit did. It falls from there.
+_FIRST_RANK, _LOWEST_RANK, _HIGHEST_RANK = 448, 128, 2048
+# The `tol` and `stall` beyond which a closer solution on few landmarks predicts no better.
+_LOOSEST = {"fit": (0.01, 0.02), "folds": (0.2, 0.05), "search": (0.2, 0.05)}
+_SWEEP_COST = 8  # a sweep of n rows costs about as much as a factor whose rank squared is this * n
+_SWEPT_ROWS = 2**16  # a sweep makes the model as large as an exact one
+_HEAD_START_ROWS = 200_000
+_SIDE_BY_SIDE_ENTRIES = 2**23  # factors this small are made in a thread each, and kept
+
+# Float32 serves on many rows, at an ordinary tol, while C times a row's weight and the kernel's
+# diagonal leaves the regularisation above its round-off, and the kernel's squares are in its range.
+_FLOAT32_ROWS, _FLOAT32_TOL, _FLOAT32_STIFFNESS, _FLOAT32_RANGE = 400, 1e-4, 500.0, 1e10
+_FAR_DIAGONAL = 100  # centring an exact matrix spreads the round-off of a row this far to the rest
+
+# Under "auto", several kernels share this many features, so that more kernels cost little more.
+_SHARED_FEATURES, _SHARED_RANKS = 2560, (16, 1024)
+_SHARED_FLOAT32_ROWS, _SHARED_FLOAT32_OFFSET = 5000, 100.0
+
+# A search compares its settings on this many rows, and multiplies them while its choice changes.
+SCREENED_ROWS, ROW_GROWTH = 10_000, 3
+# The most (kernels, settings) to average. Few rows tell settings apart badly and refit cheaply.
+_MOST_AVERAGED, _FEWEST_AVERAGED = (6, 16), (2, 4)
+
+
+@dataclass(frozen=True)
+class Request:
+    """The parameters that all estimators share, checked. Plans are made from it."""
+
+    rank: int | str | None = "auto"
+    max_memory: int | None = None
+    seed: int = 0
+    stopping: Stopping = field(default_factory=Stopping)
+
+    def within(self, share: float) -> "Request":
+        """Return the request with only a share of the time that is left."""
+        return replace(self, stopping=self.stopping.within(share))
+
+
+class Rung(NamedTuple):
+    """One level of effort: so many landmarks, and perhaps sweeps over the rest of the kernel."""
+
+    rank: int
+    sweeps: bool = False
+
+
+@dataclass(frozen=True)
+class FitPlan:
+    """A fit starts on the first of the `rungs`, and climbs while its estimate says that it pays."""
+
+    exact: bool
+    rungs: tuple[Rung, ...]
+    stopping: Stopping
+    footprint: Footprint
+    seed: int
+    negligible: float = 0.0  # landmarks that miss no more of the mean diagonal are complete
+    working_set: bool = False  # whether problems that few rows decide may be solved on those
+    head_start: bool = False  # whether to solve on a few of the rows first
+
+    @property
+    def dtype(self) -> str:
+        return self.footprint.dtype
+
+    def under(self, stopping: Stopping) -> "FitPlan":
+        return replace(self, stopping=stopping)
+
+    def rung_like(self, other: Rung) -> Rung:
+        """Return the first rung that does as much as one of another plan, or else the nearest."""
+        high = [rung for rung in self.rungs if rung.rank >= other.rank] or [self.rungs[-1]]
+        return next((rung for rung in high if rung.sweeps >= other.sweeps), high[0])
+
+    def is_small(self, rank: int) -> bool:
+        """Whether several factors of this rank may be held at once, and solved on in threads."""
+        sizes, limit = self.footprint.sizes, self.footprint.limit
+        fits = sizes.n_rows * rank <= _SIDE_BY_SIDE_ENTRIES
+        return fits and limit is None and sizes.place == "host"
+
+    def is_stiff(self, C: float) -> bool:
+        """Whether float32 is too coarse for this `C`, on a kernel of unit size."""
+        return C * self.footprint.sizes.mean_weight > _FLOAT32_STIFFNESS
+
+
+def plan_fit(sizes: Sizes, request: Request, C: float, purpose: Purpose = "fit") -> FitPlan:
+    """Plan the fit of one kernel, at costs up to `C`."""
+    n_rows, automatic = sizes.n_rows, request.rank == "auto"
+    if automatic:
+        roomy = Footprint(sizes, "float64", request.max_memory).has_room_for_exact()
+        exact = n_rows <= _EXACT_ROWS[purpose] and roomy
+    else:
+        exact = request.rank is None or int(request.rank) >= n_rows
+    footprint = Footprint(sizes, _precision(sizes, request, C, exact), request.max_memory)
+    rungs: tuple[Rung, ...] = (Rung(n_rows if exact or automatic else int(request.rank or 0)),)
+    stopping = request.stopping
+    if not exact and automatic:
+        smallness = _smallness(n_rows, _EXACT_ROWS[purpose])
+        rungs = _ladder(footprint, smallness)
+        stopping = _loosened(stopping, smallness, *_LOOSEST[purpose])
+    return FitPlan(
+        exact,
+        rungs,
+        stopping,
+        footprint,
+        request.seed,
+        negligible=1 / (2 * C * sizes.mean_weight * n_rows),  # one degree of freedom
+        # An integer rank promises a model on the landmarks alone.
+        working_set=purpose == "fit" and (exact or automatic),
+        head_start=n_rows >= _HEAD_START_ROWS and sizes.place != "cluster",
+    )
+
+
+def weighs_exactly(n_rows: int, request: Request, purpose: Purpose) -> bool:
+    """Whether kernel weights are to be learned on the whole matrices, if memory allows."""
+    most = _EXACT_ROWS_FOR_WEIGHTS[purpose] if request.rank == "auto" else request.rank
+    return n_rows <= int(most or n_rows)
+
+
+def plan_shared_factor(
+    sizes: Sizes, request: Request, n_kernels: int, n_problems: int, effort: float = 1.0
+) -> FitPlan:
+    """Plan one low-rank factor for several kernels. The rank is each kernel's."""
+    rough = sizes.n_rows > _SHARED_FLOAT32_ROWS and request.stopping.tol >= Stopping.tol
+    dtype = "float32" if rough and sizes.offset <= _SHARED_FLOAT32_OFFSET else "float64"
+    footprint = Footprint(sizes, dtype, request.max_memory, n_kernels, n_problems)
+    automatic, (least, most) = request.rank == "auto", _SHARED_RANKS
+    rank = min(max(int(effort * _SHARED_FEATURES / n_kernels), least), most)
+    while rank > least and not footprint.affords(rank * n_kernels):
+        rank = max(least, rank * 7 // 8)
+    rung = Rung(min(rank if automatic else int(request.rank or 0), sizes.n_rows))
+    return FitPlan(False, (rung,), request.stopping, footprint, request.seed)
+
+
+def rough_stopping(n_rows: int, request: Request) -> Stopping:
+    """Return the rule for a result that only has to be as close as an automatic rank is."""
+    if request.rank != "auto" or n_rows <= _EXACT_ROWS["search"]:
+        return request.stopping
+    return _loosened(request.stopping, _smallness(n_rows, _EXACT_ROWS["search"]), *_LOOSEST["fit"])
+
+
+def most_averaged(n_rows: int) -> tuple[int, int]:
+    """Return how many kernels, and how many settings, a search's model may average."""
+    smallness = _smallness(n_rows, _EXACT_ROWS["search"])
+    kernels, settings = (
+        max(round(most * smallness), fewest)
+        for most, fewest in zip(_MOST_AVERAGED, _FEWEST_AVERAGED, strict=True)
+    )
+    return kernels, settings
+
+
+def is_all_blas(n_rows: int, request: Request) -> bool:
+    """Whether BLAS should keep its threads. Idle ones spin, and would take cores from ours."""
+    return request.rank is None and n_rows > _EXACT_ROWS["fit"]
+
+
+def _smallness(n_rows: int, exact_rows: int) -> float:
+    """Return 1 for the rows of an exact fit, and less beyond them, so that no choice jumps."""
+    return min(exact_rows / n_rows, 1.0) ** 2
+
+
+def _loosened(stopping: Stopping, smallness: float, tol: float, stall: float) -> Stopping:
+    """Loosen an ordinary `tol` towards the error that few landmarks leave anyway.
+
+    At a large C the duality gap overstates the error tenfold, so a small step also ends the fit.
+    """
+    if stopping.tol < Stopping.tol:
+        return stopping
+    way = min((1 - smallness) / (1 - _LOWEST_RANK / _FIRST_RANK), 1.0)
+    loose = Stopping.tol ** (1 - way) * tol**way
+    return replace(stopping, tol=max(stopping.tol, loose), stall=stall * loose / tol)
+
+
+def _ladder(footprint: Footprint, smallness: float) -> tuple[Rung, ...]:
+    """Double the rank until sweeps are the cheaper way on, and then do both."""
+    sizes, rank = footprint.sizes, max(round(_FIRST_RANK * smallness), _LOWEST_RANK)
+    while rank > _LOWEST_RANK and not footprint.affords(rank):
+        rank = max(rank // 2, _LOWEST_RANK)
+    rungs = [Rung(min(rank, sizes.n_rows))]
+    while True:
+        rank, sweeps = rungs[-1]
+        higher = min(2 * rank, sizes.n_rows, _HIGHEST_RANK)
+        can_double = higher > rank and footprint.affords(higher)
+        can_sweep = sizes.n_weighted <= _SWEPT_ROWS and footprint.has_room_for_sweeps(rank)
+        # A sweep overshoots along the linear functions that the landmarks do not span yet.
+        early = higher**2 <= _SWEEP_COST * sizes.n_weighted or rank < min(sizes.n_columns, 512)
+        if can_sweep and not sweeps and not (early and can_double):
+            rungs.append(Rung(rank, sweeps=True))
+        elif can_double:
+            rungs.append(Rung(higher, sweeps and can_sweep))
+        else:
+            return tuple(rungs)
+
+
+def _precision(sizes: Sizes, request: Request, C: float, exact: bool) -> str:
+    if sizes.n_rows <= _FLOAT32_ROWS or request.stopping.tol < _FLOAT32_TOL:
+        return "float64"
+    scale = max(sizes.mean_diagonal, sizes.largest_diagonal / _FAR_DIAGONAL if exact else 0.0)
+    in_range = 1 / _FLOAT32_RANGE < scale < _FLOAT32_RANGE
+    soft = C * sizes.mean_weight * scale <= _FLOAT32_STIFFNESS
+    return "float32" if in_range and soft else "float64"
