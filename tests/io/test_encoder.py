@@ -1,13 +1,13 @@
 import numpy as np
 import pandas as pd
 import pytest
+from robustkernel._io.scaling import fences_of
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from robustkernel._io.encoder import MAX_CATEGORIES, ColumnEncoder, Summary
 from robustkernel._io.messages import InputError, InputWarning
-from robustkernel._io.scaling import fences_of
 from robustkernel._io.survey import Features
 from robustkernel._io.table import from_frame
 

@@ -11,21 +11,23 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
-from robustkernel._base.fences import Fences
 from robustkernel._cli.console import Console
-from robustkernel._cli.fitting import fit_encoded, may_centre
+from robustkernel._cli.fitting import fitting
 from robustkernel._cli.flags import ColumnFlags, FileFlags, ModelFlags
 from robustkernel._cli.inputs import read_options, roles_from
 from robustkernel._cli.predicting import Predicted, predict_table
+from robustkernel._io.classifiers import may_centre
 from robustkernel._io.encoder import ColumnEncoder, Summary
+from robustkernel._io.encoding.scaling import Shapes
 from robustkernel._io.formats.options import ReadOptions
 from robustkernel._io.formats.parquet import Partition, partitions
 from robustkernel._io.labels import Tally
 from robustkernel._io.messages import InputError, collecting_warnings, counted, log
 from robustkernel._io.reading import explain_damage, refuse_transposing
 from robustkernel._io.table_model import TableModel
-from robustkernel._io.training import Plan, make_plan
+from robustkernel._io.training import Encoded, Plan, make_plan
 from robustkernel._report.content import Audit
 
 _SECONDS_TO_CONNECT = 10
@@ -48,14 +50,16 @@ def fit(
         with console.working("Reading"):
             tally = reduce(operator.add, _each(client, _tally, parts, roles.target))
             plan = make_plan(first, roles, tally, {})
-            fences = plan.select(first).fences()
-            summaries, *vectors = zip(*_each(client, _summarise, parts, plan, fences), strict=True)
+            shapes = plan.select(first).shapes()
+            summaries, *vectors = zip(*_each(client, _summarise, parts, plan, shapes), strict=True)
         summary = reduce(operator.add, summaries)
-        summary.report()
-        encoder = ColumnEncoder.from_summary(summary, centre=may_centre(settings))
-        X = _matrix(parts, plan, encoder, [len(labels) for labels in vectors[0]])
         y, weights, groups, rows = (None if v[0] is None else np.concatenate(v) for v in vectors)
-        model = fit_encoded(plan, encoder, settings, X, y, weights, groups, console.shows_progress)
+        with fitting(plan, None, settings, console.shows_progress) as model:
+            centre = may_centre(model.classifier)
+            encoder = summary.encoder(centre=centre)
+            X = _matrix(parts, plan, encoder, [len(labels) for labels in vectors[0]])
+            encoded = Encoded(encoder, X, tuple(summary.notes(centre=centre)))
+            model._fit_encoded(plan, encoded, np.asarray(y), weights, groups, np.asarray(rows))
     return model, Audit(model.estimator, np.asarray(y), np.asarray(rows))
 
 
@@ -129,10 +133,10 @@ def _tally(part: Partition, target: str) -> Tally:
 
 
 def _summarise(
-    part: Partition, plan: Plan, fences: Fences
+    part: Partition, plan: Plan, shapes: Shapes
 ) -> tuple[Summary, NDArray, Any, Any, NDArray]:
     rows = plan.select(part.read())
-    return rows.summary(fences), rows.y, rows.weights, rows.groups, rows.table.rows
+    return rows.summary(shapes), rows.y, rows.weights, rows.groups, rows.table.rows
 
 
 def _encode(part: Partition, plan: Plan, encoder: ColumnEncoder) -> NDArray:
@@ -151,7 +155,7 @@ def _matrix(parts: list[Partition], plan: Plan, encoder: ColumnEncoder, sizes: l
         dask.array.from_delayed(
             delayed(partial(_encode, part, plan, encoder), pure=False)(),
             (size, encoder.width),
-            float,
+            meta=(sparse.csr_array if encoder.is_sparse else np.empty)((0, 0), dtype=float),
         )
         for part, size in zip(parts, sizes, strict=True)
         if size

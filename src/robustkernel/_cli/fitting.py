@@ -1,49 +1,48 @@
 """From flags and training rows to a fitted TableModel."""
 
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import robustkernel
 from robustkernel._cli.flags import ModelFlags
 from robustkernel._estimators.verdicts import CopiesWarning
-from robustkernel._io.encoder import ColumnEncoder
 from robustkernel._io.matrix_encoders import StackEncoder
 from robustkernel._io.messages import InputError, quoted
 from robustkernel._io.table_model import TableModel
-from robustkernel._io.training import Encoder, Plan, TrainingSet
+from robustkernel._io.training import Plan, TrainingSet
 
 
-def fit_model(rows: TrainingSet, flags: ModelFlags, *, verbose: bool = False) -> TableModel:
-    encoder, X = rows.encode(centre=may_centre(flags))
-    X = to_device(X, flags.device)
-    return fit_encoded(rows.plan, encoder, flags, X, rows.y, rows.weights, rows.groups, verbose)
-
-
-def fit_encoded(
-    plan: Plan,
-    encoder: Encoder,
-    flags: ModelFlags,
-    X: Any,
-    y: Any,
-    weights: Any,
-    groups: Any,
-    verbose: bool,
+def fit_model(
+    rows: TrainingSet, flags: ModelFlags, *, verbose: bool = False, quiet: bool = False
 ) -> TableModel:
-    estimator = _estimator(plan, encoder, flags).set_params(verbose=verbose)
-    with warnings.catch_warnings(action="ignore", category=CopiesWarning):
-        estimator.fit(X, y, sample_weight=weights, groups=groups).set_params(verbose=False)
-    if isinstance(encoder, ColumnEncoder):
-        estimator._training_range = (
-            None  # the encoder checks new rows, in their own names and units
-        )
-    return TableModel(
-        encoder, estimator, plan.target, plan.roles.id, plan.views, plan.columns, plan.missing
+    """A `quiet` fit does not say what it did with the columns."""
+    with fitting(rows.plan, rows.stack, flags, verbose) as model:
+        return model._fit_rows(rows, partial(to_device, device=flags.device), quiet=quiet)
+
+
+@contextmanager
+def fitting(
+    plan: Plan, stack: StackEncoder | None, flags: ModelFlags, verbose: bool
+) -> Iterator[TableModel]:
+    """Yield a model to fit, whose parameters would repeat the run on the table as a frame."""
+    roles = plan.roles
+    # Given gammas ask for one kernel, even beside text.
+    views = plan.views if flags.gamma else plan.separated_views
+    model = TableModel(
+        classifier=_template(bool(views), stack, flags).set_params(verbose=verbose),
+        views=views,
+        id=roles.id,
+        drop=[name for name in (*roles.drop, roles.groups, roles.weight) if name] or None,
+        categorical=list(roles.categorical) or None,
+        text=list(roles.text) or None,
+        missing=plan.missing,
     )
-
-
-def may_centre(flags: ModelFlags) -> bool:
-    """The chi2 kernel takes no negative values."""
-    return "chi2" not in (_names(flags.kernel) or ())
+    with warnings.catch_warnings(action="ignore", category=CopiesWarning):
+        yield model
+    model.classifier.verbose = model.estimator.verbose = False
 
 
 def is_precomputed(flags: ModelFlags) -> bool:
@@ -58,7 +57,10 @@ def to_device(X: Any, device: str | None) -> Any:
     except ImportError:
         raise InputError("--device needs PyTorch: pip install 'robustkernel[gpu]'.") from None
     if hasattr(X, "tocsr"):
-        raise InputError("--device takes dense data only, and this file is sparse. Leave it out.")
+        raise InputError(
+            "--device takes dense data only, and this file is sparse or has free text. Leave out "
+            "the flag, or the text with --drop."
+        )
     try:
         return torch.tensor(X, device=device)
     except (RuntimeError, AssertionError, ImportError) as error:
@@ -66,16 +68,16 @@ def to_device(X: Any, device: str | None) -> Any:
         raise InputError(f"--device {quoted(device)} cannot be used: {cause}") from None
 
 
-def _estimator(plan: Plan, encoder: Encoder, flags: ModelFlags) -> Any:
+def _template(has_views: bool, stack: StackEncoder | None, flags: ModelFlags) -> Any:
     common = _common_parameters(flags)
     kernels = _names(flags.kernel)
-    if "precomputed" in (kernels or ()) and not isinstance(encoder, StackEncoder):
+    if "precomputed" in (kernels or ()) and stack is None:
         raise InputError(
             "These rows were read as features. --kernel precomputed takes no other kernel and no "
             "--scheduler, and needs a square table, an .npy or .npz file, or LIBSVM's "
             "'LABEL 0:SERIAL 1:VALUE ...' rows."
         )
-    if not (plan.views or isinstance(encoder, StackEncoder)):
+    if not has_views and stack is None:
         if flags.criterion:
             raise InputError("--criterion weighs views: add --view or --prefix-views.")
         gammas = _numbers(flags.gamma, "--gamma")
@@ -84,17 +86,11 @@ def _estimator(plan: Plan, encoder: Encoder, flags: ModelFlags) -> Any:
         raise InputError("--gamma is for a model without views; each view gets its own widths.")
     if flags.criterion:
         common["criterion"] = flags.criterion
-    if isinstance(encoder, ColumnEncoder):
-        positions = encoder.positions()
-        views = {
-            view: [position for name in names for position in positions[name]]
-            for view, names in plan.views.items()
-        }
-        # The encoder has scaled the numbers, and scaling indicators would inflate rare ones.
-        return robustkernel.MKLClassifierCV(kernels, views=views, standardize=False, **common)
+    if stack is None:
+        return robustkernel.MKLClassifierCV(kernels, **common)
     if kernels and not is_precomputed(flags):
         raise InputError("--kernel builds kernels from columns, and these are precomputed.")
-    names = list(getattr(encoder, "kernel_names", ())) or None
+    names = list(stack.kernel_names) or None
     return robustkernel.MKLClassifierCV("precomputed", kernel_names=names, **common)
 
 

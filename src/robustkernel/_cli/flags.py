@@ -43,6 +43,9 @@ class ColumnFlags:
         list[str] | None,
         _flag(metavar="GLOB", help="Columns whose values are categories as typed. Repeatable."),
     ] = None
+    text: Annotated[
+        list[str] | None, _flag(metavar="GLOB", help="Columns of free text. Repeatable.")
+    ] = None
     groups: Annotated[
         str | None, _flag(metavar="COL", help="Rows with one value here stay in one fold.")
     ] = None

@@ -12,6 +12,7 @@ from robustkernel._cli.console import Console
 from robustkernel._cli.fitting import is_precomputed
 from robustkernel._cli.flags import ColumnFlags, FileFlags, ModelFlags
 from robustkernel._io.encoder import ColumnEncoder
+from robustkernel._io.encoding.numbers import NumberEncoder
 from robustkernel._io.formats.options import ReadOptions
 from robustkernel._io.joining import join, read_views, view_names
 from robustkernel._io.messages import InputError, counted, log, quoted
@@ -20,6 +21,7 @@ from robustkernel._io.reading import read_table
 from robustkernel._io.table import Table
 from robustkernel._io.table_model import TableModel
 from robustkernel._io.training import Roles, TrainingSet, prepare
+from robustkernel._io.views import from_specs
 
 
 def read_options(flags: FileFlags, model: TableModel | None = None) -> ReadOptions:
@@ -49,10 +51,10 @@ def _like_training(options: ReadOptions, model: TableModel) -> ReadOptions:
     return replace(
         options,
         header=False if model._numbered and options.header is None else options.header,
-        missing=options.missing.union(model.missing),
+        missing=options.missing.union(model._missing),
         layouts=model._layouts,
         wanted=model._needed,
-        id=model.id,
+        id=model._id,
     )
 
 
@@ -64,7 +66,8 @@ def roles_from(flags: ColumnFlags) -> Roles:
         flags.weight,
         flags.drop or (),
         flags.categorical or (),
-        flags.view or (),
+        flags.text or (),
+        from_specs(flags.view or ()),
         flags.prefix_views,
     )
 
@@ -112,5 +115,5 @@ def load_table_model(path: Path) -> TableModel:
         )
     names = tuple(model.feature_names_in_)
     ones = np.ones(len(names))
-    encoder = ColumnEncoder(names, np.nan * ones, 0 * ones, ones, (), ())
-    return TableModel(encoder, model, "", None, {}, names, ())
+    encoder = ColumnEncoder(NumberEncoder.linear(names, np.nan * ones, 0 * ones, ones))
+    return TableModel()._set_fitted(encoder, model, "", None, {}, names, ())

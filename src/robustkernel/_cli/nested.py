@@ -17,6 +17,7 @@ from robustkernel._cli.console import Console
 from robustkernel._cli.describing import note_copies
 from robustkernel._cli.fitting import fit_model, to_device
 from robustkernel._cli.flags import ModelFlags
+from robustkernel._io.classifiers import may_centre
 from robustkernel._io.messages import InputError, log
 from robustkernel._io.table_model import TableModel
 from robustkernel._io.training import TrainingSet
@@ -46,10 +47,13 @@ class Trial:
 
 
 def cross_validate(
-    console: Console, rows: TrainingSet, flags: ModelFlags, noise: float, folds: int
+    console: Console, rows: TrainingSet, X: Any, flags: ModelFlags, noise: float, folds: int
 ) -> tuple[NDArray, dict[str, NDArray], list[Trial]]:
-    """Return our prediction for every row, the SVC's under its name, and each fold's trial."""
-    copies = _copies(rows.encode()[1], rows.weights)
+    """Return our prediction for every row, the SVC's under its name, and each fold's trial.
+
+    `X` is the encoding of all rows, which serves only to find copies.
+    """
+    copies = _copies(X, rows.weights)
     note_copies(copies.count)
     splits = _splits(rows.y, rows.groups, copies.original, folds, flags.seed or 0)
     if rows.groups is not None and len(np.unique(rows.groups)) < 4:
@@ -94,11 +98,13 @@ def _trial(
         )
     noisy, flipped = flip_labels(train.y, noise, random_state=seed)
     train = replace(train, y=noisy)
-    model = fit_model(train, flags)
+    model = fit_model(train, flags, quiet=True)
     X_test = model.encoder.transform(test)
     ours = to_numpy(model.estimator.predict(to_device(X_test, flags.device)))
-    theirs = _svc_predictions(train, train.encode()[1], X_test, flags, seed) if with_svc else None
-    return Trial(model, flipped, ours, theirs)
+    if not with_svc:
+        return Trial(model, flipped, ours, None)
+    X = train.encode(centre=may_centre(model.classifier)).X
+    return Trial(model, flipped, ours, _svc_predictions(train, X, X_test, flags, seed))
 
 
 def _svc_predictions(

@@ -9,6 +9,7 @@ from scipy import sparse
 
 from robustkernel._base.arrays import to_numpy
 from robustkernel._cli.fitting import to_device
+from robustkernel._io.audit import with_ids
 from robustkernel._io.column import Column
 from robustkernel._io.encoder import ColumnEncoder
 from robustkernel._io.matrix_encoders import SparseEncoder
@@ -40,10 +41,10 @@ def predict_table(
     else:
         values = {"prediction": to_numpy(estimator.predict(X))}
     ids = table.find(id_name, "--id") if id_name else None
-    if ids is None and model.id is not None:
-        ids = table.match([model.id]).get(model.id)
+    if ids is None and model._id is not None:
+        ids = table.match([model._id]).get(model._id)
     gaps = encoder.count_gaps(table) if isinstance(encoder, ColumnEncoder) else {}
-    return Predicted(frame_with_ids(ids, values), gaps)
+    return Predicted(_frame_with_ids(ids, values), gaps)
 
 
 def _check_index_base(table: Table, encoder: SparseEncoder) -> None:
@@ -57,12 +58,11 @@ def _check_index_base(table: Table, encoder: SparseEncoder) -> None:
         )
 
 
-def frame_with_ids(ids: Column | None, values: Mapping[str, Any]) -> pd.DataFrame:
-    frame = pd.DataFrame(values)
-    if ids is not None:
-        if pa.types.is_integer(kind := ids.cells.type):
-            column = pd.array(ids.cells.to_pylist(), "UInt64" if kind == pa.uint64() else "Int64")
-        else:
-            column = ids.verbatim.texts.by_row()
-        frame.insert(0, f"id_{ids.name}" if ids.name in values else ids.name, column)
-    return frame
+def _frame_with_ids(ids: Column | None, values: Mapping[str, Any]) -> pd.DataFrame:
+    if ids is None:
+        return pd.DataFrame(values)
+    if pa.types.is_integer(kind := ids.cells.type):
+        column = pd.array(ids.cells.to_pylist(), "UInt64" if kind == pa.uint64() else "Int64")
+    else:
+        column = ids.verbatim.texts.by_row()
+    return with_ids(ids.name, column, values)

@@ -1,4 +1,4 @@
-"""What the text in one cell means: a name, a number, a duration, a date or nothing."""
+"""What the text in one cell means: a name, a number, a duration or nothing."""
 
 import re
 import unicodedata
@@ -38,12 +38,6 @@ _DURATIONS = (
     ),
 )
 _SECONDS = {"d": SECONDS_PER_DAY, "h": 3_600, "m": 60, "s": 1}
-_MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
-_DATE = re.compile(
-    r"(?:\d{4}([-/.])\d\d?\1\d\d?|\d\d?([-/.])\d\d?\2(?:\d{4}|\d\d)"
-    rf"|\d\d?[ -]{_MONTH}[ -]\d{{2,4}}|{_MONTH} \d\d?, \d{{4}})(?:[ T]\d\d?:\d\d.*)?",
-    re.IGNORECASE,
-)
 
 
 def tidy(text: str) -> str:
@@ -106,7 +100,3 @@ def decimal_mark(texts: Iterable[str]) -> str | None:
     found = (readings(text) for text in texts if "," in text or "." in text)
     votes = Counter(mark for reading in found if len(reading) == 1 for mark in reading)
     return max(votes, key=votes.__getitem__, default=None)
-
-
-def is_date(text: str) -> bool:
-    return _DATE.fullmatch(text) is not None

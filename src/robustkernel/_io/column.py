@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from robustkernel._io import cells, typed
-from robustkernel._io.messages import InputError, quoted
+from robustkernel._io.messages import InputError, option, quoted
 
 # Squares of anything larger overflow when summed.
 _LARGEST = 1e150
@@ -69,11 +69,6 @@ class Column:
         return pa.types.is_dictionary(self.cells.type)
 
     @property
-    def stores_dates(self) -> bool:
-        kind = self.cells.type
-        return self.declared_date or pa.types.is_timestamp(kind) or pa.types.is_date(kind)
-
-    @property
     def stores_numbers(self) -> bool:
         """Whether it has true numbers, which do not record how they were spelled."""
         if self.cells.type == typed.MIXED:
@@ -92,7 +87,7 @@ class Column:
         except pa.ArrowException:
             raise InputError(
                 f"{self.source}: column {quoted(self.name)} holds {self.cells.type}, not numbers "
-                "or text. Leave it out with --drop."
+                f"or text. Leave it out with {option('drop', self.name)}."
             ) from None
         encoded = text.fill_null("").dictionary_encode()
         return Texts(encoded.dictionary.to_pylist(), encoded.indices.to_numpy().astype(np.intp))
@@ -129,13 +124,13 @@ class Column:
         if not faults.any():
             return values
         position = int(faults.argmax())
-        text = quoted(self.texts.values[self.texts.codes[position]])
+        text = self.texts.values[self.texts.codes[position]]
         cause = "is not a number" if words[position] else "is infinite or too large"
         others = f" (one of {faults.sum():,} such cells)" if faults.sum() > 1 else ""
         units = " If the row holds units, remove the row." if words[0] and faults.sum() == 1 else ""
         raise InputError(
-            f"{self.place(position)}: {text} {cause}{others}. Correct it, or pass "
-            f"--missing {text} if it stands for no value{way_out}.{units}"
+            f"{self.place(position)}: {quoted(text)} {cause}{others}. Correct it, or pass "
+            f"{option('missing', text)} if it stands for no value{way_out}.{units}"
         )
 
     def _without_codes(self, values: NDArray, *, single: bool = False) -> NDArray[np.float64]:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from robustkernel._io.cells import BLANKS, GAP_WORDS, fold, is_missing, readings, tidy
 from robustkernel._io.column import Column
-from robustkernel._io.messages import InputError, counted, listed, quoted, warn
+from robustkernel._io.messages import InputError, counted, listed, option, quoted, warn
 
 MAX_CLASSES = 1_000
 
@@ -122,7 +122,7 @@ def _words_for_gaps(tally: Tally, typed: list[str]) -> set[str]:
     for text in sorted(words - gaps):
         warn(
             f"{tally.where}: took {quoted(text)} for a class, since it is common. If it stands "
-            f"for no label, pass --missing {quoted(text)}."
+            f"for no label, pass {option('missing', text)}."
         )
     return gaps
 
@@ -140,7 +140,7 @@ def _check_number_of_classes(tally: Tally, typed: list[str], exact: bool) -> Non
         return
     raise InputError(
         f"{tally.where} has {count:,} different values in {counted(rows, 'row')}, {cause}. "
-        "Choose another --target, or sort its values into a few classes."
+        "Choose another target, or sort its values into a few classes."
     )
 
 
@@ -158,7 +158,7 @@ def _check_spellings(tally: Tally, typed: list[str]) -> None:
                 f"{tally.source}, row {tally.first_rows[text]}, column {quoted(tally.column)}: "
                 f"the label {quoted(text)} ({counted(tally.counts[text], 'row')}) differs from "
                 f"{quoted(other)} ({counted(tally.counts[other], 'row')}) only in case, spaces or "
-                f"spelling. Make them the same, or pass --categorical {quoted(tally.column)} to "
+                f"spelling. Make them the same, or pass {option('categorical', tally.column)} to "
                 "keep them apart."
             )
 
@@ -171,5 +171,5 @@ def _warn_of_skipped(tally: Tally, kept: Collection[str]) -> None:
     first = min(tally.first_rows[text] for text in skipped)
     message = f"{tally.where}: skipped {rows} without a label (the first is row {first})."
     if words := [text for text in skipped if tidy(text) in GAP_WORDS]:
-        message += f" If {listed(words)} is a class, pass --categorical {quoted(tally.column)}."
+        message += f" If {listed(words)} is a class, pass {option('categorical', tally.column)}."
     warn(message)

@@ -42,6 +42,25 @@ def collecting_warnings() -> Iterator[list[InputWarning]]:
         _collected.reset(token)
 
 
+_in_python: ContextVar[bool] = ContextVar("in_python", default=False)
+
+
+@contextmanager
+def naming_parameters() -> Iterator[None]:
+    """Make messages suggest `TableModel`'s parameters in place of the commands' flags."""
+    token = _in_python.set(True)
+    try:
+        yield
+    finally:
+        _in_python.reset(token)
+
+
+def option(name: str, value: object = None) -> str:
+    """A setting as the user would write it: `--drop 'age'` or `drop='age'`."""
+    shown = "" if value is None else quoted(value)
+    return f"{name}={shown}" if _in_python.get() else f"--{name} {shown}".rstrip()
+
+
 def quoted(value: object) -> str:
     """Quote a user's text, cut to a readable length and with invisible characters spelled out."""
     text = str(value)

@@ -1,57 +1,83 @@
-"""Decide what each would-be feature is: numbers, categories, or nothing to learn from."""
+"""Decide what each would-be feature is: numbers, categories, dates, lists, text, or nothing."""
 
 import re
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from robustkernel._io.cells import GAPS, fold, is_date, readings
+from robustkernel._base.arrays import spread
+from robustkernel._io import dates, identifiers, typed
+from robustkernel._io.cells import GAPS, fold, readings
 from robustkernel._io.column import Column
-from robustkernel._io.messages import InputError, listed, log, quoted, warn
+from robustkernel._io.identifiers import ENOUGH_ROWS
+from robustkernel._io.lists import list_length
+from robustkernel._io.messages import InputError, listed, log, option, quoted, warn
 from robustkernel._io.table import Table
 
 # A join puts `view:` before a name that several files have.
 _UNNAMED = re.compile(r"(?:.+:)?Unnamed: (\d+)(\.\d+)?")
 _STORED_INDEX = re.compile(r"(?:.+:)?__(index_level_\d+|null_dask_index)__")
 _INDEX_NAMES = {"index", "level_0", "rownames", "row.names", "x", "...1"}
-_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|key|no|nr)($|[\W_]))|[a-z]I[dD]$")
 _WITH_UNIT = re.compile(r"[-+]?\d[\d.,]* ?[^\d\s]{1,5}")
-# With fewer rows than this, any column may have no repeats.
-_ENOUGH_ROWS = 20
+_CODE = re.compile(r"[^\W\d_].*\d.*")
+_SAMPLE = 200
+# Texts of fewer characters share too few whole words, so they are compared by parts of words.
+_SHORT_TEXT = 500
 
 
 @dataclass(frozen=True)
 class Features:
-    """Names of the columns to learn from."""
+    """Names of the columns to learn from, some with how to read them."""
 
     numeric: tuple[str, ...] = ()
     categorical: tuple[str, ...] = ()
+    dates: Mapping[str, bool | None] = field(default_factory=dict)  # whether the day is first
+    vectors: Mapping[str, int] = field(default_factory=dict)  # their length
+    texts: Mapping[str, bool] = field(default_factory=dict)  # whether to cut words into parts
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return (*self.numeric, *self.categorical, *self.dates, *self.vectors, *self.texts)
 
 
-def survey(table: Table, names: Sequence[str], categorical: Collection[str]) -> Features:
-    """Sort `names` by kind, and say what was left out. `categorical` overrules the cells."""
-    kinds: dict[str, list[str]] = {}
+def survey(
+    table: Table, names: Sequence[str], categorical: Collection[str], text: Collection[str] = ()
+) -> Features:
+    """Sort `names` by kind, and say what was left out. The last two overrule the cells."""
+    given = dict.fromkeys(categorical, "categorical") | dict.fromkeys(text, "text")
+    kinds: dict[str, dict[str, Column]] = {kind: {} for kind in (*_USED, *_LEFT_OUT, *_SILENT)}
     first = next(iter(table.columns), None)
     for name in names:
-        kind = "categorical" if name in categorical else _kind(table.columns[name], name == first)
-        kinds.setdefault(kind, []).append(name)
-    if "index" in kinds:
+        column = table.columns[name]
+        kinds[given.get(name) or _kind(column, name == first)][name] = column
+    if kinds["index"]:
         log.info("Left out the index column.")
+    options = {name: option(name) for name in ("id", "drop", "categorical", "text")}
     for kind, reason in _LEFT_OUT.items():
-        if kind in kinds:
-            warn(f"Left out {listed(kinds[kind])}: {reason}")
-    features = Features(tuple(kinds.get("numeric", ())), tuple(kinds.get("categorical", ())))
-    if not (features.numeric or features.categorical):
+        if kinds[kind]:
+            warn(f"Left out {listed(kinds[kind])}: {reason.format(**options)}")
+    features = Features(
+        tuple(kinds["numeric"]),
+        tuple(kinds["categorical"]),
+        {name: _day_first(column) for name, column in kinds["date"].items()},
+        {name: list_length(column) or 0 for name, column in kinds["vector"].items()},
+        {name: _is_short(column) for name, column in kinds["text"].items()},
+    )
+    if not features.names:
         raise InputError(f"{table.source} has no columns left to learn from.")
     return features
 
 
+_USED = ("numeric", "categorical", "date", "vector", "text")
+_SILENT = ("index", "margin")
 _LEFT_OUT = {
     "empty": "no values.",
     "unnamed": "no name in the header.",
-    "date": "dates. To use one, turn it into a number, such as an age.",
-    "id": "nearly every value differs, like an id or free text. Use --id or --drop.",
+    "unclear date": "the day, the month and the year cannot be told apart. Write dates as in "
+    "2024-01-31.",
+    "id": "the values look like an id, a path or a name. Confirm that with {id} or {drop}, or "
+    "use them with {categorical} or {text}.",
 }
 
 
@@ -62,23 +88,44 @@ def _kind(column: Column, is_first: bool) -> str:
         if GAPS.issuperset(column.texts.values):
             return "margin"
         return "index" if unnamed[1] == "0" else "unnamed"
-    if column.stores_dates:
-        return "date"
-    if column.declared_categorical or _holds_words(column):
+    if typed.is_number_list(column.cells.type):
+        return "vector" if list_length(column) else "empty"
+    if dates.is_stored(column):
+        return "date" if column.cells.null_count < len(column.cells) else "empty"
+    if column.declared_date or column.declared_categorical:
         return _text_kind(column)
-    name = quoted(column.name)
-    values = column.numbers(f", --categorical {name} if the column holds categories, or --drop it")
+    if _holds_words(column) or _holds_codes(column):
+        return _text_kind(column)
+    return _number_kind(column, is_first)
+
+
+def _number_kind(column: Column, is_first: bool) -> str:
+    name = column.name
+    way_out = f", {option('categorical', name)} if it holds categories, or {option('drop', name)}"
+    values = column.numbers(way_out)
     values = values[~np.isnan(values)]
     if not len(values):
         return "empty"
-    if is_first and column.name.lower() in _INDEX_NAMES and _counts_rows(values):
+    if is_first and name.lower() in _INDEX_NAMES and _counts_rows(values):
         return "index"
-    if _is_numeric_id(column.name, values, is_first):
+    if identifiers.is_numeric_id(name, values):
+        return "id"
+    if identifiers.may_be_numeric_id(name, values, is_first):
         warn(
-            f"Column {name} looks like an id, but is used as a feature. If it is one, pass "
-            f"--id {name} or --drop {name}."
+            f"Column {quoted(name)} looks like an id, but is used as a feature. If it is one, pass "
+            f"{option('id', name)} or {option('drop', name)}."
         )
     return "numeric"
+
+
+def _holds_codes(column: Column) -> bool:
+    """Whether whole numbers stand among many codes such as `PC 17599`, as tickets or postcodes."""
+    values, words = column.parsed
+    if words.mean() < 0.05 or (values[np.isfinite(values)] % 1).any():
+        return False
+    texts = column.texts
+    distinct = (texts.values[code] for code in np.unique(texts.codes[words]))
+    return sum(bool(_CODE.fullmatch(text)) for text in distinct) >= 10
 
 
 def _holds_words(column: Column) -> bool:
@@ -95,34 +142,43 @@ def _counts_rows(values: np.ndarray) -> bool:
     return bool(len(steps) and (steps >= 1).all() and not (steps % 1).any() and steps.mean() < 1.5)
 
 
-def _is_numeric_id(name: str, values: np.ndarray, is_first: bool) -> bool:
-    if len(values) < _ENOUGH_ROWS or (values % 1).any():
-        return False
-    distinct = len(np.unique(values)) / len(values)
-    if _ID_NAME.search(name):
-        return distinct > 0.2
-    in_a_run = distinct == 1 and (np.ptp(values) < 1.1 * len(values) or (np.diff(values) > 0).all())
-    return bool(in_a_run or (is_first and distinct > 0.9 and values.min() >= 0))
-
-
 def _text_kind(column: Column) -> str:
     texts = column.texts
     values = [text for text in texts.values if text not in GAPS]
-    rows = sum(n for text, n in zip(texts.values, texts.counts(), strict=True) if text not in GAPS)
+    cells = sum(n for text, n in zip(texts.values, texts.counts(), strict=True) if text not in GAPS)
     if not values:
         return "empty"
-    sample = values[:100]
-    if sum(map(is_date, sample)) > 0.9 * len(sample):
-        return "date"
-    if len(values) > _ENOUGH_ROWS and all(map(_WITH_UNIT.fullmatch, sample)):
+    sample = [values[at] for at in spread(np.arange(len(values)), _SAMPLE)]
+    if sum(map(dates.is_date, sample)) > 0.9 * len(sample):
+        is_clear = _day_first(column) is not None or not any(map(dates.is_ambiguous, values))
+        return "date" if is_clear else "unclear date"
+    if column.declared_date:
+        return "unclear date"
+    if list_length(column):
+        return "vector"
+    # The few answers of a questionnaire are categories, however long they are.
+    is_free = len(values) > max(ENOUGH_ROWS / 2, min(cells / 2, 100))
+    if is_free and identifiers.is_prose(column.name, sample):
+        return "text"
+    if len(values) > ENOUGH_ROWS and all(map(_WITH_UNIT.fullmatch, sample)):
         warn(
             f"{column.place(texts.first(values[0]))}: values such as {quoted(values[0])} are "
             "text. If they are measurements, remove the unit."
         )
-    if len(values) > 0.9 * rows and len(column.rows) >= _ENOUGH_ROWS:
+    has_rows = len(column.rows) >= ENOUGH_ROWS
+    if has_rows and identifiers.is_text_id(column.name, sample, len(values), cells):
         return "id"
     _warn_of_spellings(column, values)
     return "categorical"
+
+
+def _day_first(column: Column) -> bool | None:
+    return None if dates.is_stored(column) else dates.puts_day_first(column.texts.values)
+
+
+def _is_short(column: Column) -> bool:
+    lengths = [len(text) for text in column.texts.values if text not in GAPS]
+    return sum(lengths) <= _SHORT_TEXT * len(lengths)
 
 
 def _warn_of_spellings(column: Column, values: list[str]) -> None:

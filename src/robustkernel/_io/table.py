@@ -7,7 +7,6 @@ from fnmatch import fnmatchcase
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 from scipy import sparse
@@ -16,7 +15,7 @@ from robustkernel._io.cells import fold, tidy
 from robustkernel._io.column import Column
 from robustkernel._io.limits import check_columns
 from robustkernel._io.messages import InputError, listed, quoted
-from robustkernel._io.typed import MIXED, from_series, whole
+from robustkernel._io.typed import MIXED, whole
 
 TRANSPOSE_HINT = "It looks transposed: pass --transpose if each of its columns is a sample."
 
@@ -143,15 +142,6 @@ def make_table(
             )
         columns[name] = Column(name, array, numbers, source, **spelling)
     return Table(source, columns, numbers)
-
-
-def from_frame(frame: pd.DataFrame, wanted: Iterable[str], missing: Iterable[str] = ()) -> Table:
-    """Convert only the columns that may be `wanted`: the others can hold anything."""
-    keys = {fold(name) for name in wanted}
-    frame = frame.loc[:, [fold(tidy(str(name))) in keys for name in frame.columns]]
-    arrays = (from_series(series) for _, series in frame.items())
-    names, rows = list(frame.columns), range(1, len(frame) + 1)
-    return make_table("the DataFrame", names, arrays, rows, missing=frozenset(missing))
 
 
 def concatenate(parts: Sequence[Table]) -> Table:

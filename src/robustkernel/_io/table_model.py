@@ -1,63 +1,184 @@
-"""A fitted estimator together with the way from a table's columns to its input."""
+"""The estimator for a table as it is: from its columns to a fitted classifier, and back."""
 
-from dataclasses import dataclass
-from typing import Any
+import numbers
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags, check_scalar
+from sklearn.utils.validation import check_is_fitted, validate_data
 
+from robustkernel._io.audit import LabelledRows
+from robustkernel._io.classifiers import check_template, estimator_for, may_centre, views_for
+from robustkernel._io.column import Column
 from robustkernel._io.encoder import ColumnEncoder
 from robustkernel._io.formats.header import choose_layout, numbered
+from robustkernel._io.frame_training import prepare_frame, roles_of
+from robustkernel._io.frames import as_frame, column_names, from_frame, is_frame
 from robustkernel._io.matrix_encoders import SparseEncoder, StackEncoder
-from robustkernel._io.messages import InputError
-from robustkernel._io.table import Table, from_frame
+from robustkernel._io.messages import InputError, log, naming_parameters
+from robustkernel._io.table import Table
+from robustkernel._io.training import Encoded, Encoder, Plan, TrainingSet
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class TableModel:
-    """A classifier that predicts from a DataFrame: what ``robustkernel fit`` saves.
+class TableModel(ClassifierMixin, BaseEstimator):
+    """A tuned, audited classifier on a pandas or polars frame as it is.
 
-    Get one from `robustkernel.load`. Columns match by name, in any order and letter case, and
-    extra ones are ignored. They are imputed, scaled and encoded as the training rows were.
+    Columns may hold numbers, categories, dates, free text or embeddings, with gaps. Ids, paths and
+    names are left out. The commands fit and save this class, so a file and its frame give the same
+    model. To predict, columns match by name, in any order and letter case, and extra ones are
+    ignored.
 
-    A model fitted on a LIBSVM file takes a sparse matrix whose column ``j`` is the file's index
-    ``j``. One fitted on kernels takes a stack of shape (rows, training rows, kernels),
-    or, if the kernels came as tables, a DataFrame with the same columns.
+    Parameters
+    ----------
+    classifier : RobustSVCCV, MKLClassifierCV or None
+        An unfitted template, whose `standardize` is ignored. None is `MKLClassifierCV` if there are
+        views, as there are when text or embeddings stand beside other columns, and otherwise
+        `RobustSVCCV`.
+    views : dict, optional
+        Each view's name and columns. Columns in no view are left out.
+    id : str, optional
+        The column that names each row in `audit`. It is not a feature.
+    drop : str or list, optional
+        Columns to leave out: names, globs such as ``"raw_*"``, or positions.
+    categorical : str or list, optional
+        Columns whose values are categories, whatever they look like.
+    text : str or list, optional
+        Columns of free text, whatever they look like.
+    missing : str, number or list
+        Further words or codes for "no value", such as -999.
 
     Attributes
     ----------
-    encoder : object
+    classes_ : ndarray of shape (n_classes,)
+        From a file, integers if all labels were plain integers, and otherwise strings.
+    estimator_ : RobustSVCCV or MKLClassifierCV
+        The classifier, fitted on the encoded columns of the rows that have a label.
+    encoder_ : object
         What was learned about the columns.
-    estimator : RobustSVCCV or MKLClassifierCV
-        The classifier, fitted on the encoded columns.
-    target : str
-        Name of the column of labels.
-    id : str or None
-        Name of the column that identifies a row.
-    views : dict of str to tuple of str
+    notes_ : tuple of str
+        What was done to the columns. Leaving one out gives a warning instead.
+    views_ : dict of str to tuple of str
         Each view's columns. Empty for a model without views.
-    columns : tuple of str
+    target_ : str
+        Name of the labels; empty if they had none.
+    columns_ : tuple of str
         All columns of the training table, in order.
-    missing : tuple of str
-        Further words for "no value" that the fit was given.
+    estimator, encoder, target, columns
+        The same, without the underscore.
+
+    Notes
+    -----
+    ``robustkernel fit`` sets `views`, `id` and `missing` to what it found, with the table's own
+    names. If it read a LIBSVM file, the model takes a sparse matrix whose column ``j`` is the
+    file's index ``j``. If it read kernels, the model takes a stack of shape (rows, training rows,
+    kernels), or, if the kernels came as tables, a DataFrame with the same columns.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from robustkernel import TableModel
+    >>> X, y = load_wine(return_X_y=True, as_frame=True)
+    >>> list(TableModel().fit(X, y).audit(top=3))
+    ['row', 'given_label', 'suggested_label', 'score']
     """
 
-    encoder: ColumnEncoder | SparseEncoder | StackEncoder
-    estimator: Any
-    target: str
-    id: str | None
-    views: dict[str, tuple[str, ...]]
-    columns: tuple[str, ...]
-    missing: tuple[str, ...]
+    encoder_: Encoder
+    _id: str | None
+    _missing: tuple[str, ...]
+    _labelled: LabelledRows | None  # None in a model file that predates `audit`
+
+    def __init__(
+        self,
+        *,
+        classifier: Any = None,
+        views: Mapping[str, Any] | None = None,
+        id: str | None = None,
+        drop: Any = None,
+        categorical: Any = None,
+        text: Any = None,
+        missing: Any = (),
+    ) -> None:
+        self.classifier = classifier
+        self.views = views
+        self.id = id
+        self.drop = drop
+        self.categorical = categorical
+        self.text = text
+        self.missing = missing
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Learn how to encode the columns, and fit the classifier on them.
+
+        Parameters
+        ----------
+        X : pandas or polars DataFrame
+            A column with the name of `y` is left out. An array's columns are named "1", "2", ...
+        y : array-like of shape (n_rows,)
+            Rows without a label are skipped, with a warning.
+        sample_weight : array-like of shape (n_rows,), optional
+            A weight of 2 counts as two rows.
+        groups : array-like of shape (n_rows,), optional
+            Rows of one group, such as a patient, stay in one fold.
+        """
+        check_template(self.classifier)
+        frame, missing = as_frame(X), _words(self.missing)
+        views = self.views or getattr(self.classifier, "views", None)
+        selections = {name: getattr(self, name) for name in ("drop", "categorical", "text")}
+        with naming_parameters():
+            table = from_frame(frame, missing=missing)
+            roles = roles_of(table, y, views, self.id, **selections)
+            self._fit_rows(prepare_frame(table, roles, missing, y, sample_weight, groups))
+        self._set_inputs(column_names(frame), frame.shape[1])
+        return self
+
+    def audit(self, top: int | None = None) -> pd.DataFrame:
+        """List the training rows whose labels look wrong, worst first.
+
+        Parameters
+        ----------
+        top : int, optional
+            How many rows to list, suspect or not. By default, the suspects.
+
+        Returns
+        -------
+        DataFrame
+            The `id` column if there is one; `row`, the position in `X` or the row in the file;
+            `given_label`; `suggested_label`, which is the given one for a row that is no suspect;
+            and `score`, the estimated chance that the given label is right.
+        """
+        check_is_fitted(self)
+        if top is not None:
+            check_scalar(top, "top", numbers.Integral, min_val=0)
+        if self._labelled is None:
+            raise ValueError("This model's file does not hold its training labels. Fit it again.")
+        return self._labelled.audit(self.estimator_, self._id, top)
 
     @property
     def classes_(self) -> NDArray:
-        """The labels as typed: integers if all were plain integers, otherwise strings."""
-        return self.estimator.classes_
+        return self.estimator_.classes_
 
-    def predict(self, X: pd.DataFrame) -> NDArray:
+    @property
+    def estimator(self) -> Any:
+        return self.estimator_
+
+    @property
+    def encoder(self) -> Encoder:
+        return self.encoder_
+
+    @property
+    def target(self) -> str:
+        return self.target_
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return self.columns_
+
+    def predict(self, X: Any) -> NDArray:
         """Predict a label for each row.
 
         Parameters
@@ -69,9 +190,10 @@ class TableModel:
         -------
         ndarray of shape (n_rows,)
         """
-        return self.estimator.predict(self._encode(X))
+        encoded = self._encode(X)
+        return self.estimator_.predict(encoded)
 
-    def predict_proba(self, X: pd.DataFrame) -> NDArray:
+    def predict_proba(self, X: Any) -> NDArray:
         """Estimate the probability that each class is a row's true one.
 
         Parameters
@@ -84,9 +206,10 @@ class TableModel:
         ndarray of shape (n_rows, n_classes)
             Columns are in the order of `classes_`.
         """
-        return self.estimator.predict_proba(self._encode(X))
+        encoded = self._encode(X)
+        return self.estimator_.predict_proba(encoded)
 
-    def decision_function(self, X: pd.DataFrame) -> NDArray:
+    def decision_function(self, X: Any) -> NDArray:
         """Score each row.
 
         Parameters
@@ -99,48 +222,119 @@ class TableModel:
         ndarray of shape (n_rows,) or (n_rows, n_classes)
             With two classes, a positive score favours ``classes_[1]``.
         """
-        return self.estimator.decision_function(self._encode(X))
+        encoded = self._encode(X)
+        return self.estimator_.decision_function(encoded)
 
     @property
     def _numbered(self) -> bool:
         """Whether the training file had no header."""
-        return bool(self.columns) and list(self.columns) == numbered(len(self.columns))
+        return bool(self.columns_) and list(self.columns_) == numbered(len(self.columns_))
 
     @property
     def _needed(self) -> tuple[str, ...]:
         """The columns that new rows must have."""
-        if isinstance(self.encoder, StackEncoder):
-            return tuple(name for names in self.encoder.columns for name in names)
-        return self.encoder.names if isinstance(self.encoder, ColumnEncoder) else ()
+        if isinstance(self.encoder_, StackEncoder):
+            return tuple(name for names in self.encoder_.columns for name in names)
+        return self.encoder_.names if isinstance(self.encoder_, ColumnEncoder) else ()
 
     @property
     def _layouts(self) -> list[list[str]]:
         """The columns that new rows without a header may have."""
-        if not isinstance(self.encoder, ColumnEncoder):
+        if not isinstance(self.encoder_, ColumnEncoder):
             return []
-        unused = set(self.columns) - set(self.encoder.names)
-        return [[n for n in self.columns if n not in out] for out in ((), {self.target}, unused)]
+        unused = set(self.columns_) - set(self.encoder_.names)
+        return [[n for n in self.columns_ if n not in out] for out in ((), {self.target_}, unused)]
+
+    def _fit_rows(
+        self, rows: TrainingSet, place: Callable[[Any], Any] = lambda X: X, *, quiet: bool = False
+    ) -> Self:
+        """Fit on a table that was read and checked. `place` moves its matrix to a device."""
+        encoded = rows.encode(centre=may_centre(self.classifier))
+        encoded = encoded._replace(X=place(encoded.X), notes=() if quiet else encoded.notes)
+        metadata = rows.weights, rows.groups, rows.table.rows, rows.ids
+        return self._fit_encoded(rows.plan, encoded, rows.y, *metadata)
+
+    def _fit_encoded(
+        self,
+        plan: Plan,
+        encoded: Encoded,
+        y: NDArray,
+        weights: NDArray | None,
+        groups: NDArray | None,
+        rows: NDArray,
+        ids: Column | None = None,
+    ) -> Self:
+        for note in encoded.notes:
+            log.info(note)
+        views = views_for(self.classifier, plan)
+        estimator = estimator_for(self.classifier, views, encoded.encoder)
+        estimator.fit(encoded.X, y, sample_weight=weights, groups=groups)
+        if isinstance(encoded.encoder, ColumnEncoder):
+            # The encoder checks new rows, in their own names and units.
+            estimator._training_range = None
+        labelled = LabelledRows.of(rows, y, estimator.classes_, ids)
+        table = plan.target, plan.roles.id, views, plan.columns, plan.missing
+        return self._set_fitted(encoded.encoder, estimator, *table, encoded.notes, labelled)
+
+    def _set_fitted(
+        self,
+        encoder: Encoder,
+        estimator: Any,
+        target: str,
+        id: str | None,
+        views: dict[str, tuple[str, ...]],
+        columns: tuple[str, ...],
+        missing: tuple[str, ...],
+        notes: tuple[str, ...] = (),
+        labelled: LabelledRows | None = None,
+    ) -> Self:
+        self.encoder_, self.estimator_, self.target_, self._id = encoder, estimator, target, id
+        self.views_, self.columns_, self._missing = views, columns, missing
+        self.notes_, self._labelled = notes, labelled
+        if isinstance(encoder, ColumnEncoder):
+            inputs = [name for name in columns if name != target]
+            self._set_inputs(None if self._numbered else inputs, len(inputs))
+        return self
+
+    def _set_inputs(self, names: list[str] | None, count: int) -> None:
+        self.n_features_in_ = count
+        self.__dict__.pop("feature_names_in_", None)
+        if names is not None:
+            self.feature_names_in_ = np.array(names, dtype=object)
 
     def _encode(self, X: Any) -> Any:
-        if isinstance(self.encoder, ColumnEncoder):
-            if not isinstance(X, pd.DataFrame):
-                raise InputError(
-                    f"Columns match by name, so X must be a DataFrame, not {type(X).__name__}."
-                )
-            if self._numbered and list(X.columns) == list(range(X.shape[1])):
-                # pandas counts from 0 where there is no header, and the model counts from 1.
-                X = X.set_axis(choose_layout("X", X.shape[1], self._layouts), axis=1)
-            return self.encoder.transform(from_frame(X, self.encoder.names, self.missing))
-        if isinstance(X, pd.DataFrame) and self._needed:
-            return self.encoder.transform(from_frame(X, self._needed, self.missing))
-        matrix = sparse.csr_matrix(X) if isinstance(self.encoder, SparseEncoder) else np.asarray(X)
-        if isinstance(self.encoder, SparseEncoder) and (shift := self.encoder.likely_shift(matrix)):
+        check_is_fitted(self)
+        with naming_parameters():
+            return self.encoder_.transform(self._table(X))
+
+    def _table(self, X: Any) -> Table:
+        encoder = self.encoder_
+        if isinstance(encoder, ColumnEncoder):
+            frame, names = as_frame(X), None
+            if not is_frame(X):
+                validate_data(self, frame.to_numpy(), reset=False, skip_check_array=True)
+                names = getattr(self, "feature_names_in_", None)
+            if self._numbered and column_names(frame) is None:
+                names = choose_layout("X", frame.shape[1], self._layouts)
+            return from_frame(frame, self._needed, self._missing, names)
+        if is_frame(X) and self._needed:
+            return from_frame(as_frame(X), self._needed, self._missing)
+        matrix = sparse.csr_matrix(X) if isinstance(encoder, SparseEncoder) else np.asarray(X)
+        if isinstance(encoder, SparseEncoder) and (shift := encoder.likely_shift(matrix)):
             raise InputError(
                 f"The columns of X seem to lie one to the {'left' if shift > 0 else 'right'} of "
                 "the training file's indices. Column j must be index j, as "
                 "load_svmlight_file(..., zero_based=True) reads a file that counts the same way."
             )
-        return self.encoder.transform(Table("X", {}, np.arange(matrix.shape[0]), matrix))
+        return Table("X", {}, np.arange(matrix.shape[0]), matrix)
 
-    def __repr__(self) -> str:
-        return f"TableModel(target={self.target!r}, estimator={type(self.estimator).__name__})"
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        return tags
+
+
+def _words(missing: Any) -> frozenset[str]:
+    is_list = isinstance(missing, Iterable) and not isinstance(missing, str)
+    words = () if missing is None else missing if is_list else [missing]
+    return frozenset(str(word).strip() for word in words)

@@ -1,24 +1,24 @@
 """From a table and the roles that a user gave its columns, to rows ready for an estimator."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, Self
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from robustkernel._base.fences import Fences
+from robustkernel._base.fences import as_counts
 from robustkernel._io import views as grouping
 from robustkernel._io.cells import GAPS
 from robustkernel._io.column import Column
 from robustkernel._io.encoder import ColumnEncoder, Summary
+from robustkernel._io.encoding.scaling import Shapes, shapes_of
 from robustkernel._io.joining import describe_repeat
 from robustkernel._io.kernel_tables import as_stack, column_kernels, libsvm_kernel
 from robustkernel._io.labels import Tally, find_classes, labelled_rows
 from robustkernel._io.matrix_encoders import SparseEncoder, StackEncoder
-from robustkernel._io.messages import InputError, counted, listed, log, quoted, warn
-from robustkernel._io.scaling import fences_of
+from robustkernel._io.messages import InputError, counted, listed, log, option, quoted, warn
 from robustkernel._io.survey import Features, survey
 from robustkernel._io.table import Table
 
@@ -38,7 +38,8 @@ class Roles:
     weight: str | None = None
     drop: Sequence[str] = ()
     categorical: Sequence[str] = ()
-    views: Sequence[str] = ()
+    text: Sequence[str] = ()
+    views: Mapping[str, Sequence[str]] = field(default_factory=dict)
     prefix_views: bool = False
     precomputed: bool = False
 
@@ -60,12 +61,27 @@ class Roles:
         for role in ("id", "groups", "weight"):
             if names[role] == names["target"]:
                 raise InputError(f"Column {quoted(target)} cannot be both --target and --{role}.")
+
+        def matching(globs: Sequence[str], role: str) -> list[str]:
+            return [name for glob in globs for name in table.glob(glob, role)]
+
+        if table.matrix is not None and (self.views or self.prefix_views):
+            raise InputError(f"Views are sets of named columns, and {table.source} has none.")
         return replace(
             self,
             **names,  # type: ignore[arg-type]
-            drop=[name for glob in self.drop for name in table.glob(glob, "--drop")],
-            categorical=[n for glob in self.categorical for n in table.glob(glob, "--categorical")],
-        )
+            drop=matching(self.drop, "--drop"),
+            categorical=matching(self.categorical, "--categorical"),
+            text=matching(self.text, "--text"),
+            views={view: matching(own, f"view {quoted(view)}") for view, own in self.views.items()},
+        ).checked()
+
+    def checked(self) -> Self:
+        if both := [name for name in self.text if name in self.categorical]:
+            raise InputError(
+                f"{listed(both)} cannot be both {option('categorical')} and {option('text')}."
+            )
+        return self
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,6 +96,11 @@ class Plan:
     columns: tuple[str, ...]
     missing: tuple[str, ...]
 
+    @property
+    def separated_views(self) -> grouping.Views:
+        """The user's `views`, and those that text and lists need."""
+        return grouping.separate(self.views, self.features)
+
     def select(self, table: Table) -> "TrainingSet":
         """Keep the rows that have a label."""
         positions, y = labelled_rows(table.columns[self.target], self.classes)
@@ -90,6 +111,12 @@ class Plan:
         groups = _groups(table.columns[self.roles.groups]) if self.roles.groups else None
         stack = StackEncoder(width, positions, table.kernel_names) if table.is_stack else None
         return TrainingSet(self, table, y, weights, groups, stack)
+
+
+class Encoded(NamedTuple):
+    encoder: Encoder
+    X: Any
+    notes: tuple[str, ...] = ()  # what was done to the columns
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,27 +137,33 @@ class TrainingSet:
         y = self.y[positions]
         return replace(self, table=table, y=y, weights=weights, groups=groups, stack=stack)
 
-    def fences(self) -> Fences:
-        numeric = [self.table.columns[name] for name in self.plan.features.numeric]
-        return fences_of(numeric, self._counts())
+    @property
+    def ids(self) -> Column | None:
+        return self.table.columns[self.plan.roles.id] if self.plan.roles.id else None
 
-    def summary(self, fences: Fences | None = None) -> Summary:
-        """Summaries add up only if they were given the same `fences`."""
-        return Summary.of(self.table, self.plan.features, self._counts(), fences or self.fences())
+    def shapes(self) -> Shapes:
+        numeric = [self.table.columns[name] for name in self.plan.features.numeric]
+        return shapes_of(numeric, self._counts())
+
+    def summary(self, shapes: Shapes | None = None) -> Summary:
+        """Summaries add up only if they were given the same `shapes`."""
+        return Summary.of(self.table, self.plan.features, self._counts(), shapes or self.shapes())
 
     def _counts(self) -> NDArray:
-        return np.ones(len(self.y)) if self.weights is None else self.weights
+        if self.weights is None:
+            return np.ones(len(self.y))
+        return as_counts(self.weights) if self.weights.any() else self.weights
 
-    def encode(self, *, centre: bool = True) -> tuple[Encoder, Any]:
+    def encode(self, *, centre: bool = True) -> Encoded:
         """Learn the encoding from these rows alone, and return it with their matrix."""
         if self.stack is not None:
-            return self.stack, self.table.matrix
-        encoder: Encoder
-        if self.table.matrix is None:
-            encoder = ColumnEncoder.from_summary(self.summary(), centre=centre)
-        else:
-            encoder = SparseEncoder.fit(self.table, centre=centre)
-        return encoder, encoder.transform(self.table)
+            return Encoded(self.stack, self.table.matrix)
+        if self.table.matrix is not None:
+            scaler = SparseEncoder.fit(self.table, centre=centre)
+            return Encoded(scaler, scaler.transform(self.table))
+        summary = self.summary()
+        encoder = summary.encoder(centre=centre)
+        return Encoded(encoder, encoder.transform(self.table), tuple(summary.notes(centre=centre)))
 
 
 def prepare(table: Table, roles: Roles, files: Mapping[str, Sequence[str]]) -> TrainingSet:
@@ -151,17 +184,20 @@ def prepare(table: Table, roles: Roles, files: Mapping[str, Sequence[str]]) -> T
         kernels = replace(kernels, labelled=kernels.labelled[rows.stack.labelled])
         views = dict(zip(kernels.kernel_names, kernels.columns, strict=False))
         rows = replace(rows, stack=kernels, plan=replace(plan, views=views))
-    if roles.id and (repeat := describe_repeat(rows.table.columns[roles.id])):
-        same = "" if roles.groups else f" For repeated subjects, add --groups {quoted(roles.id)}."
-        warn(repeat + same)
+    warn_of_repeated_ids(rows)
     if rows.weights is not None and not rows.weights.any():
         where = f"column {quoted(roles.weight)}" if roles.weight else "braces"
         raise InputError(f"{table.source}: every weight in {where} is zero.")
     if table.weights is not None:
         fate = "Ignored" if roles.weight else "Used"
         log.info(f"{fate} the weights in braces at the ends of the rows.")
-    rows.summary().report()
     return rows
+
+
+def warn_of_repeated_ids(rows: TrainingSet) -> None:
+    if rows.ids is not None and (repeat := describe_repeat(rows.ids)):
+        way_out = f" For repeated subjects, give {quoted(rows.ids.name)} as {option('groups')} too."
+        warn(repeat + way_out * (rows.groups is None))
 
 
 def _kernels_in(
@@ -197,15 +233,25 @@ def make_plan(table: Table, roles: Roles, tally: Tally, files: Mapping[str, Sequ
         if roles.views or roles.prefix_views:
             raise InputError(f"Views are sets of named columns, and {table.source} has none.")
         return Plan(roles, target, classes, Features(), {}, (), missing)
-    names = _free_columns(table, roles)
-    declared = grouping.from_globs(table, roles.views)
-    if declared:
-        names = _in_views(names, declared)
     labelled, _ = labelled_rows(labels, classes)
     rows = table.take(labelled) if 0 < len(labelled) < len(table) else table
-    features = survey(rows, names, set(roles.categorical))
-    views = _choose_views(features, roles, declared, files)
-    return Plan(roles, target, classes, features, views, tuple(table.columns), missing)
+    return plan_columns(rows, roles, files, classes, missing)
+
+
+def plan_columns(
+    rows: Table,
+    roles: Roles,
+    files: Mapping[str, Sequence[str]],
+    classes: dict[str, str | int],
+    missing: tuple[str, ...],
+) -> Plan:
+    """Decide from the labelled `rows`, but not from their labels, what each column is."""
+    names = _free_columns(rows, roles)
+    if roles.views:
+        names = _in_views(names, roles.views)
+    features = survey(rows, names, set(roles.categorical), set(roles.text))
+    views = _choose_views(features, roles, roles.views, files)
+    return Plan(roles, roles.target or "", classes, features, views, tuple(rows.columns), missing)
 
 
 def _in_views(names: list[str], views: Mapping[str, Sequence[str]]) -> list[str]:
@@ -221,7 +267,7 @@ def _choose_views(
     declared: Mapping[str, Sequence[str]],
     files: Mapping[str, Sequence[str]],
 ) -> grouping.Views:
-    names = features.numeric + features.categorical
+    names = features.names
     if declared and roles.prefix_views:
         raise InputError("Use either --view or --prefix-views.")
     if declared:

@@ -61,10 +61,25 @@ def from_series(series: pd.Series) -> pa.Array:
     if isinstance(dtype, pd.CategoricalDtype):
         codes, categories = series.cat.codes.to_numpy(), from_series(pd.Series(dtype.categories))
         return pa.DictionaryArray.from_arrays(codes, to_text(categories), mask=codes < 0)
-    is_foreign = isinstance(dtype, pd.SparseDtype | pd.PeriodDtype | pd.IntervalDtype)
+    if isinstance(dtype, pd.SparseDtype):
+        return from_series(series.sparse.to_dense())
+    if dtype == np.dtype(object) and (lists := _number_lists(series)) is not None:
+        return lists
+    is_foreign = isinstance(dtype, pd.PeriodDtype | pd.IntervalDtype)
     if is_foreign or (dtype in (object, complex) and pd.api.types.infer_dtype(series) != "string"):
         return mixed([to_cell(value) for value in series])
     return whole(pa.array(series, from_pandas=True))
+
+
+def _number_lists(series: pd.Series) -> pa.Array | None:
+    present = series.dropna()
+    if not (len(present) and isinstance(present.iloc[0], list | tuple | np.ndarray)):
+        return None
+    try:
+        lists = whole(pa.array(series, from_pandas=True))
+    except pa.ArrowException:
+        return None
+    return lists if is_number_list(lists.type) else None
 
 
 def whole(array: pa.Array | pa.ChunkedArray) -> pa.Array:
@@ -77,6 +92,11 @@ def decoded(array: pa.Array) -> pa.Array:
 
 def is_number(kind: pa.DataType) -> bool:
     return pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
+
+
+def is_number_list(kind: pa.DataType) -> bool:
+    lists = pa.ListType | pa.LargeListType | pa.FixedSizeListType
+    return isinstance(kind, lists) and is_number(kind.value_type)
 
 
 def to_numbers(array: pa.Array) -> NDArray[np.float64] | None:

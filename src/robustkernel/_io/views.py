@@ -4,14 +4,14 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 
 from robustkernel._io.messages import InputError, quoted
-from robustkernel._io.table import Table
+from robustkernel._io.survey import Features
 
 Views = dict[str, tuple[str, ...]]
 
 _OTHER = "other"
 
 
-def from_globs(table: Table, specs: Iterable[str]) -> dict[str, list[str]]:
+def from_specs(specs: Iterable[str]) -> dict[str, list[str]]:
     views: dict[str, list[str]] = {}
     for spec in specs:
         name, _, pattern = (piece.strip() for piece in spec.partition("="))
@@ -19,7 +19,7 @@ def from_globs(table: Table, specs: Iterable[str]) -> dict[str, list[str]]:
             raise InputError(
                 f"--view takes NAME=GLOB, such as --view mrna='mrna_*', not {quoted(spec)}."
             )
-        views.setdefault(name, []).extend(table.glob(pattern, f"view {quoted(name)}"))
+        views.setdefault(name, []).append(pattern)
     return views
 
 
@@ -45,3 +45,24 @@ def restrict(views: Mapping[str, Sequence[str]], names: Iterable[str]) -> Views:
     names = set(names)
     kept = {view: tuple(dict.fromkeys(n for n in own if n in names)) for view, own in views.items()}
     return {view: own for view, own in kept.items() if own}
+
+
+def separate(views: Views, features: Features) -> Views:
+    """Give text and lists views of their own, or a few standardised columns would drown them.
+
+    A view that was given stays whole if it holds only text or only lists.
+    """
+    own = [*features.vectors, *features.texts]
+    if not own or (not views and len(features.names) == 1):
+        return views
+    separated: Views = {}
+    for view, names in (views or {_OTHER: features.names}).items():
+        if views and any(kind.keys() >= set(names) for kind in (features.vectors, features.texts)):
+            separated[view] = names
+            continue
+        if rest := tuple(name for name in names if name not in own):
+            separated[view] = rest
+        for name in (name for name in names if name in own):
+            is_taken = name in views or name in separated
+            separated[f"{view}:{name}" if is_taken else name] = (name,)
+    return separated

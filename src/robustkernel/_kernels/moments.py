@@ -56,3 +56,14 @@ def _block_moments(
     centred -= shift
     centred *= centred
     return total, to_numpy(first + shift), to_numpy(like(weights, X) @ centred)
+
+
+def scale_of(mean: np.ndarray, deviation: np.ndarray, filled: np.ndarray) -> np.ndarray:
+    """Return what to divide each column by, given the share of its cells that are not zero.
+
+    A word that one row in 400 has would lie 20 standard deviations out, and rare words would rule
+    every distance. So the entries of a mostly zero column get a size of at most about 2, the step
+    of a standardised, evenly split indicator. At half zeros, the two rules agree.
+    """
+    entry = np.hypot(mean, deviation) / np.sqrt(np.where(filled > 0, filled, 1))
+    return np.where(filled < 0.5, np.maximum(deviation, entry / 2), deviation)

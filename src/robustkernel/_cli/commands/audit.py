@@ -1,7 +1,6 @@
 """`robustkernel audit`."""
 
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
@@ -11,9 +10,7 @@ from robustkernel._cli.fitting import fit_model
 from robustkernel._cli.flags import ColumnFlags, FileFlags, ModelFlags
 from robustkernel._cli.inputs import read_training
 from robustkernel._cli.outputs import check_outputs, write_report
-from robustkernel._cli.predicting import frame_with_ids
 from robustkernel._io.messages import counted
-from robustkernel._io.training import TrainingSet
 from robustkernel._io.writing import check_format, write_table
 
 _SHOWN_BESIDE_A_FILE = 10
@@ -32,8 +29,8 @@ def run(
     if output is not None:
         check_format(output)
     rows = read_training(console, data, columns, files, settings)
-    estimator = fit_model(rows, settings, verbose=console.shows_progress).estimator
-    suspects = _suspects(rows, estimator)
+    model = fit_model(rows, settings, verbose=console.shows_progress)
+    estimator, suspects = model.estimator, model.audit()
     if output is not None:
         write_table(output, [suspects])
     note_copies(estimator._n_copies)
@@ -43,17 +40,6 @@ def run(
     write_report(console, report, data, command="audit", target=rows.plan.target, **parts)
     found = {"suspects": suspects.to_dict("records"), "flip_rates": estimator.flip_rates_}
     console.result({"target": rows.plan.target, "rows": len(rows.y)} | result | found)
-
-
-def _suspects(rows: TrainingSet, estimator: Any) -> pd.DataFrame:
-    worst, id_name = estimator.suspects_, rows.plan.roles.id
-    values = {
-        "row": rows.table.rows[worst],
-        "given_label": rows.y[worst],
-        "suggested_label": estimator.suggested_labels_[worst],
-        "score": estimator.label_quality_[worst].astype(float).round(6),
-    }
-    return frame_with_ids(rows.table.columns[id_name].take(worst) if id_name else None, values)
 
 
 def _show(console: Console, suspects: pd.DataFrame, count: int, output: Path | None) -> None:

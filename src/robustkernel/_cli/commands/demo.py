@@ -10,14 +10,15 @@ from robustkernel._cli.describing import show_estimator
 from robustkernel._cli.fitting import fit_model
 from robustkernel._cli.flags import ModelFlags
 from robustkernel._cli.nested import SVC_NAME, cross_validate
+from robustkernel._io.frames import from_frame
 from robustkernel._io.labels import Tally
-from robustkernel._io.table import Table, from_frame
+from robustkernel._io.table import Table
 from robustkernel._io.training import Roles, TrainingSet, make_plan
 from robustkernel.datasets import flip_labels
 
 NOISE = 0.25
 FOLDS = 3
-_VIEWS = ("mean=mean *", "error=* error", "worst=worst *", "junk=junk *")
+_VIEWS = {"mean": ["mean *"], "error": ["* error"], "worst": ["worst *"], "junk": ["junk *"]}
 
 
 def run(console: Console) -> None:
@@ -30,7 +31,8 @@ def run(console: Console) -> None:
     console.say("The same measurements as three views, with a fourth that is pure noise:", "bold")
     rows = _rows(table, Roles("diagnosis", views=_VIEWS))
     with console.working("Weighing the views"):
-        model = fit_model(replace(rows, y=flip_labels(rows.y, NOISE)[0]), ModelFlags())
+        noisy = replace(rows, y=flip_labels(rows.y, NOISE)[0])
+        model = fit_model(noisy, ModelFlags(), quiet=True)
     weights = show_estimator(console, model.estimator)["view_weights"]
     console.say("Next, on your own data: robustkernel fit data.csv --target COLUMN -o model.rk")
     console.result({"noise": NOISE} | result | {"view_weights": weights})
@@ -41,7 +43,7 @@ def _tumours() -> Table:
     noise = np.random.default_rng(0).normal(size=(10, len(data.data)))
     junk = {f"junk {number}": column for number, column in enumerate(noise)}
     frame = data.data.assign(**junk, diagnosis=data.target_names[data.target])
-    return from_frame(frame, frame.columns)
+    return from_frame(frame)
 
 
 def _rows(table: Table, roles: Roles) -> TrainingSet:
@@ -50,7 +52,8 @@ def _rows(table: Table, roles: Roles) -> TrainingSet:
 
 
 def _compare(console: Console, rows: TrainingSet) -> dict[str, float]:
-    predictions, peers, trials = cross_validate(console, rows, ModelFlags(), NOISE, FOLDS)
+    X = rows.encode().X
+    predictions, peers, trials = cross_validate(console, rows, X, ModelFlags(), NOISE, FOLDS)
     ours, theirs = np.mean(predictions == rows.y), np.mean(peers[SVC_NAME] == rows.y)
     scores = [("robustkernel", f"{ours:.1%}"), (SVC_NAME, f"{theirs:.1%}")]
     console.table(["Model", "Accuracy on held-out true labels"], scores, "lr")

@@ -74,7 +74,7 @@ def _test_model(
 ) -> tuple[Evaluation, dict[str, Any]]:
     target = columns.target or model.target or None
     options = read_options(files, model)
-    table, _ = read_files(paths, options, columns.id or model.id, [target], list(model.views))
+    table, _ = read_files(paths, options, columns.id or model._id, [target], list(model.views_))
     if target and not columns.target and table.target and table.get(target) is None:
         target = None
     labels = table.columns[str(Roles(target).resolve(table).target)]
@@ -103,8 +103,9 @@ def _are_training_rows(model: TableModel, table: Table) -> bool:
         return np.allclose(X[0], X[:, 0])
     if isinstance(encoder, SparseEncoder):
         return encoder.offsets is not None and np.allclose(X.mean(axis=0), 0)
-    expected = (encoder.means - encoder.offsets) * encoder.factors
-    whole = np.full(len(expected), True) if encoder.limits is None else np.isinf(encoder.limits[0])
+    numbers = encoder.numbers
+    expected = (numbers.means - numbers.offsets) * numbers.factors
+    whole = np.full(len(expected), True) if numbers.limits is None else np.isinf(numbers.limits[0])
     return bool(whole.any()) and np.allclose(
         X[:, : len(whole)].mean(axis=0)[whole], expected[whole]
     )
@@ -121,11 +122,17 @@ def _nest(
     if not 0 <= noise < 1:
         raise InputError(f"--noise is a share below 1, such as 0.2 for 20%, not {noise:g}.")
     rows = read_training(console, paths, columns, files, settings)
+    encoded = rows.encode()
+    for note in encoded.notes:
+        log.info(note)
     if noise:
         log.info(f"Flipped {noise:.0%} of the training labels in each fold, and no test label.")
-    predictions, peers, trials = cross_validate(console, rows, settings, noise, settings.cv or 5)
+    folds = settings.cv or 5
+    predictions, peers, trials = cross_validate(console, rows, encoded.X, settings, noise, folds)
     has_signal = 2 * sum(trial.model.estimator._beats_chance for trial in trials) >= len(trials)
-    if weights := [t.model.estimator.view_weights_ for t in trials if t.model.views and has_signal]:
+    if weights := [
+        t.model.estimator.view_weights_ for t in trials if t.model.views_ and has_signal
+    ]:
         means = (f"{view} {np.mean([w[view] for w in weights]):.2f}" for view in weights[0])
         log.info(f"View weights, averaged over the folds: {', '.join(means)}.")
     method = f"nested {len(trials)}-fold cross-validation"

@@ -1,5 +1,6 @@
 """`robustkernel fit`."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from robustkernel._cli.console import Console
@@ -33,6 +34,8 @@ def run(
         from robustkernel._cli import cluster
 
         model, audit = cluster.fit(console, scheduler, data, columns, files, settings)
+    # Ids may be people's names, and no command needs them from the file.
+    model._labelled = model._labelled and replace(model._labelled, ids=None)
     save(model, output)
     estimator = model.estimator
     note_copies(estimator._n_copies)

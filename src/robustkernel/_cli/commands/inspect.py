@@ -6,9 +6,20 @@ from typing import Any
 from robustkernel._cli.console import Console
 from robustkernel._cli.describing import settings_of, show_estimator
 from robustkernel._io.encoder import ColumnEncoder
+from robustkernel._io.encoding.categories import CategoryEncoder
+from robustkernel._io.encoding.dates import DateEncoder
+from robustkernel._io.encoding.text import TextEncoder
+from robustkernel._io.encoding.vectors import VectorEncoder
 from robustkernel._io.messages import counted, listed, quoted
 from robustkernel._io.model_file import load
 from robustkernel._io.table_model import TableModel
+
+_KINDS: dict[str, Any] = {
+    "categorical": CategoryEncoder,
+    "date": DateEncoder,
+    "list": VectorEncoder,
+    "text": TextEncoder,
+}
 
 
 def run(console: Console, path: Path) -> None:
@@ -27,12 +38,16 @@ def run(console: Console, path: Path) -> None:
 
 
 def _show_columns(console: Console, model: TableModel) -> dict[str, Any]:
-    console.say(f"Target: {quoted(model.target)}." + f" Id: {quoted(model.id)}." * bool(model.id))
-    result: dict[str, Any] = {"target": model.target, "id": model.id, "views": model.views}
+    roles = {"Target": model.target, "Id": model._id}
+    if named := [f"{role}: {quoted(name)}." for role, name in roles.items() if name]:
+        console.say(" ".join(named))
+    result: dict[str, Any] = {"target": model.target, "id": model._id, "views": model.views_}
     if isinstance(encoder := model.encoder, ColumnEncoder):
-        for kind, names in (("numeric", encoder.numeric), ("text", encoder.categorical)):
+        kinds = {"numeric": encoder.numbers.names}
+        kinds |= {kind: tuple(encoder.parts(part)) for kind, part in _KINDS.items()}
+        for kind, names in kinds.items():
             if names:
                 console.say(f"{counted(len(names), f'{kind} column')}: {listed(names, 12)}.")
-        categories = dict(zip(encoder.categorical, encoder.categories, strict=True))
-        result |= {"features": encoder.names, "categories": categories}
+        categories = {n: part.categories for n, part in encoder.parts(CategoryEncoder).items()}
+        result |= {"features": encoder.names, "kinds": kinds, "categories": categories}
     return result

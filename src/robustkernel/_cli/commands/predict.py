@@ -14,6 +14,7 @@ from robustkernel._cli.flags import FileFlags
 from robustkernel._cli.inputs import load_table_model, read_files, read_options
 from robustkernel._cli.outputs import check_outputs
 from robustkernel._cli.predicting import Predicted, predict_table
+from robustkernel._io.encoder import ColumnEncoder
 from robustkernel._io.messages import InputError, counted, listed, log, warn
 from robustkernel._io.reading import read_parts
 from robustkernel._io.table_model import TableModel
@@ -43,7 +44,7 @@ def run(
     if output is None:
         console.speak_on_stderr()
     model = load_table_model(model_path)
-    options = replace(read_options(files, model), id=id_name or model.id)
+    options = replace(read_options(files, model), id=id_name or model._id)
     if scheduler is not None:
         from robustkernel._cli import cluster
 
@@ -51,7 +52,7 @@ def run(
     elif len(data) == 1:
         parts = (predict_table(t, model, id_name, device) for t in read_parts(data[0], options))
     else:
-        table, _ = read_files(data, options, options.id, [], list(model.views))
+        table, _ = read_files(data, options, options.id, [], list(model.views_))
         parts = iter([predict_table(table, model, id_name, device)])
     counts: Counter[object] = Counter(dict.fromkeys(model.classes_.tolist(), 0))
     if output is None:
@@ -72,7 +73,8 @@ def _frames(
         counts.update(part.frame["prediction"].tolist())
         gaps.update(part.gaps)
         yield part.frame
-    _report_gaps(gaps, counts.total(), getattr(model.encoder, "numeric", ()))
+    if isinstance(model.encoder, ColumnEncoder):
+        _report_gaps(gaps, counts.total(), model.encoder.numbers.names)
 
 
 def _report_gaps(gaps: Counter[str], rows: int, numeric: Iterable[str]) -> None:

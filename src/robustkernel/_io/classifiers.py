@@ -1,0 +1,66 @@
+"""From a user's template to the estimator that suits an encoded table."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from sklearn.base import clone
+
+from robustkernel._estimators.mkl_cv import MKLClassifierCV
+from robustkernel._estimators.svc_cv import RobustSVCCV
+from robustkernel._io.encoder import ColumnEncoder
+from robustkernel._io.encoding.text import TextEncoder
+from robustkernel._io.messages import InputError
+from robustkernel._io.training import Encoder, Plan
+from robustkernel._io.views import Views
+from robustkernel._kernels.spec import Kernel
+
+
+def check_template(template: Any) -> None:
+    if not (template is None or isinstance(template, RobustSVCCV | MKLClassifierCV)):
+        raise TypeError(
+            f"classifier must be a RobustSVCCV, an MKLClassifierCV or None; got {template!r}."
+        )
+    if "precomputed" in _kinds(template):
+        raise InputError("A frame holds features. Fit precomputed kernels without a TableModel.")
+
+
+def may_centre(template: Any) -> bool:
+    """The chi2 kernel takes no negative values."""
+    return "chi2" not in _kinds(template)
+
+
+def views_for(template: Any, plan: Plan) -> Views:
+    if not isinstance(template, RobustSVCCV):
+        return plan.separated_views
+    if plan.views:
+        raise InputError("RobustSVCCV has no views. Use an MKLClassifierCV, or classifier=None.")
+    return {}
+
+
+def estimator_for(template: Any, views: Views, encoder: Encoder) -> Any:
+    if template is None:
+        template = MKLClassifierCV() if views else RobustSVCCV()
+    estimator = clone(template)
+    if not isinstance(encoder, ColumnEncoder):
+        return estimator
+    # Rows of TF-IDF have unit Euclidean length, and the Laplacian kernel measures another.
+    texts = encoder.parts(TextEncoder).keys()
+    if isinstance(estimator, RobustSVCCV):
+        if _kinds(estimator) == ["auto"] and texts == set(encoder.names):
+            estimator.set_params(kernel="rbf")
+        return estimator
+    kernels, for_text = estimator.kernels, [Kernel("poly", degree=1, name="linear"), Kernel("rbf")]
+    own = {view: for_text for view, names in views.items() if texts >= set(names)}
+    if own and (kernels is None or isinstance(kernels, Mapping)):
+        kernels = own | dict(kernels or {})
+    positions = {view: encoder.positions(names).tolist() for view, names in views.items()}
+    # The encoder has scaled each column as its kind requires.
+    return estimator.set_params(kernels=kernels, views=positions or None, standardize=False)
+
+
+def _kinds(template: Any) -> list[Any]:
+    given = getattr(template, "kernel", getattr(template, "kernels", None))
+    groups = given.values() if isinstance(given, Mapping) else [given]
+    lists = (group if isinstance(group, list | tuple) else [group] for group in groups)
+    kinds = (getattr(kernel, "kind", kernel) for kernels in lists for kernel in kernels)
+    return [kind for kind in kinds if isinstance(kind, str)]

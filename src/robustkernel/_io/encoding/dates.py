@@ -1,0 +1,107 @@
+"""Dates: the time, and the place in the year, the week and the day."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from robustkernel._base.fences import even_sample
+from robustkernel._io.column import Column
+from robustkernel._io.dates import days_of
+from robustkernel._io.encoding.gaps import Gaps
+from robustkernel._io.messages import quoted
+
+CYCLES = {"time of year": 365.2425, "day of week": 7.0, "time of day": 1.0}  # in days
+_KNOTS = 128
+
+
+@dataclass(frozen=True, eq=False)
+class DateEncoder:
+    """The time is the share of training rows that came earlier, so 9999-12-31 sets no scale, and
+    a later date counts as the last. `knots` are (day and that share, knots).
+
+    Each of the `periods` is a circle, on which December lies next to January. A gap lies in the
+    middle of everything, and has a last column to itself if it is `flagged`.
+    """
+
+    name: str
+    day_first: bool | None
+    knots: NDArray
+    periods: NDArray
+    flagged: bool
+
+    @property
+    def width(self) -> int:
+        return 1 + 2 * len(self.periods) + self.flagged
+
+    def transform(self, column: Column) -> NDArray:
+        days = days_of(column, self.day_first)
+        gaps = np.isnan(days)
+        shares = np.where(gaps, 0.5, np.interp(days, *self.knots))
+        angles = 2 * np.pi * _phases(days, self.periods)
+        circles = np.nan_to_num(np.hstack([np.sin(angles), np.cos(angles)]))
+        # The time has unit variance, and nothing is negative, which the chi2 kernel would refuse.
+        return np.column_stack([shares * 12**0.5, 1 + circles, *[gaps] * self.flagged])
+
+
+@dataclass(frozen=True, eq=False)
+class DateSummary:
+    """`days` are quantiles of the rows, each standing for its share of their `weights`."""
+
+    name: str
+    day_first: bool | None
+    days: NDArray
+    weights: NDArray
+    gaps: Gaps
+
+    @classmethod
+    def of(cls, column: Column, weights: NDArray, day_first: bool | None) -> Self:
+        days = days_of(column, day_first)
+        gaps = Gaps.of(column, np.isnan(days), weights)
+        known = ~np.isnan(days) & (weights > 0)
+        return cls(column.name, day_first, *_quantiles(days[known], weights[known]), gaps)
+
+    def __add__(self, other: Self) -> "DateSummary":
+        days, weights = np.append(self.days, other.days), np.append(self.weights, other.weights)
+        return DateSummary(self.name, self.day_first, days, weights, self.gaps + other.gaps)
+
+    @property
+    def cycles(self) -> list[str]:
+        """Those that the dates go round and move within. A part of one says only what time does."""
+        span = np.ptp(self.days) if len(self.days) else 0
+        return [
+            name
+            for name, period in CYCLES.items()
+            if span > period and np.ptp(_phases(self.days, np.array([period]))) > 0.01
+        ]
+
+    @property
+    def varies(self) -> bool:
+        return len(np.unique(self.days)) + self.gaps.are_common > 1
+
+    def note(self) -> str:
+        order = {None: "", True: ", day first,", False: ", month first,"}[self.day_first]
+        parts = ["time", *self.cycles, *["whether it is missing"] * self.gaps.are_common]
+        return f"Encoded the dates in {quoted(self.name)}{order} as: {', '.join(parts)}."
+
+    def encoder(self, *, centre: bool = True) -> DateEncoder:
+        days, weights = _quantiles(self.days, self.weights)
+        days, codes = np.unique(days, return_inverse=True)
+        shares = np.bincount(codes, weights / weights.sum())
+        knots = np.array([days, shares.cumsum() - shares / 2] if len(days) else [[0], [0.5]])
+        periods = np.array([CYCLES[name] for name in self.cycles])
+        return DateEncoder(self.name, self.day_first, knots, periods, self.gaps.are_common)
+
+
+def _phases(days: NDArray, periods: NDArray) -> NDArray:
+    """Return (rows, periods) from 0 to 1. Longer cycles than a day move on at midnight."""
+    return np.where(periods > 1, np.floor(days)[:, None], days[:, None]) % periods / periods
+
+
+def _quantiles(days: NDArray, weights: NDArray) -> tuple[NDArray, NDArray]:
+    if not len(days):
+        return days, weights
+    order = days.argsort()
+    points = days[order[even_sample(weights[order], _KNOTS)]]
+    return points, np.full(len(points), weights.sum() / len(points))
