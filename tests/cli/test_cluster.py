@@ -39,9 +39,9 @@ def test_a_cluster_gives_the_local_result(run, cluster, parts, monkeypatch):
     assert read_here == [range(1, 101)]
 
     local, remote = robustkernel.load("local.rk"), robustkernel.load("remote.rk")
-    assert remote.encoder.categories == (("blue", "green", "red"),)
-    np.testing.assert_allclose(remote.encoder.factors, local.encoder.factors)
-    assert {"b_flag", "b_count"} <= set(remote.encoder.numeric)
+    assert remote.encoder.others[0].categories == ("blue", "green", "red")
+    np.testing.assert_allclose(remote.encoder.numbers.factors, local.encoder.numbers.factors)
+    assert {"b_flag", "b_count"} <= set(remote.encoder.numbers.names)
     np.testing.assert_array_equal(remote.estimator.suggested_labels_, parts["label"].dropna())
     out = pd.read_parquet("out.parquet")
     assert out["name"].tolist() == parts["name"].tolist()
@@ -76,3 +76,16 @@ def test_an_address_where_nothing_answers(refuse, parts, monkeypatch):
 def test_only_parquet_is_shared(refuse, cluster, model):
     address = cluster.scheduler.address
     assert "reads one Parquet" in refuse(f"predict model.rk data.csv --scheduler {address}")
+
+
+def test_a_cluster_encodes_text_and_dates_as_a_local_fit_does(run, cluster, parts):
+    words = parts["label"].map({"007": "leaks", "None": "works"})
+    notes = "pump " + parts["name"].astype(str) + " " + words + " as it did"
+    table = parts.assign(note=notes, day=pd.to_datetime(parts["name"], unit="D"))
+    table.to_parquet("all.parquet", index=False, row_group_size=100)
+    fit = FIT.replace("parts", "all.parquet").replace("--gamma 0.1", "--kernel rbf --drop a_*")
+    run(f"{fit} -o local.rk")
+    run(f"{fit} -o remote.rk --scheduler {cluster.scheduler.address}")
+    local, remote = robustkernel.load("local.rk"), robustkernel.load("remote.rk")
+    assert remote.notes_ == local.notes_
+    assert remote.score(table.dropna(subset="label"), table["label"].dropna()) > 0.95

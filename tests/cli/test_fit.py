@@ -18,11 +18,11 @@ def test_the_run_says_what_it_did_and_claims_no_accuracy(run, frame):
     frame.to_csv("data.csv", index=False)
     result = run("fit data.csv -t LABEL -o model.rk -C 1")
     assert "Imputed 3 missing values with the column's mean, in 'b_1'" in result.out
-    assert "Encoded 1 text column" in result.out
+    assert "Encoded 1 column as one indicator per category" in result.out
     assert "%" not in result.out
     skipped, id_like = result.err.splitlines()
     assert "skipped 1 row without a label (the first is row 7)" in skipped
-    assert "'name' looks like an id" in id_like
+    assert "Left out 'name': the values look like an id" in id_like
 
 
 def test_a_clean_run_leaves_stderr_empty(model):

@@ -1,15 +1,15 @@
 import numpy as np
 import pandas as pd
 import pytest
-from robustkernel._io.scaling import fences_of
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from robustkernel._io.encoder import MAX_CATEGORIES, ColumnEncoder, Summary
+from robustkernel._io.encoder import Summary
+from robustkernel._io.encoding.scaling import shapes_of
+from robustkernel._io.frames import from_frame
 from robustkernel._io.messages import InputError, InputWarning
 from robustkernel._io.survey import Features
-from robustkernel._io.table import from_frame
 
 FEATURES = Features(("a", "b"), ("colour",))
 
@@ -21,12 +21,12 @@ def table_of(frame):
 def summary_of(frame, weights=None, fenced_by=None):
     weights = np.ones(len(frame)) if weights is None else weights
     sample, counts = (frame, weights) if fenced_by is None else (fenced_by, np.ones(len(fenced_by)))
-    fences = fences_of([table_of(sample).columns[name] for name in FEATURES.numeric], counts)
-    return Summary.of(table_of(frame), FEATURES, weights, fences)
+    shapes = shapes_of([table_of(sample).columns[name] for name in FEATURES.numeric], counts)
+    return Summary.of(table_of(frame), FEATURES, weights, shapes)
 
 
 def encoder_of(frame, weights=None):
-    return ColumnEncoder.from_summary(summary_of(frame, weights))
+    return summary_of(frame, weights).encoder()
 
 
 @pytest.fixture
@@ -41,8 +41,9 @@ def frame():
 def test_new_rows_are_encoded_as_scikit_learn_would(frame):
     train, new = frame[:20], frame[20:]
     reference = make_pipeline(SimpleImputer(), StandardScaler()).fit(train[["a", "b"]])
+    flags = [new[name].isna() for name in "ab" if train[name].isna().sum() >= 5]
     indicators = [new["colour"] == "blue", new["colour"] == "red"]
-    expected = np.column_stack([reference.transform(new[["a", "b"]]), *indicators])
+    expected = np.column_stack([reference.transform(new[["a", "b"]]), *flags, *indicators])
     shuffled = new[["colour", "b", "a"]].rename(columns=str.upper).assign(extra="?!")
     np.testing.assert_allclose(encoder_of(train).transform(table_of(shuffled)), expected, atol=1e-6)
 
@@ -52,9 +53,9 @@ def test_a_wild_cell_is_named_and_sets_neither_the_scale_nor_the_filling(frame, 
     frame.loc[7, "b"] = np.nan
     expected = encoder_of(frame).transform(table_of(frame))
     frame.loc[7, "b"] = typo
-    with pytest.warns(InputWarning, match="row 8, column 'b': .* is far from the rest"):
+    with pytest.warns(InputWarning, match="row 7, column 'b': .* is far from the rest"):
         encoded = encoder_of(frame).transform(table_of(frame))
-    np.testing.assert_allclose(np.delete(encoded, 7, 0), np.delete(expected, 7, 0))
+    np.testing.assert_allclose(np.delete(encoded, 7, 0)[:, :2], np.delete(expected, 7, 0)[:, :2])
     assert 2 < encoded[7, 1] * np.sign(typo) < 10
 
 
@@ -68,7 +69,7 @@ def test_new_rows_far_outside_the_training_range_are_named_in_their_own_units(fr
 def test_summaries_of_parts_add_up(frame, cell):
     frame.loc[7, "b"] = cell
     parts = [summary_of(frame[a:b], fenced_by=frame) for a, b in [(0, 0), (0, 1), (1, 30)]]
-    encoder, table = ColumnEncoder.from_summary(parts[0] + parts[1] + parts[2]), table_of(frame)
+    encoder, table = (parts[0] + parts[1] + parts[2]).encoder(), table_of(frame)
     expected = encoder_of(frame).transform(table)
     np.testing.assert_allclose(encoder.transform(table), expected, atol=1e-6)
 
@@ -86,8 +87,8 @@ def test_a_constant_column_stays_silent_in_new_rows(frame):
 
 def test_unseen_categories(frame):
     new = table_of(frame[:3].assign(colour=["RED", "green", "blue"]))
-    with pytest.warns(InputWarning, match=r"row 2, column 'colour': unseen .*: 'green'\.$"):
-        assert encoder_of(frame).transform(new)[:, 2:].tolist() == [[0, 1], [0, 0], [1, 0]]
+    with pytest.warns(InputWarning, match=r"row 1, column 'colour': unseen .*: 'green'\.$"):
+        assert encoder_of(frame).transform(new)[:, -2:].tolist() == [[0, 1], [0, 0], [1, 0]]
 
 
 def test_absent_columns_are_named(frame):
@@ -100,13 +101,7 @@ def test_nothing_but_constants(frame):
         encoder_of(frame.assign(a=1, b=0.1, colour="red"))
 
 
-def test_too_many_categories():
-    colours = [f"c{n}" for n in range(MAX_CATEGORIES + 1)]
-    with pytest.raises(InputError, match="'colour' has 1,001 categories"):
-        encoder_of(pd.DataFrame({"a": 1, "b": 2, "colour": colours}))
-
-
 def test_a_stored_number_finds_its_category_however_that_was_spelled(frame):
     encoder = encoder_of(frame.assign(colour=["007", "1.50", "0"] * 10))
     X = encoder.transform(table_of(frame[:3].assign(colour=[0, 7, 1.5])))
-    assert X[:, 2:].tolist() == np.eye(3).tolist()
+    assert X[:, -3:].tolist() == np.eye(3).tolist()

@@ -11,12 +11,13 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from robustkernel._io.table import from_frame
+from robustkernel._io.frames import from_frame
 from robustkernel._io.training import Roles, prepare
 
 pytestmark = pytest.mark.filterwarnings("ignore::robustkernel._io.messages.InputWarning")
 
 ROWS = 8
+NUMERIC = ["clock", "count", "flag", "huge", "plain", "tiny", "wait"]
 MISSING = frozenset({"-999"})
 WORDS = ["red", "Zürich", "a, b", 'say "so"', "=1+1", "+", "None"]
 
@@ -73,11 +74,15 @@ def expected_matrix(columns):
             return cell.total_seconds()
         return None if cell == -999 else cell
 
-    names = ["clock", "count", "flag", "huge", "plain", "tiny", "wait"]
-    X = np.array([[value(cell) for cell in columns[name]] for name in names], dtype=float).T
-    X = np.nan_to_num(X - np.nanmean(X, axis=0))
-    words = sorted(set(columns["word"]) - {None})
-    return np.column_stack([X / X.std(axis=0), *(np.equal(columns["word"], w) for w in words)])
+    X = np.array([[value(cell) for cell in columns[name]] for name in NUMERIC], dtype=float).T
+    gaps, filled = np.isnan(X), np.nansum(abs(X) > 0, axis=0)
+    mostly_zero = 2 * filled < (~gaps).sum(axis=0)
+    X = np.where(gaps, np.nanmean(X, axis=0), X)
+    entries = np.sqrt((X.var(axis=0) + X.mean(axis=0) ** 2) * (~gaps).sum(axis=0) / filled)
+    scales = np.maximum(X.std(axis=0), mostly_zero * entries / 2)
+    flags = dict.fromkeys(tuple(each) for each in gaps.T if each.sum() >= 5)
+    words = [np.equal(columns["word"], w) for w in sorted(set(columns["word"]) - {None})]
+    return np.column_stack([(X - ~mostly_zero * X.mean(axis=0)) / scales, *flags, *words])
 
 
 @settings(
@@ -103,6 +108,9 @@ def test_any_pairing_of_sources_gives_the_same_matrix(read, columns, unit):
     ]
     fitted = [prepare(table, Roles("label"), {}) for table in tables]
     assert {tuple(rows.y) for rows in fitted} == {("True", "False") * (ROWS // 2)}
-    expected = expected_matrix(columns)
-    for encoder, table in product([rows.encode()[0] for rows in fitted], tables):
+    encoder, expected, _ = fitted[0].encode()
+    assert encoder.names == (*NUMERIC, "word", "day")
+    plain = encoder.positions((*NUMERIC, "word"))
+    np.testing.assert_allclose(expected[:, plain], expected_matrix(columns), atol=1e-9)
+    for encoder, table in product([rows.encode().encoder for rows in fitted], tables):
         np.testing.assert_allclose(encoder.transform(table), expected, atol=1e-9)

@@ -3,6 +3,7 @@ import pytest
 
 from robustkernel._io.messages import InputError, InputWarning
 from robustkernel._io.training import Roles, prepare
+from robustkernel._io.views import from_specs
 
 TEXT = """name,a_1,a_2,b.1,age,site,w,Outcome
 p,1,2,3,30,x,1,yes
@@ -13,8 +14,8 @@ s,4,5,1,60,y,1,no
 ROLES = {"target": "outcome", "id": "NAME", "groups": "site", "weight": "7"}
 
 
-def rows_of(table, **roles):
-    return prepare(table, Roles(**ROLES | roles), {})
+def rows_of(table, views=(), **roles):
+    return prepare(table, Roles(**ROLES | roles, views=from_specs(views)), {})
 
 
 def test_columns_with_a_role_are_no_features(read):
@@ -36,8 +37,8 @@ def test_views_from_globs_never_take_the_target(read):
 
 
 def test_a_fold_learns_its_encoding_from_its_own_rows(read):
-    encoder, _ = rows_of(read(TEXT), weight=None).take(np.array([0, 1])).encode()
-    assert encoder.means.tolist() == [1.5, 1.5, 4, 35, 1.5]
+    encoder = rows_of(read(TEXT), weight=None).take(np.array([0, 1])).encode().encoder
+    assert encoder.numbers.means.tolist() == [1.5, 1.5, 4, 35, 1.5]
 
 
 def test_rows_without_a_label_are_not_read(read):
@@ -53,6 +54,7 @@ def test_rows_without_a_label_are_not_read(read):
         (TEXT, {"target": None}, "with --target. Its columns are 'name', "),
         (TEXT, {"id": "outcome"}, "both --target and --id"),
         (TEXT, {"drop": ["z*"]}, r"no column 'z\*' for --drop"),
+        (TEXT, {"text": ["age"], "categorical": ["age"]}, "both --categorical and --text"),
         (TEXT, {"drop": ["*"]}, "no columns left"),
         (TEXT, {"views": ["a_*"]}, "NAME=GLOB"),
         (TEXT, {"views": ["v=c_*"]}, r"no column 'c_\*' for view 'v'"),

@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from robustkernel._io.frames import from_frame
 from robustkernel._io.messages import InputError
-from robustkernel._io.table import from_frame
 
 ID = uuid.UUID(int=2**100 + 5)
 
@@ -63,7 +63,7 @@ def test_values_as_numbers(values, expected):
     "values", [[45, datetime.timedelta(hours=1)], ["45", "01:00:00"], [2, True]]
 )
 def test_a_duration_or_boolean_among_numbers_is_a_fault(values):
-    with pytest.raises(InputError, match=r"row 2, column 'x': .* is not a number"):
+    with pytest.raises(InputError, match=r"row 1, column 'x': .* is not a number"):
         column(values).numbers()
 
 

@@ -37,8 +37,10 @@ def is_prose(header: str, sample: Sequence[str]) -> bool:
     if words < _PROSE_WORDS or _are_paths(sample):
         return False
     capitals = sum(map(str.isupper, initials)) / len(initials)
-    # Particles, as in "Ludwig van Beethoven", are in lower case.
-    return words >= _NAME_WORDS or not (capitals > 0.6 or _NAME.search(header))
+    if _NAME.search(header):
+        return words >= 2 * _NAME_WORDS
+    # Particles, as in "Ludwig van Beethoven", are in lower case. Headlines are longer than names.
+    return words >= _NAME_WORDS or capitals <= 0.6
 
 
 def is_text_id(header: str, sample: Sequence[str], distinct: int, cells: int) -> bool:

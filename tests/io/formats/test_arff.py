@@ -70,9 +70,11 @@ def test_weights_in_braces_reach_the_fit(read, monkeypatch):
 def test_dates_are_no_numbers_and_the_class_need_not_be_last(read, caplog):
     text = "@relation r\n@attribute Class {a b}\n@attribute day date yyyyMMdd\n@attribute x real\n"
     table = read(text + "@data\n" + "a,20240101,1\nb,20240102,2\n" * 2, "a.arff")
-    with caplog.at_level("INFO"), pytest.warns(InputWarning, match="Left out 'day': dates"):
+    with caplog.at_level("INFO"):
         plan = prepare(table, Roles(), {}).plan
     assert (plan.target, plan.features.numeric) == ("Class", ("x",))
+    assert list(plan.features.dates) == ["day"]
+    assert table.columns["day"].texts.values == ["2024-01-01 00:00:00", "2024-01-02 00:00:00"]
     assert "Took 'Class' as the target" in caplog.text
 
 

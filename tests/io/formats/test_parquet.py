@@ -38,8 +38,8 @@ def test_a_column_held_in_folder_names(tmp_path):
     assert table.columns["label"].texts.by_row().tolist() == ["007", "7", "7"]
 
 
-def test_a_column_of_lists_is_named(read, learn):
-    frame = pd.DataFrame({"x": [[1], [2], [3], [4]], "label": list("abab")})
+def test_a_column_of_lists_of_words_is_named(read, learn):
+    frame = pd.DataFrame({"x": [["a"], ["b"], ["c"], ["d"]], "label": list("abab")})
     with pytest.raises(InputError, match=r"column 'x' holds list.*--drop"):
         learn(read(frame.to_parquet(), "a.parquet"))
 

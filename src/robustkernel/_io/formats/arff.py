@@ -6,10 +6,13 @@ typed, so the few rules of the format are spelled out here.
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from datetime import datetime
 from itertools import takewhile
 
 import numpy as np
+import pyarrow as pa
 
 from robustkernel._io.cells import BLANKS, tidy
 from robustkernel._io.column import Column
@@ -24,6 +27,11 @@ _TOKEN = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|%.*|[{},]|[^\s{},%
 _PLAIN_ROW = re.compile(r"""[^\s{}%'"]*""")
 _TYPE = re.compile(r"(numeric|real|integer|string|date)\b", re.IGNORECASE)
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
+_STRPTIME = {
+    **{"yyyy": "%Y", "yy": "%y", "MMMM": "%B", "MMM": "%b", "MM": "%m", "M": "%m", "dd": "%d"},
+    **{"d": "%d", "HH": "%H", "hh": "%I", "mm": "%M", "ss": "%S", "SSS": "%f", "a": "%p", "'": ""},
+}
+_DATE_FIELD = re.compile("|".join(_STRPTIME))
 
 Lines = Iterator[tuple[int, str]]
 
@@ -35,6 +43,7 @@ class Attribute:
     name: str
     kind: str
     values: tuple[str, ...] = ()
+    date_format: str = ""  # in Java's letters
 
     @property
     def omitted(self) -> str:
@@ -92,7 +101,7 @@ def _attribute(place: str, name: str, *declaration: str) -> Attribute:
         ways = _between_commas(inside) + _words(inside) if "," in inside else _words(inside)
         return Attribute(_unquote(name), "nominal", tuple(dict.fromkeys(filter(None, ways))))
     if kind := _TYPE.match(declaration[0]):
-        return Attribute(_unquote(name), kind[1].lower())
+        return Attribute(_unquote(name), kind[1].lower(), (), " ".join(_words([*declaration[1:]])))
     raise InputError(
         f"{place}: attribute {quoted(_unquote(name))} has the type {quoted(declaration[0])}. Use "
         "numeric, string, date or {VALUE, ...}, and put quotes around a name with spaces."
@@ -151,7 +160,7 @@ def _sparse_cells(place: str, words: list[str], omitted: list[str]) -> list[str]
 
 def _as_declared(column: Column, attribute: Attribute) -> Column:
     if attribute.kind == "date":
-        return replace(column, declared_date=True)
+        return replace(column, cells=_iso_dates(column, attribute.date_format), declared_date=True)
     if attribute.kind not in ("nominal", "string"):
         if column.parsed.words.any():
             column.numbers()
@@ -164,6 +173,17 @@ def _as_declared(column: Column, attribute: Attribute) -> Column:
                 f"the declared values ({listed(attribute.values)}). Correct it, or declare it."
             )
     return replace(column, cells=column.cells.dictionary_encode())
+
+
+def _iso_dates(column: Column, java: str) -> pa.Array:
+    """Rewrite the cells that follow the declared format. Others are read as any date is."""
+    pattern = _DATE_FIELD.sub(lambda field: _STRPTIME[field[0]], java.replace("%", "%%"))
+    texts = column.texts
+    written = list(texts.values)
+    for position, text in enumerate(written):
+        with suppress(ValueError, re.error):
+            written[position] = text and str(datetime.strptime(text, pattern))
+    return pa.array(written, pa.string()).take(texts.codes)
 
 
 def _tokens(line: str) -> list[str]:
