@@ -8,6 +8,7 @@ theme:
 nav:
   - Getting started: index.md
   - Guides:
+      - Tables: tables.md
       - Noisy labels: noisy-labels.md
       - Views: views.md
       - The command line: command-line.md
@@ -29,6 +30,7 @@ nav:
       - Method: benchmarks/index.md
       - Speed: benchmarks/speed.md
       - Noisy labels: benchmarks/noise.md
+      - Wrong labels in text: benchmarks/text.md
       - Probabilities: benchmarks/calibration.md
       - Noisy labels with views: benchmarks/multiview.md
       - The RCH loss: benchmarks/rch.md

@@ -18,7 +18,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import average_precision_score, log_loss
 from sklearn.model_selection import StratifiedKFold, cross_val_predict
 
-from benchmarks.common import DATA, print_table
+from benchmarks.common import DATA, write_table
 from robustkernel import TableModel
 
 SETS = ("agnews", "hausa_news", "yoruba_news", "movie_reviews")
@@ -74,12 +74,12 @@ def run(name, rows):
         seconds = time.process_time() - start
         for label, (predictions, quality) in results.items():
             yield {
-                "set": name,
-                "rows": len(train),
-                "wrong, %": 100 * wrong.mean(),
-                "method": label,
-                "accuracy": 100 * np.mean(predictions == test["truth"]),
-                "average precision": 100 * average_precision_score(wrong, -quality),
+                "Set": name,
+                "Rows": len(train),
+                "Wrong, %": 100 * wrong.mean(),
+                "Method": label,
+                "Accuracy": 100 * np.mean(predictions == test["truth"]),
+                "Average precision": 100 * average_precision_score(wrong, -quality),
                 "CPU seconds": seconds,
             }
 
@@ -90,5 +90,6 @@ if __name__ == "__main__":
     parser.add_argument("--rows", type=int, default=2000, help="the most training rows")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore", UserWarning)
-    table = pd.DataFrame(row for name in arguments.sets for row in run(name, arguments.rows))
-    print_table(table, digits=1)
+    table = [row for name in arguments.sets for row in run(name, arguments.rows)]
+    complete = arguments == parser.parse_args([])
+    write_table("text", table, digits=1, timed=True, complete=complete)

@@ -199,6 +199,30 @@ def test_chi2_gets_no_negative_values(run, frame):
     assert robustkernel.load("model.rk").predict(frame).tolist() == frame["label"].tolist()
 
 
+@pytest.mark.parametrize("name", ["data.csv", "data.libsvm"])
+def test_tanimoto_gets_the_counts_as_they_are(run, name):
+    y = np.arange(60) % 2
+    X = np.random.default_rng(0).poisson(np.where(y[:, None], [3, 0.2, 1], [0.2, 3, 1])) * 1.0
+    frame = pd.DataFrame(X, columns=list("abc"))
+    frame.assign(label=y).to_csv("data.csv", index=False)
+    dump_svmlight_file(X, y, "data.libsvm")
+    run(f"fit {name} -t label --kernel tanimoto {QUICK}")
+    expected = robustkernel.RobustSVCCV(kernel="tanimoto", Cs=[1], cv=3).fit(X, y)
+    found = robustkernel.load("model.rk").decision_function(frame if "csv" in name else X)
+    np.testing.assert_allclose(found, expected.decision_function(X), atol=1e-3)
+
+
+def test_text_overrules_the_guess(run, frame):
+    frame.assign(tag=frame["label"] + "x " + frame["name"]).to_csv("data.csv", index=False)
+    assert "Left out 'tag'" in run(f"fit data.csv -t label --id name {QUICK}").err
+    assert list(
+        run(f"fit data.csv -t label --id name --text tag {QUICK}").json["view_weights"]
+    ) == ["other", "tag"]
+    assert run("inspect model.rk --json").json["kinds"]["text"] == ["tag"]
+    scores = run("evaluate data.csv -t label --drop name,a_* --text tag -C 1 --cv 2 --json").json
+    assert min(scores["accuracy"], scores["peers"][0]["accuracy"]) > 0.8
+
+
 def test_tensors_give_the_same_predictions(run, frame, model, refuse):
     pytest.importorskip("torch")
     run("fit data.csv -t label --id name -o device.rk -C 1 --gamma 0.1 --device cpu")

@@ -7,6 +7,7 @@ from scipy import sparse, stats
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from robustkernel._io.encoder import Summary
+from robustkernel._io.encoding.mode import Scaling
 from robustkernel._io.encoding.scaling import shapes_of
 from robustkernel._io.frames import from_frame
 from robustkernel._io.messages import InputError
@@ -15,14 +16,14 @@ from robustkernel._io.survey import survey
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
 
-def learn(frame, weights=None, cuts=(), centre=True):
+def learn(frame, weights=None, cuts=(), scaling=Scaling.STANDARD):
     table = from_frame(frame)
     weights = np.ones(len(frame)) if weights is None else weights
     features = survey(table, list(frame), ())
     shapes = shapes_of([table.columns[name] for name in features.numeric], weights)
     parts = np.split(np.arange(len(frame)), cuts)
     first, *rest = (Summary.of(table.take(at), features, weights[at], shapes) for at in parts)
-    return sum(rest, first).encoder(centre=centre)
+    return sum(rest, first).encoder(scaling)
 
 
 def encode(frame, new=None, **how):
@@ -74,7 +75,7 @@ def test_weights_are_counts(everything):
 
 
 def test_without_centring_nothing_turns_negative(everything):
-    assert encode(everything, centre=False).min() >= 0
+    assert encode(everything, scaling=Scaling.POSITIVE).min() >= 0
 
 
 @pytest.mark.parametrize("sign", [1, -1])

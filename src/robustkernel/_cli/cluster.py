@@ -18,7 +18,7 @@ from robustkernel._cli.fitting import fitting
 from robustkernel._cli.flags import ColumnFlags, FileFlags, ModelFlags
 from robustkernel._cli.inputs import read_options, roles_from
 from robustkernel._cli.predicting import Predicted, predict_table
-from robustkernel._io.classifiers import may_centre
+from robustkernel._io.classifiers import scaling_for
 from robustkernel._io.encoder import ColumnEncoder, Summary
 from robustkernel._io.encoding.scaling import Shapes
 from robustkernel._io.formats.options import ReadOptions
@@ -55,10 +55,10 @@ def fit(
         summary = reduce(operator.add, summaries)
         y, weights, groups, rows = (None if v[0] is None else np.concatenate(v) for v in vectors)
         with fitting(plan, None, settings, console.shows_progress) as model:
-            centre = may_centre(model.classifier)
-            encoder = summary.encoder(centre=centre)
+            scaling = scaling_for(model.classifier)
+            encoder = summary.encoder(scaling)
             X = _matrix(parts, plan, encoder, [len(labels) for labels in vectors[0]])
-            encoded = Encoded(encoder, X, tuple(summary.notes(centre=centre)))
+            encoded = Encoded(encoder, X, tuple(summary.notes(scaling)))
             model._fit_encoded(plan, encoded, np.asarray(y), weights, groups, np.asarray(rows))
     return model, Audit(model.estimator, np.asarray(y), np.asarray(rows))
 

@@ -17,7 +17,7 @@ from robustkernel._cli.console import Console
 from robustkernel._cli.describing import note_copies
 from robustkernel._cli.fitting import fit_model, to_device
 from robustkernel._cli.flags import ModelFlags
-from robustkernel._io.classifiers import may_centre
+from robustkernel._io.classifiers import scaling_for
 from robustkernel._io.messages import InputError, log
 from robustkernel._io.table_model import TableModel
 from robustkernel._io.training import TrainingSet
@@ -103,7 +103,7 @@ def _trial(
     ours = to_numpy(model.estimator.predict(to_device(X_test, flags.device)))
     if not with_svc:
         return Trial(model, flipped, ours, None)
-    X = train.encode(centre=may_centre(model.classifier)).X
+    X = train.encode(scaling_for(model.classifier)).X
     return Trial(model, flipped, ours, _svc_predictions(train, X, X_test, flags, seed))
 
 

@@ -8,6 +8,7 @@ from sklearn.base import clone
 from robustkernel._estimators.mkl_cv import MKLClassifierCV
 from robustkernel._estimators.svc_cv import RobustSVCCV
 from robustkernel._io.encoder import ColumnEncoder
+from robustkernel._io.encoding.mode import Scaling
 from robustkernel._io.encoding.text import TextEncoder
 from robustkernel._io.messages import InputError
 from robustkernel._io.training import Encoder, Plan
@@ -24,9 +25,11 @@ def check_template(template: Any) -> None:
         raise InputError("A frame holds features. Fit precomputed kernels without a TableModel.")
 
 
-def may_centre(template: Any) -> bool:
-    """The chi2 kernel takes no negative values."""
-    return "chi2" not in _kinds(template)
+def scaling_for(template: Any) -> Scaling:
+    kinds = _kinds(template)
+    if "tanimoto" in kinds:
+        return Scaling.NONE
+    return Scaling.POSITIVE if "chi2" in kinds else Scaling.STANDARD
 
 
 def views_for(template: Any, plan: Plan) -> Views:

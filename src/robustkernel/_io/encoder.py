@@ -14,6 +14,7 @@ from robustkernel._base.memory import format_size, free_memory
 from robustkernel._io.column import Column
 from robustkernel._io.encoding.categories import CategoryEncoder, CategorySummary, count_gaps
 from robustkernel._io.encoding.dates import DateEncoder, DateSummary
+from robustkernel._io.encoding.mode import Scaling
 from robustkernel._io.encoding.numbers import NumberEncoder, NumberSummary
 from robustkernel._io.encoding.scaling import Shapes
 from robustkernel._io.encoding.text import TextEncoder, TextSummary
@@ -49,15 +50,15 @@ class Summary:
         others = tuple(map(operator.add, self.others, other.others))
         return Summary(self.numbers + other.numbers, others)
 
-    def encoder(self, *, centre: bool = True) -> "ColumnEncoder":
-        numbers = self.numbers.encoder(centre=centre)
+    def encoder(self, scaling: Scaling = Scaling.STANDARD) -> "ColumnEncoder":
+        numbers = self.numbers.encoder(scaling)
         if not (numbers.varies or any(each.varies for each in self.others)):
             raise InputError("Every feature is constant, so nothing tells the classes apart.")
-        return ColumnEncoder(numbers, tuple(each.encoder(centre=centre) for each in self.others))
+        return ColumnEncoder(numbers, tuple(each.encoder(scaling) for each in self.others))
 
-    def notes(self, *, centre: bool = True) -> Iterator[str]:
+    def notes(self, scaling: Scaling = Scaling.STANDARD) -> Iterator[str]:
         """Say what the encoder does."""
-        yield from self.numbers.notes(centre=centre)
+        yield from self.numbers.notes(scaling)
         categories = [each for each in self.others if isinstance(each, CategorySummary)]
         if names := [each.name for each in categories]:
             columns = counted(len(names), "column")

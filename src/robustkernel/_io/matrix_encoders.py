@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from robustkernel._io.encoding.mode import Scaling
 from robustkernel._io.messages import InputError, listed
 from robustkernel._io.table import Table, widen
 from robustkernel._kernels.columns import measure_columns
@@ -33,12 +34,15 @@ class SparseEncoder:
     shares: NDArray | None = None
 
     @classmethod
-    def fit(cls, table: Table, *, centre: bool = True) -> Self:
+    def fit(cls, table: Table, scaling: Scaling = Scaling.STANDARD) -> Self:
         indices = np.unique(table.matrix.indices)
         if not len(indices):
             raise InputError(f"{table.source} has labels but no index:value pairs.")
         X = _keep_columns(table.matrix, indices)
         shares = np.bincount(X.indices[X.data != 0], minlength=len(indices)) / X.shape[0]
+        if scaling is Scaling.NONE:
+            return cls(indices, None, np.ones(len(indices)), shares)
+        centre = scaling is Scaling.STANDARD
         columns = measure_columns(X, np.ones(X.shape[0]))
         if X.nnz < _DENSE_ENOUGH * X.shape[0] * X.shape[1]:
             offsets, spread = None, abs(columns.tame_range).max(axis=0)

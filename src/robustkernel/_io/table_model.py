@@ -13,7 +13,7 @@ from sklearn.utils import Tags, check_scalar
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from robustkernel._io.audit import LabelledRows
-from robustkernel._io.classifiers import check_template, estimator_for, may_centre, views_for
+from robustkernel._io.classifiers import check_template, estimator_for, scaling_for, views_for
 from robustkernel._io.column import Column
 from robustkernel._io.encoder import ColumnEncoder
 from robustkernel._io.formats.header import choose_layout, numbered
@@ -249,7 +249,7 @@ class TableModel(ClassifierMixin, BaseEstimator):
         self, rows: TrainingSet, place: Callable[[Any], Any] = lambda X: X, *, quiet: bool = False
     ) -> Self:
         """Fit on a table that was read and checked. `place` moves its matrix to a device."""
-        encoded = rows.encode(centre=may_centre(self.classifier))
+        encoded = rows.encode(scaling_for(self.classifier))
         encoded = encoded._replace(X=place(encoded.X), notes=() if quiet else encoded.notes)
         metadata = rows.weights, rows.groups, rows.table.rows, rows.ids
         return self._fit_encoded(rows.plan, encoded, rows.y, *metadata)

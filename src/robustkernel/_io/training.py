@@ -13,6 +13,7 @@ from robustkernel._io import views as grouping
 from robustkernel._io.cells import GAPS
 from robustkernel._io.column import Column
 from robustkernel._io.encoder import ColumnEncoder, Summary
+from robustkernel._io.encoding.mode import Scaling
 from robustkernel._io.encoding.scaling import Shapes, shapes_of
 from robustkernel._io.joining import describe_repeat
 from robustkernel._io.kernel_tables import as_stack, column_kernels, libsvm_kernel
@@ -154,16 +155,16 @@ class TrainingSet:
             return np.ones(len(self.y))
         return as_counts(self.weights) if self.weights.any() else self.weights
 
-    def encode(self, *, centre: bool = True) -> Encoded:
+    def encode(self, scaling: Scaling = Scaling.STANDARD) -> Encoded:
         """Learn the encoding from these rows alone, and return it with their matrix."""
         if self.stack is not None:
             return Encoded(self.stack, self.table.matrix)
         if self.table.matrix is not None:
-            scaler = SparseEncoder.fit(self.table, centre=centre)
+            scaler = SparseEncoder.fit(self.table, scaling)
             return Encoded(scaler, scaler.transform(self.table))
         summary = self.summary()
-        encoder = summary.encoder(centre=centre)
-        return Encoded(encoder, encoder.transform(self.table), tuple(summary.notes(centre=centre)))
+        encoder = summary.encoder(scaling)
+        return Encoded(encoder, encoder.transform(self.table), tuple(summary.notes(scaling)))
 
 
 def prepare(table: Table, roles: Roles, files: Mapping[str, Sequence[str]]) -> TrainingSet:

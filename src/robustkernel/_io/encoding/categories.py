@@ -11,6 +11,7 @@ from scipy import sparse
 
 from robustkernel._io.cells import GAPS, fold, number
 from robustkernel._io.column import Column
+from robustkernel._io.encoding.mode import Scaling
 from robustkernel._io.messages import listed, quoted, warn
 
 # Up to the first number, every category has a column. Beyond, only those of several rows have.
@@ -86,7 +87,7 @@ class CategorySummary:
             f"Pooled the {rare:,} rarest of {len(self.sizes):,} categories in {quoted(self.name)}."
         )
 
-    def encoder(self, *, centre: bool = True) -> CategoryEncoder:
+    def encoder(self, scaling: Scaling = Scaling.STANDARD) -> CategoryEncoder:
         kept = list(self.sizes)
         if len(kept) > FEW_CATEGORIES:
             kept = commonest(self.sizes, MOST_CATEGORIES)

@@ -10,6 +10,7 @@ from robustkernel._base.fences import even_sample
 from robustkernel._io.column import Column
 from robustkernel._io.dates import days_of
 from robustkernel._io.encoding.gaps import Gaps
+from robustkernel._io.encoding.mode import Scaling
 from robustkernel._io.messages import quoted
 
 CYCLES = {"time of year": 365.2425, "day of week": 7.0, "time of day": 1.0}  # in days
@@ -85,7 +86,7 @@ class DateSummary:
         parts = ["time", *self.cycles, *["whether it is missing"] * self.gaps.are_common]
         return f"Encoded the dates in {quoted(self.name)}{order} as: {', '.join(parts)}."
 
-    def encoder(self, *, centre: bool = True) -> DateEncoder:
+    def encoder(self, scaling: Scaling = Scaling.STANDARD) -> DateEncoder:
         days, weights = _quantiles(self.days, self.weights)
         days, codes = np.unique(days, return_inverse=True)
         shares = np.bincount(codes, weights / weights.sum())

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from robustkernel._estimators.outliers import far_rows
 from robustkernel._io.column import Column
 from robustkernel._io.encoding.gaps import Gaps
+from robustkernel._io.encoding.mode import Scaling
 from robustkernel._io.encoding.scaling import Numbers, Shapes, warp
 from robustkernel._io.messages import counted, listed, warn
 from robustkernel._kernels.moments import scale_of
@@ -95,8 +96,8 @@ class NumberSummary:
         weight, numbers = self.weight + other.weight, self.numbers + other.numbers
         return NumberSummary(self.names, self.shapes, weight, numbers, gaps)
 
-    def encoder(self, *, centre: bool) -> NumberEncoder:
-        """Without `centre`, positive values stay positive, so none is warped either."""
+    def encoder(self, scaling: Scaling) -> NumberEncoder:
+        centre = scaling is Scaling.STANDARD
         moments, limits = self.numbers.scales(warped=centre)
         means, spread = moments.means, np.sqrt(moments.squares / self.weight)
         # A column that was constant, up to rounding, says nothing about new rows either.
@@ -104,6 +105,8 @@ class NumberSummary:
         present = np.where(moments.weight > 0, moments.weight, 1)
         scale = scale_of(means, spread, moments.filled / present)
         factors = np.divide(1, scale, out=np.zeros_like(scale), where=varies)
+        if scaling is Scaling.NONE:
+            factors = np.ones_like(factors)
         offsets = np.where(self._mostly_zero | (not centre), 0, means)
         whole = self.numbers.whole
         extent = np.where(varies, [whole.low, whole.high], [[-np.inf], [np.inf]])
@@ -113,7 +116,16 @@ class NumberSummary:
             self.names, means, offsets, factors, limits, extent, skewed, warps, self._flagged
         )
 
-    def notes(self, *, centre: bool) -> Iterator[str]:
+    def notes(self, scaling: Scaling) -> Iterator[str]:
+        if scaling is not Scaling.NONE:
+            yield from self._notes_on_scales(warped=scaling is Scaling.STANDARD)
+        if any(cells := [each.cells for each in self.gaps]):
+            values, where = counted(sum(cells), "missing value"), compress(self.names, cells)
+            yield f"Imputed {values} with the column's mean, in {listed(where)}."
+        if names := [self.names[position] for position in self._flagged]:
+            yield f"Kept where values are missing as a feature, for {listed(names)}."
+
+    def _notes_on_scales(self, *, warped: bool) -> Iterator[str]:
         if count := int(np.sum(~self._mostly_zero)):
             yield f"Standardised {counted(count, 'numeric column')}."
         if names := list(compress(self.names, self._mostly_zero)):
@@ -121,14 +133,9 @@ class NumberSummary:
                 f"Scaled {counted(len(names), 'mostly zero column')} by the size of the entries, "
                 f"so that rare ones are not inflated: {listed(names, 3)}."
             )
-        if names := list(compress(self.names, self._skewed & centre)):
+        if names := list(compress(self.names, self._skewed & warped)):
             skewed = counted(len(names), "skewed column")
             yield f"Drew in the long tail of {skewed}: {listed(names, 3)}."
-        if any(cells := [each.cells for each in self.gaps]):
-            values, where = counted(sum(cells), "missing value"), compress(self.names, cells)
-            yield f"Imputed {values} with the column's mean, in {listed(where)}."
-        if names := [self.names[position] for position in self._flagged]:
-            yield f"Kept where values are missing as a feature, for {listed(names)}."
 
     @property
     def _mostly_zero(self) -> NDArray:

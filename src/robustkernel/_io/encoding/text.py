@@ -16,6 +16,7 @@ from sklearn.preprocessing import normalize
 from robustkernel._io.cells import GAPS
 from robustkernel._io.column import Column
 from robustkernel._io.encoding.categories import commonest
+from robustkernel._io.encoding.mode import Scaling
 from robustkernel._io.messages import counted, quoted
 
 MOST_TERMS = 100_000
@@ -85,7 +86,7 @@ class TextSummary:
         terms = counted(len(self.terms), "word part" if self.pieces else "word")
         return f"Encoded the free text in {quoted(self.name)} as TF-IDF of {terms}."
 
-    def encoder(self, *, centre: bool = True) -> TextEncoder:
+    def encoder(self, scaling: Scaling = Scaling.STANDARD) -> TextEncoder:
         sizes = np.array([self.sizes[term] for term in self.terms])
         idf = 1 + np.log((1 + self.weight) / (1 + sizes))
         return TextEncoder(self.name, self.pieces, self.terms, idf)

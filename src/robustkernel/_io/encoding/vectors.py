@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from robustkernel._io.column import Column
+from robustkernel._io.encoding.mode import Scaling
 from robustkernel._io.encoding.scaling import Moments
 from robustkernel._io.lists import vectors_of
 from robustkernel._io.messages import counted, quoted
@@ -52,9 +53,11 @@ class VectorSummary:
 
     def note(self) -> str:
         numbers = counted(len(self.moments.means), "number")
-        return f"Scaled the lists of {numbers} in {quoted(self.name)} as a whole."
+        return f"Took the lists of {numbers} in {quoted(self.name)} as vectors."
 
-    def encoder(self, *, centre: bool = True) -> VectorEncoder:
+    def encoder(self, scaling: Scaling = Scaling.STANDARD) -> VectorEncoder:
         means = self.moments.means
         factor = (self.weight / self.moments.squares.sum()) ** 0.5 if self.varies else 0.0
-        return VectorEncoder(self.name, means, means * centre, float(factor))
+        offsets = means * (scaling is Scaling.STANDARD)
+        factor = 1.0 if scaling is Scaling.NONE else float(factor)
+        return VectorEncoder(self.name, means, offsets, factor)
