@@ -17,7 +17,7 @@ ENOUGH_ROWS = 20
 _MANY, _NEARLY_ALL = 0.2, 0.9
 
 _ID = re.compile(r"(?i:(^|[\W_])(id|uuid|guid)($|[\W_]))|[a-z]I[dD]$")
-_SERIAL = re.compile(r"(?i:(^|[\W_])(key|no|nr)\W*$)")
+_SERIAL = re.compile(r"(?i:(^|[\W_])(key|no|nr)\W*$)|[a-z]N[or]$")
 _PERHAPS_ID = re.compile(r"(?i:(^|[\W_])(key|no|nr)[\W_])")
 _NAME = re.compile(r"(?i:(^|[\W_]|sur|first|last|full|file|user)name$)|[a-z]Name$")
 _PATH = re.compile(
