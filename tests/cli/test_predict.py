@@ -160,11 +160,12 @@ def test_mistakes(refuse, frame, model):
     assert "add -o FILE" in refuse("predict model.rk data.csv --json")
 
 
+@pytest.mark.filterwarnings("ignore:X does not have valid feature names")
 def test_the_table_model_takes_any_dataframe(frame, model):
     loaded = robustkernel.load("model.rk")
     assert (loaded.target, loaded.id, loaded.views) == ("label", "name", {})
     odd = frame.astype({"a_1": object, "a_2": "Float32", "b_2": "category"}).assign(x=object())
     odd.loc[0, "a_1"], odd.loc[1, "b_1"] = str(frame.loc[0, "a_1"]), None
     assert loaded.predict(odd).tolist() == frame["label"].tolist()
-    with pytest.raises(ValueError, match="must be a DataFrame"):
+    with pytest.raises(ValueError, match="has 6 features, but TableModel is expecting 5"):
         loaded.predict(frame.to_numpy())

@@ -144,6 +144,7 @@ def test_scikit_learns_tools(plain, convert):
     assert (ticket, cost > 0.3, site < 0.05) == (0, True, True)
 
 
+@pytest.mark.filterwarnings("ignore:.*rows are copies")
 def test_a_weight_is_that_many_rows(plain):
     X, y = plain
     weights, folds = np.arange(ROWS) % 4, np.arange(ROWS) % 3

@@ -73,6 +73,8 @@ def _selected(table: Table, columns: Any, role: str, named: Table | None = None)
 
 
 def _vector(y: Any) -> NDArray:
+    if isinstance(y, str):
+        raise InputError(f"y must hold the labels, not their name: fit(X, X[{quoted(y)}]).")
     # NumPy would turn a gap among words into "nan", and pandas' integers with a gap into floats.
     is_nullable = getattr(getattr(y, "dtype", None), "na_value", None) is not None
     if is_nullable or isinstance(y, list | tuple):

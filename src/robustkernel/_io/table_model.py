@@ -291,10 +291,13 @@ class TableModel(ClassifierMixin, BaseEstimator):
         self.encoder_, self.estimator_, self.target_, self._id = encoder, estimator, target, id
         self.views_, self.columns_, self._missing = views, columns, missing
         self.notes_, self._labelled = notes, labelled
-        if isinstance(encoder, ColumnEncoder):
-            inputs = [name for name in columns if name != target]
-            self._set_inputs(None if self._numbered else inputs, len(inputs))
+        self._set_inputs_from_columns()
         return self
+
+    def _set_inputs_from_columns(self) -> None:
+        if isinstance(self.encoder_, ColumnEncoder):
+            inputs = [name for name in self.columns_ if name != self.target_]
+            self._set_inputs(None if self._numbered else inputs, len(inputs))
 
     def _set_inputs(self, names: list[str] | None, count: int) -> None:
         self.n_features_in_ = count

@@ -71,10 +71,25 @@ def _table_models(folder, table, rows, stack, y, names):
 
     return {
         "table": (fit("table.csv", "-t kind --id sample --gamma 0.2"), table[N_TRAIN:]),
+        "table_kinds": _every_kind(table, names),
         "table_views": (fit("table.csv", "-t kind --id sample --prefix-views"), table[N_TRAIN:]),
         "table_sparse": (fit("rows.libsvm", "--gamma 0.2"), rows[N_TRAIN:]),
         "table_stack": (fit("stack.npy labels.csv", "-t kind"), stack[N_TRAIN:]),
     }
+
+
+def _every_kind(table, names):
+    rows = np.arange(len(table))
+    table = table.assign(
+        a_2=table["a_2"].mask(rows % 5 == 0),
+        b_1=np.exp(2 * table["b_1"]).round(4),
+        day=[f"{1 + n % 28}/{1 + n % 12}/202{n % 3}" for n in rows],
+        note=[f"pump {n} is {colour} again" for n, colour in enumerate(table["b_colour"])],
+        vector=table[["a_1", "b_2"]].to_numpy().tolist(),
+        sample=[f"s{n}" for n in rows],
+    )
+    model = rk.TableModel(classifier=rk.MKLClassifierCV(Cs=[1], cv=KFold(3)), id="sample")
+    return model.fit(table[:N_TRAIN], names), table[N_TRAIN:]
 
 
 def outputs(model, X):

@@ -37,7 +37,7 @@ class TextEncoder:
 
     @property
     def width(self) -> int:
-        return len(self.terms)
+        return len(self.terms) or 1  # a view needs a column, even if no two rows share a term
 
     def transform(self, column: Column) -> sparse.csr_array:
         if not (self.terms and len(column.rows)):

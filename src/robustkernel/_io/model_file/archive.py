@@ -63,7 +63,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
             f"save(model, path) takes one of {', '.join(MODELS)} as its first argument, "
             f"not {type(model).__name__}."
         )
-    check_is_fitted(getattr(model, "estimator", model))
+    check_is_fitted(model)
     encoder = Encoder()
     header = {"format": FORMAT, "format_version": FORMAT_VERSION, "written_by": __version__}
     content = {"model": encoder.encode(model, "model"), "row_tables": encoder.row_tables()}

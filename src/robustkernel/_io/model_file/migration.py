@@ -72,6 +72,10 @@ def _members(members: dict[str, Any] | None) -> dict[str, Any]:
 
 
 def _record(kind: str, arguments: dict[str, Any], attributes: dict[str, Any]) -> dict[str, Any]:
+    if kind == "TableModel":
+        return _table_model(arguments)
+    if kind == "encoder.columns":
+        return _column_encoder(arguments)
     renamed = _RENAMED.get(kind, {})
     if not kind.startswith(_WITH_PARAMETERS):
         fields = {renamed.get(name, name): node for name, node in arguments.items()}
@@ -81,3 +85,29 @@ def _record(kind: str, arguments: dict[str, Any], attributes: dict[str, Any]) ->
         # Those of a linear kernel were measured from its origin, so they are worked out again.
         del attributes["dual_coef_"], attributes["intercept_"]
     return {"type": kind, "parameters": arguments, "fields": fields, "extra": attributes}
+
+
+def _table_model(fields: dict[str, Any]) -> dict[str, Any]:
+    """It had no parameters. It gets those that the `fit` command sets, as far as they are known."""
+    estimator = fields["estimator"]
+    settings = [[name, node] for name, node in estimator["parameters"].items() if name != "views"]
+    template = {"kind": estimator["type"], "settings": {"type": "dict", "items": settings}}
+    parameters = {name: fields[name] for name in ("views", "id", "missing")}
+    parameters["classifier"] = {"type": "template", "fields": template}
+    return {"type": "TableModel", "parameters": parameters, "fields": fields}
+
+
+def _column_encoder(old: dict[str, Any]) -> dict[str, Any]:
+    """It held numbers and categories together."""
+    numbers = {"names": old["numeric"]} | {n: old[n] for n in ("means", "offsets", "factors")}
+    categories = [
+        {"type": "encoder.categories", "fields": {"name": name, "categories": values}}
+        for name, values in zip(
+            old["categorical"]["items"], old["categories"]["items"], strict=True
+        )
+    ]
+    fields = {
+        "numbers": {"type": "encoder.numbers", "fields": numbers},
+        "others": {"type": "tuple", "items": categories},
+    }
+    return {"type": "encoder.columns", "fields": fields}

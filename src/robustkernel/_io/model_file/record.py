@@ -77,10 +77,7 @@ class Record:
     def split(self, instance: Any, place: str) -> Parts:
         """Return all that `instance` holds, or refuse it. Errors call it `place`."""
         state = _state(instance)
-        parameters = {name: state.pop(name) for name in self.parameters}
-        for name in _FITTING_PARAMETERS:
-            if not isinstance(parameters.get(name), Integral | str | NotSaved | None):
-                parameters[name] = NotSaved.describing(parameters[name])
+        parameters = savable({name: state.pop(name) for name in self.parameters})
         fields = {name: state.pop(at) for name, at in self._attributes.items() if at in state}
         arguments = inspect.signature(self.cls).parameters if state else ()
         if unknown := [name for name in state if name.startswith("_") or name in arguments]:
@@ -117,6 +114,15 @@ class Record:
         instance = self.cls(**parts.parameters)
         vars(instance).update(state | parts.extra)
         return instance
+
+
+def savable(parameters: dict[str, Any]) -> dict[str, Any]:
+    """Return the parameters, with a description in place of a splitter, scorer or generator."""
+    return parameters | {
+        name: NotSaved.describing(parameters[name])
+        for name in _FITTING_PARAMETERS
+        if not isinstance(parameters.get(name), Integral | str | NotSaved | None)
+    }
 
 
 def _state(instance: Any) -> dict[str, Any]:
