@@ -137,3 +137,10 @@ def test_no_default_kernel_on_a_wide_view_is_nearly_the_identity():
     stack = build_stack(fit_bank(None, None, rows, np.ones(200))[0], rows)
     sizes = stack.diagonals.mean(axis=1)
     assert (stack.scatters(np.ones(200)) / sizes)[1:].max() < 0.9
+
+
+@pytest.mark.parametrize("store", [np.array, sparse.csr_array])
+def test_a_rare_word_is_not_inflated(store):
+    words = np.column_stack([7.0 * (np.arange(20) < count) for count in (1, 4, 10)])
+    expected = rbf_kernel(2 * (words > 0), gamma=0.1)
+    np.testing.assert_allclose(matrices(Kernel("rbf", gamma=0.1), store(words))[..., 0], expected)

@@ -17,7 +17,7 @@ from robustkernel._kernels import pairwise
 from robustkernel._kernels.checks import check_kernel_matrix
 from robustkernel._kernels.columns import Columns, measure_columns
 from robustkernel._kernels.functions import KINDS, KernelFunction, fit_kernel
-from robustkernel._kernels.moments import Moments
+from robustkernel._kernels.moments import Moments, column_moments, scale_of
 from robustkernel._kernels.spec import Kernel
 from robustkernel._kernels.stack import Stack
 from robustkernel._kernels.views import View, resolve_views
@@ -66,6 +66,9 @@ def fit_bank(
     mean, variance = measured.moments
     # A column that varies only by the rounding of its mean must not be blown up into a feature.
     deviation = np.where(variance > (1e-15 * mean) ** 2, np.sqrt(variance), 0.0)
+    sizes = deviation
+    if standardize:
+        sizes = scale_of(mean, deviation, column_moments(X, weights, _is_filled).mean)
     bank = []
     for name, specs in _specs_by_view(kernels, columns).items():
         used = columns[name]
@@ -73,7 +76,7 @@ def fit_bank(
         # Tanimoto counts what two sets share, and chi2 takes no negative values.
         scaled = standardize and "tanimoto" not in kinds
         centred = scaled and not sparse.issparse(X) and "chi2" not in kinds
-        scale = np.where(scaled & (deviation[used] > 0), deviation[used], 1.0)
+        scale = np.where(scaled & (deviation[used] > 0), sizes[used], 1.0)
         # Left as it is, one wild cell would hold all of a linear kernel's scatter.
         limits = measured.limits(WILD, used)
         view = View(name, used, mean[used] if centred else None, scale, limits)
@@ -83,6 +86,10 @@ def fit_bank(
         bank += [spread.fit(prefix + spec._label(), spec) for spec in specs]
     labels = name_kernels(kernel_names, [kernel.name for kernel in bank])
     return [replace(each, name=label) for each, label in zip(bank, labels, strict=True)], measured
+
+
+def _is_filled(X: Matrix) -> Matrix:
+    return X != 0
 
 
 def name_kernels(given: Sequence[str] | None, defaults: list[str]) -> list[str]:
