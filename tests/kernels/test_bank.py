@@ -78,7 +78,8 @@ def test_only_a_view_with_tanimoto_is_left_as_it_is(form):
     tanimoto, linear, rbf = build_stack(bank, form(bits)).array.transpose(2, 0, 1)
     np.testing.assert_allclose(tanimoto, 1 - cdist(bits, bits, "jaccard"), atol=1e-15)
     np.testing.assert_allclose(linear, bits @ bits.T)
-    np.testing.assert_allclose(rbf, rbf_kernel(StandardScaler().fit_transform(bits)))
+    scaled = bits / np.where(bits.mean(axis=0) < 0.5, 0.5, bits.std(axis=0))
+    np.testing.assert_allclose(rbf, rbf_kernel(scaled, gamma=1 / scaled.var(axis=0).sum()))
 
 
 def test_width_multiplies_the_typical_distance():
