@@ -187,7 +187,7 @@ class Landmarks:
             centres=self._centres(self._rows, positions),
             cholesky=np.block([[basis.cholesky, np.zeros(left.shape[::-1])], [left, corner]]),
             mean=np.concat([basis.mean, mean]),
-            panels=(*basis.panels, (new.astype(basis.dtype), old.astype(basis.dtype))),
+            panels=(*basis.panels, (_flushed(new, basis.dtype), _flushed(old, basis.dtype))),
         )
 
     def _centres(self, rows: Matrix, positions: np.ndarray) -> Any:
@@ -201,6 +201,11 @@ class Landmarks:
         if is_precomputed(kernel):
             return to_numpy(kernel.diagonal(self._X))[positions]
         return kernel.diagonal(rows)
+
+
+def _flushed(matrix: np.ndarray, dtype: str) -> np.ndarray:
+    """Drop the entries that count for nothing: a narrow kernel's would make slow, denormal products."""
+    return np.where(abs(matrix) > 1e-16 * abs(matrix).max(), matrix, 0).astype(dtype)
 
 
 def _stacked(top: Matrix, bottom: Matrix) -> Matrix:

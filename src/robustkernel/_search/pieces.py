@@ -1,7 +1,7 @@
 """One learned kernel's share of a search: settings and training sets, solved on one factor."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -13,8 +13,9 @@ from robustkernel._search.samples import Sample
 from robustkernel._solvers.dca import WarmStart
 from robustkernel._solvers.factors.low_rank import LowRankFactor
 from robustkernel._solvers.footprint import Sizes
+from robustkernel._solvers.headroom import Headroom
 from robustkernel._solvers.plan import FitPlan, Purpose, Request, Rung, plan_fit
-from robustkernel._solvers.rungs import AnyFactor, factorise, next_rung, raised, solve_on, swept
+from robustkernel._solvers.rungs import AnyFactor, climb, factorise, headroom_of, raised, solve_at
 from robustkernel._solvers.solved import Solved
 from robustkernel._solvers.stopping import Status, Stopping
 from robustkernel._solvers.targets import Settings
@@ -30,8 +31,9 @@ class Task:
     settings: Settings
     folds: Sequence[int]
     mixtures: np.ndarray
-    rung: Rung
+    rung: Rung | None  # None is the one that each piece was last on
     stopping: Stopping
+    climbs: bool = False  # whether to go on up from the rung, as a single fit does
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,6 +71,7 @@ class Piece:
     factor: AnyFactor | None = None
     solutions: Solutions | None = None
     status: Status = "converged"
+    headroom: Headroom = field(default_factory=Headroom)  # of its landmarks, when screened
 
     @classmethod
     def planned(
@@ -76,32 +79,40 @@ class Piece:
     ) -> "Piece":
         sizes = Sizes.of(learned.kernel, sample.X, _weights(learned, sample))
         plan = plan_fit(sizes, request, C, purpose)
-        return cls(learned, sample, plan, plan.rungs[0])
+        return cls(learned, sample, plan, Rung(plan.ranks[0]))
 
-    @property
-    def higher(self) -> Rung | None:
-        """The next rung, if there is one."""
-        return None if self.factor is None else next_rung(self.factor, self.rung, self.plan)
+    def rung_for(self, task: Task) -> Rung:
+        return self.plan.rung_like(task.rung or self.rung)
 
     def run(self, task: Task, sets: np.ndarray | None = None) -> "Outcome":
         """Solve our part of the task, on other training `sets` if those are given."""
-        sample, learned, rung = self.sample, self.learned, self.plan.rung_like(task.rung)
+        sample, learned, rung = self.sample, self.learned, self.rung_for(task)
         if not (folds := [fold for fold in learned.folds if fold in task.folds]):
             return Outcome(self, 0.0, None)
         limits = {"deadline": task.stopping.deadline, "progress": task.stopping.progress}
         plan = self.plan.under(replace(self.plan.stopping, **limits))  # type: ignore[arg-type]
+        plan = replace(plan, rough=sample.everything not in task.folds)
         targets = sample.targets if sets is None else sample.targets.on(sets)
         problems = targets.problems(task.settings, learned.outputs, folds)
-        factor, start = self._factor(rung, plan), self._start(task.settings, folds)
-        solved = solve_on(factor, targets, problems, plan, start)
-        shape, (coef, rho) = (len(task.settings), len(folds), -1), solved.warm_start
+        work = rung, targets, problems, plan, self._start(task.settings, folds)
+        if task.climbs:
+            solved, rung = climb(self._factor(rung, plan), *work)
+        else:
+            solved = solve_at(self._factor(rung, plan), *work)
+        factor, (coef, rho), shape = (
+            solved.factor,
+            solved.warm_start,
+            (len(task.settings), len(folds), -1),
+        )
         start = WarmStart(coef.reshape(*shape, coef.shape[1]), rho.reshape(shape))
-        solved = swept(solved, targets, plan) if rung.sweeps else solved
         which = dict(zip(folds, np.arange(len(rho)).reshape(shape).swapaxes(0, 1), strict=True))
         part = None
         if (final := which.pop(sample.everything, None)) is not None:
             part = Part.of(learned, solved, final, task.mixtures[0], plan.stopping.tol)
         after = replace(self, rung=rung, status=solved.solution.status)
+        if plan.rough:
+            room = headroom_of(factor, targets, [C for C, _ in task.settings], plan)
+            after = replace(after, headroom=room)
         if not plan.exact or sample.everything in learned.folds:
             kept = factor if plan.is_small(factor.rank) else _without_features(factor)
             after = replace(after, factor=kept, solutions=Solutions(task.settings, folds, start))

@@ -8,7 +8,6 @@ import numpy as np
 
 from robustkernel._base.arrays import Matrix, is_tensor, like, take_rows
 from robustkernel._search.folds import Folds
-from robustkernel._solvers.finishing.headroom import PARTS
 from robustkernel._solvers.targets import Targets
 
 _RAREST_KEPT = 50
@@ -43,14 +42,6 @@ class Sample:
         for _, test in self.folds.splits:
             counts[test] += 1
         return np.where(counts > 0, counts, np.nan)
-
-    @cached_property
-    def parts(self) -> np.ndarray:
-        """A few parts of the rows, which keep together what the folds do, if they are several."""
-        parts = (np.arange(len(self.rows)) % PARTS).astype(np.int8)
-        for split, (_, test) in enumerate(self.folds.splits if self.everything > 1 else ()):
-            parts[test] = split % PARTS
-        return parts
 
     def drawn(self, size: int, seed: int) -> "Sample":
         """Return random rows that have weight, topped up for rare classes. Larger draws nest."""

@@ -17,20 +17,21 @@ import numpy as np
 from robustkernel._base.threads import parallel_map
 from robustkernel._search.grid import WIDTH_STEP, Grid
 from robustkernel._search.learners import KernelLearner, Learned
+from robustkernel._search.narrower import Residuals
 from robustkernel._search.pieces import Piece, Task
 from robustkernel._search.results import Screening
 from robustkernel._search.samples import Sample
 from robustkernel._search.trials import Trial, run
 from robustkernel._selection.calibration import Evidence
-from robustkernel._selection.validation import Validation, summarise
-from robustkernel._solvers.plan import ROW_GROWTH, SCREENED_ROWS, Request, Rung
+from robustkernel._selection.validation import Validation
+from robustkernel._solvers.plan import ROW_GROWTH, SCREENED_ROWS, WORTH_COMPARING, Request, Rung
 from robustkernel._solvers.stopping import Status, worst_status
 from robustkernel._solvers.targets import Settings
 
 _FINALISTS = 2  # go up a rung, or to more rows, together
 _CLEAR_LEAD = 2.0  # in log likelihood, over the neighbour on the other side, for an edge to count
 _MOST_WIDENINGS = 8
-_NARROWER_WIDTHS, _NARROWER_JUDGES = 4, 500
+_NARROWER_WIDTHS, _WORTH_EXPLAINING = 4, 0.03
 _LOWEST = Rung(0)
 
 
@@ -42,7 +43,7 @@ class _Scored:
     oof: np.ndarray
     likelihoods: np.ndarray
     gains: np.ndarray
-    hope: float  # the most that its best setting may gain on a higher rung
+    rise: float = np.inf  # of its best gain over that on its last rung, as a share
 
     @property
     def best(self) -> int:
@@ -101,16 +102,19 @@ class Screener:
 
     def _needs_more_rows(self, last_leader: KernelLearner | None) -> bool:
         trial = self._leader.trial
-        climbed = trial.rung != trial.pieces[0].plan.rungs[0]
+        climbed = trial.rung != Rung(trial.plan.ranks[0])
         return self._sample is not self._whole and climbed and trial.learner is not last_leader
 
     def _promotions(self) -> list[tuple[Trial, Rung]]:
-        lead = self._leader.gain
-        hopeful = [
-            each for each in self._scored.values() if each.hope and each.gain + each.hope > lead
-        ]
-        hopeful.sort(key=lambda each: -each.gain - each.hope)
-        return [(each.trial, each.trial.higher or _LOWEST) for each in hopeful[:_FINALISTS]]
+        """Return the next rung of the learners that could then lead, the most hopeful first."""
+        lead, hopeful = self._leader.gain, []
+        for each in self._scored.values():
+            trial, (likely, possible) = each.trial, each.trial.headroom
+            room = min(possible if likely else 0.0, each.rise if trial.rung.sweeps else np.inf)
+            if room > WORTH_COMPARING and (hope := each.gain * (1 + room)) > lead:
+                hopeful.append((hope, trial, trial.plan.step(trial.rung, True, True)))
+        hopeful.sort(key=lambda each: -each[0])
+        return [(trial, rung) for _, trial, rung in hopeful if rung][:_FINALISTS]
 
     def _beyond_edges(self) -> list[tuple[Trial, Rung]]:
         """Return the leader with more Cs, or its missing neighbour, if it leads from an edge."""
@@ -139,17 +143,18 @@ class Screener:
 
         A fine pattern leaves every wide kernel at chance, so that no edge need lead.
         """
-        leader = self._leader.trial
-        residuals, work = leader.residuals(leader.oof[self._leader.best]), []
+        leader, work = self._leader, []
         for learner, scored in self._scored.items():
             widths = [learner.rescaled(WIDTH_STEP ** (1 + k)) for k in range(_NARROWER_WIDTHS)]
             if widths[0] is None or self._find(widths[0]):
                 continue
-            C, X = max(C for C, _ in scored.trial.settings), leader.sample.X
+            # Once one kind of kernel has led from beyond its grid, the others are too wide as well.
+            model = leader if leader.trial.learner in self._grid.learners else scored
+            residuals = Residuals.of(model.trial.oof[model.best], model.trial.sample)
             trials = [self._trial(each, scored.trial.settings) for each in widths if each]
-            kernels = [trial.pieces[0].learned.kernel for trial in trials]
-            shares = [residuals.headroom(each, X, C, None, _NARROWER_JUDGES) for each in kernels]
-            work += [(trial, _LOWEST) for trial in trials[: np.argmax(shares) + 1] if any(shares)]
+            if any(shares := [_explained(residuals, trial) for trial in trials]):
+                *between, best = trials[: np.argmax(shares) + 1]
+                work += [*((trial, _LOWEST) for trial in between), (best, Rung(0, sweeps=True))]
         return work
 
     def _find(self, learner: KernelLearner) -> _Scored | None:
@@ -182,8 +187,10 @@ class Screener:
             return Task(trial.settings, trial.sample.splits, each, rung, stopping.silent())
 
         trials = run([(trial, task(trial, rung)) for trial, rung in work], stopping)
-        small = all(each.pieces[0].plan.is_small(0) for each in trials)
+        small = all(each.plan.is_small(0) for each in trials)
         for scored in parallel_map(self._score, trials, serial=not small):
+            if before := self._scored.get(scored.trial.learner):
+                scored = replace(scored, rise=scored.gain / max(before.gain, 1.0) - 1)
             self._scored[scored.trial.learner] = scored
 
     def _score(self, trial: Trial) -> _Scored:
@@ -191,12 +198,7 @@ class Screener:
         if trial.sample is not self._first:
             oof = oof[:, trial.sample.rows.searchsorted(self._first.rows)]
         known = Validation(oof, self._evidence, [test for _, test in self._first.folds.splits])
-        scored = _Scored(trial, oof, *known.by_likelihood(), hope=0.0)
-        loss = (
-            -summarise(scored.likelihoods)[0][scored.best]
-            * self._evidence.counts[known.scored].sum()
-        )
-        return replace(scored, hope=loss * trial.headroom(trial.oof[scored.best]))
+        return _Scored(trial, oof, *known.by_likelihood())
 
     def _out_of_time(self) -> bool:
         if late := self._request.stopping.out_of_time():
@@ -220,3 +222,9 @@ class Screener:
             splits=self._first.folds.splits,
             status=worst_status([self._status, *(trial.status for trial in trials)]),
         )
+
+
+def _explained(residuals: Residuals, trial: Trial) -> float:
+    """Return the share of the residuals that a trial's whole kernel explains, if that matters."""
+    share = residuals.explained(trial.pieces[0].learned.kernel, max(C for C, _ in trial.settings))
+    return share if share > _WORTH_EXPLAINING else 0.0

@@ -15,7 +15,7 @@ from robustkernel._search.samples import Sample
 from robustkernel._search.screening import Screener
 from robustkernel._search.trials import Trial, run
 from robustkernel._selection.calibration import Evidence
-from robustkernel._solvers.plan import Request, Rung
+from robustkernel._solvers.plan import Request
 from robustkernel._solvers.stopping import worst_status
 from robustkernel._solvers.targets import Targets
 
@@ -53,17 +53,17 @@ class Search:
         chosen = [pair for pair in zip(self._screened, split, strict=True) if pair[1].any()]
         work, scores = zip(*(self._resumed(*pair) for pair in chosen), strict=True)
         trials = [
-            self._climbed(trial, task) if known is None else replace(trial, oof=known)
-            for trial, (_, task), known in zip(self._run(work), work, scores, strict=True)
+            trial if known is None else replace(trial, oof=known)
+            for trial, known in zip(self._run(work), scores, strict=True)
         ]
         self._chosen = [(each, task.mixtures) for each, (_, task) in zip(trials, work, strict=True)]
         return self._average(trials), np.sum([trial.oof for trial in trials], axis=0)[0]
 
     def reweighted(self, factors: np.ndarray) -> Average:
         """Fit the same average again, with each row's weight multiplied by its factor."""
-        whole = self._whole
+        whole, stopping = self._whole, self._request.stopping.silent()
         work = [
-            (trial, self._task(trial, [whole.everything], mixtures, trial.rung))
+            (trial, Task(trial.settings, [whole.everything], mixtures, None, stopping))
             for trial, mixtures in self._chosen
         ]
         sets = np.broadcast_to(factors, whole.targets.sets.shape)
@@ -76,27 +76,20 @@ class Search:
         whole, used, request = self._whole, np.flatnonzero(weights), self._request
         settings, shares = [trial.settings[each] for each in used.tolist()], weights[None, used]
         chosen, folds = replace(trial, settings=settings), range(whole.everything + 1)
+        task = Task(settings, folds, shares, trial.rung, request.stopping.silent(), climbs=True)
         if trial.sample is whole:
-            scores = np.tensordot(weights[None], trial.oof, 1)
-            if not (trial.higher and chosen.headroom(scores[0] / shares.sum())):
-                return (chosen, self._task(chosen, folds[-1:], shares, trial.rung)), scores
-            return (chosen, self._task(chosen, folds, shares, trial.higher)), None
+            higher = trial.rung if trial.rung.sweeps else trial.plan.final_step(trial.rung, *trial.headroom)
+            if higher:  # the screening's one sweep is no model to deliver
+                return (chosen, replace(task, rung=higher)), None
+            task = replace(task, folds=folds[-1:], climbs=False)
+            return (chosen, task), np.tensordot(weights[None], trial.oof, 1)
         final = trial.learner.learn(whole.X, whole.targets, folds[-1:], request.within(0.4))
         kernels, C = (
             pooled([each.learned for each in trial.pieces] + final),
             max(C for C, _ in settings),
         )
         pieces = [Piece.planned(each, whole, C, request, self._grid.purpose) for each in kernels]
-        return (replace(chosen, pieces=pieces), self._task(chosen, folds, shares, trial.rung)), None
-
-    def _climbed(self, trial: Trial, task: Task) -> Trial:
-        """Go up the rungs for as long as the out-of-fold scores show headroom."""
-        while trial.higher and trial.headroom(trial.oof[0] / task.mixtures.sum()):
-            (trial,) = self._run([(trial, replace(task, rung=trial.higher))])
-        return trial
-
-    def _task(self, trial: Trial, folds: Sequence[int], shares: np.ndarray, rung: Rung) -> Task:
-        return Task(trial.settings, folds, shares, rung, self._request.stopping.silent())
+        return (replace(chosen, pieces=pieces), task), None
 
     def _run(
         self, work: Sequence[tuple[Trial, Task]], sets: np.ndarray | None = None

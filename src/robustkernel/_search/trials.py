@@ -11,9 +11,8 @@ from robustkernel._search.learners import KernelLearner
 from robustkernel._search.pieces import Outcome, Piece, Task
 from robustkernel._search.results import Part
 from robustkernel._search.samples import Sample
-from robustkernel._solvers.factors.low_rank import LowRankFactor
-from robustkernel._solvers.finishing.headroom import Residuals
-from robustkernel._solvers.plan import Rung
+from robustkernel._solvers.headroom import Headroom
+from robustkernel._solvers.plan import FitPlan, Rung
 from robustkernel._solvers.stopping import Status, Stopping, worst_status
 from robustkernel._solvers.targets import Settings
 
@@ -33,30 +32,21 @@ class Trial:
         return self.pieces[0].sample
 
     @property
-    def rung(self) -> Rung:
-        return self.pieces[0].rung
+    def plan(self) -> FitPlan:
+        return self.pieces[0].plan
 
     @property
-    def higher(self) -> Rung | None:
-        return self.pieces[0].higher
+    def rung(self) -> Rung:
+        return self.pieces[0].rung
 
     @cached_property
     def status(self) -> Status:
         return worst_status(s for each in self.pieces for s in (each.status, each.learned.status))
 
-    def residuals(self, scores: np.ndarray) -> Residuals:
-        return Residuals.of(scores.T, self.sample.targets, self.sample.parts)
-
-    def headroom(self, scores: np.ndarray) -> float:
-        """Return the share of what (rows, outputs) `scores` leave that a higher rung may explain.
-
-        The first split's kernel stands for those of the others.
-        """
-        factor, C = self.pieces[0].factor, max(C for C, _ in self.settings)
-        if self.higher is None or self.status != "converged":
-            return 0.0
-        assert isinstance(factor, LowRankFactor)
-        return self.residuals(scores).headroom(factor.kernel, factor.X, C, factor.basis)
+    @property
+    def headroom(self) -> Headroom:
+        """The first split's kernel stands for those of the others."""
+        return self.pieces[0].headroom if self.status == "converged" else Headroom()
 
 
 def run(
@@ -72,7 +62,7 @@ def run(
         done.append(pair[0])
         return outcome
 
-    small = all(each.plan.is_small(each.plan.rung_like(task.rung).rank) for each, task in jobs)
+    small = all(each.plan.is_small(each.rung_for(task).rank) for each, task in jobs)
     # Narrow kernels come last and take longest; starting with them keeps every core busy.
     outcomes = iter(parallel_map(job, jobs[::-1], serial=not small)[::-1])
     trials = []

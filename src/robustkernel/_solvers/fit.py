@@ -12,12 +12,9 @@ from robustkernel._kernels.functions import FittedKernel
 from robustkernel._kernels.scale import largest_diagonal
 from robustkernel._solvers import stiffness
 from robustkernel._solvers.dual.working_set import INSIDE
-from robustkernel._solvers.factors.low_rank import LowRankFactor
-from robustkernel._solvers.finishing.headroom import PARTS, Residuals
 from robustkernel._solvers.footprint import Sizes
-from robustkernel._solvers.plan import FitPlan, Request, is_all_blas, plan_fit
-from robustkernel._solvers.rungs import factorise, next_rung, raised, solve_on, swept
-from robustkernel._solvers.solved import Solved
+from robustkernel._solvers.plan import FitPlan, Request, Rung, is_all_blas, plan_fit
+from robustkernel._solvers.rungs import climb, factorise
 from robustkernel._solvers.stopping import Status
 from robustkernel._solvers.targets import Targets
 from robustkernel.losses import Loss
@@ -74,31 +71,17 @@ def fit_planned(
     # With no folds to keep apart, class weights are row weights, which ADMM scales rho by.
     counts, targets = targets.weights, Targets(targets.codes, targets.n_classes, targets.costs())
     problems, which = targets.problems([(C, loss)]), np.arange(len(targets.outputs))[None]
-    factor, rung = factorise(kernel, X, targets.weights, plan), plan.rungs[0]
-    solved = solve_on(factor, targets, problems, plan, None, counts)
-    while (higher := next_rung(factor, rung, plan)) and _has_headroom(solved, targets, plan):
-        if higher.rank > rung.rank:
-            factor, start = raised(factor, higher, plan), solved.warm_start
-            del solved  # and with it the last factor, before this one has its features
-            solved = solve_on(factor, targets, problems, plan, start, counts)
-        solved, rung = swept(solved, targets, plan) if higher.sweeps else solved, higher
+    first = Rung(plan.ranks[0])
+    solved, _ = climb(
+        factorise(kernel, X, targets.weights, plan), first, targets, problems, plan, None, counts
+    )
+    factor = solved.factor
     duals, row_weights = solved.duals(which, _ALONE[0], plan.stopping.tol), np.ones(X.shape[0])
     if loss._needs_dca():
         row_weights = _row_weights(loss, solved.values(which, _ALONE)[0], targets.codes)
     solution, expansion = solved.solution, duals.expansion(kernel, factor.X)
     progress = factor.rank, int(solution.n_iter.max()), solution.status
     return Fit(expansion, duals.support, solved.objective_path(), row_weights, *progress)
-
-
-def _has_headroom(solved: Solved, targets: Targets, plan: FitPlan) -> bool:
-    factor, problems = solved.factor, solved.problems
-    assert isinstance(factor, LowRankFactor)
-    if solved.solution.status != "converged" or len(solved.polished) == len(problems):
-        return False
-    values = solved.values(np.arange(len(problems))[None], _ALONE)[0]
-    parts = np.random.default_rng(plan.seed).integers(PARTS, size=values.shape[1], dtype=np.int8)
-    residuals = Residuals.of(values, targets, parts)
-    return residuals.headroom(factor.kernel, factor.X, problems.C[0], factor.basis) > 0
 
 
 def _holds_up(fit: Fit, X: Matrix, targets: Targets, loss: Loss, hard_margin: bool) -> bool:

@@ -16,11 +16,15 @@ Purpose: TypeAlias = Literal["fit", "folds", "search"]
 _EXACT_ROWS = {"fit": 2000, "folds": 2000, "search": 1000}
 _EXACT_ROWS_FOR_WEIGHTS = {"fit": 3000, "folds": 2000, "search": 2000}
 # Just above those rows, the first rank costs about what the exact fit did. It falls from there.
-_FIRST_RANK, _LOWEST_RANK, _HIGHEST_RANK = 448, 128, 2048
+_FIRST_RANK, _LOWEST_RANK, _LINEAR_RANK, _HIGHEST_RANK = 448, 128, 512, 2048
 # The `tol` and `stall` beyond which a closer solution on few landmarks predicts no better.
 _LOOSEST = {"fit": (0.01, 0.02), "folds": (0.2, 0.05), "search": (0.2, 0.05)}
-_SWEEP_COST = 8  # a sweep of n rows costs about as much as a factor whose rank squared is this * n
+_SWEEP_COST = 16  # a sweep of n rows costs as much as a factor whose rank squared is this times n
+_SWEEPS = (3, 12)
 _SWEPT_ROWS = 2**16  # a sweep makes the model as large as an exact one
+# Headroom, as a share of the variance that is explained so far. The first costs about
+# half a point of accuracy, and the second enough to upset a comparison of kernels.
+HALF_A_POINT, WORTH_COMPARING = 0.06, 0.25
 _HEAD_START_ROWS = 200_000
 _SIDE_BY_SIDE_ENTRIES = 2**23  # factors this small are made in a thread each, and kept
 
@@ -62,14 +66,16 @@ class Rung(NamedTuple):
 
 @dataclass(frozen=True)
 class FitPlan:
-    """A fit starts on the first of the `rungs`, and climbs while its estimate says that it pays."""
+    """A fit starts at the first of the `ranks`, and climbs while its estimate says that it pays."""
 
     exact: bool
-    rungs: tuple[Rung, ...]
+    ranks: tuple[int, ...]
     stopping: Stopping
     footprint: Footprint
     seed: int
     negligible: float = 0.0  # landmarks that miss no more of the mean diagonal are complete
+    sweeps_up_to: int = 0  # the highest rank that leaves room for sweeps
+    rough: bool = False  # whether the solutions only serve to compare settings
     working_set: bool = False  # whether problems that few rows decide may be solved on those
     head_start: bool = False  # whether to solve on a few of the rows first
 
@@ -80,10 +86,43 @@ class FitPlan:
     def under(self, stopping: Stopping) -> "FitPlan":
         return replace(self, stopping=stopping)
 
+    @property
+    def is_fixed(self) -> bool:
+        """Whether there is only one rung."""
+        return len(self.ranks) == 1 and not self.sweeps_up_to
+
     def rung_like(self, other: Rung) -> Rung:
         """Return the first rung that does as much as one of another plan, or else the nearest."""
-        high = [rung for rung in self.rungs if rung.rank >= other.rank] or [self.rungs[-1]]
-        return next((rung for rung in high if rung.sweeps >= other.sweeps), high[0])
+        rank = next((rank for rank in self.ranks if rank >= other.rank), self.ranks[-1])
+        return Rung(rank, other.sweeps and rank <= self.sweeps_up_to)
+
+    def sweeps_at(self, rank: int) -> int:
+        """Return the most sweeps on one rung, which may cost as much as the next factor."""
+        affordable = (2 * rank) ** 2 // (_SWEEP_COST * self.footprint.sizes.n_weighted)
+        return 1 if self.rough else min(max(affordable, _SWEEPS[0]), _SWEEPS[1])
+
+    def step(self, rung: Rung, double: bool, sweep: bool) -> Rung | None:
+        """Return the cheaper of the ways up from `rung` that are wanted and open, if any is."""
+        higher = next((rank for rank in self.ranks if rank > rung.rank), None) if double else None
+        sweep = sweep and not rung.sweeps and rung.rank <= self.sweeps_up_to
+        if higher is None:
+            return Rung(rung.rank, True) if sweep else None
+        cheap = higher**2 <= _SWEEP_COST * self.footprint.sizes.n_weighted
+        if sweep and not cheap and not self._misses_linear(rung):
+            return Rung(rung.rank, True)
+        return self.rung_like(Rung(higher, rung.sweeps))
+
+    def final_step(self, rung: Rung, likely: float, possible: float) -> Rung | None:
+        """Return the next rung of a model that is to be delivered, given its headroom.
+
+        Noisy labels hide the gain of more landmarks on few rows, but there sweeps cost little.
+        """
+        for_rank = possible if self._misses_linear(rung) else likely
+        return self.step(rung, for_rank > HALF_A_POINT, possible > HALF_A_POINT)
+
+    def _misses_linear(self, rung: Rung) -> bool:
+        """Whether too few landmarks span the linear functions, along which a sweep overshoots."""
+        return rung.rank < min(self.footprint.sizes.n_columns, _LINEAR_RANK)
 
     def is_small(self, rank: int) -> bool:
         """Whether several factors of this rank may be held at once, and solved on in threads."""
@@ -105,19 +144,23 @@ def plan_fit(sizes: Sizes, request: Request, C: float, purpose: Purpose = "fit")
     else:
         exact = request.rank is None or int(request.rank) >= n_rows
     footprint = Footprint(sizes, _precision(sizes, request, C, exact), request.max_memory)
-    rungs: tuple[Rung, ...] = (Rung(n_rows if exact or automatic else int(request.rank or 0)),)
-    stopping = request.stopping
+    ranks: tuple[int, ...] = (n_rows if exact or automatic else int(request.rank or 0),)
+    stopping, swept = request.stopping, [0]
     if not exact and automatic:
         smallness = _smallness(n_rows, _EXACT_ROWS[purpose])
-        rungs = _ladder(footprint, smallness)
+        ranks = _doublings(footprint, smallness)
+        swept += (
+            filter(footprint.has_room_for_sweeps, ranks) if sizes.n_weighted <= _SWEPT_ROWS else []
+        )
         stopping = _loosened(stopping, smallness, *_LOOSEST[purpose])
     return FitPlan(
         exact,
-        rungs,
+        ranks,
         stopping,
         footprint,
         request.seed,
         negligible=1 / (2 * C * sizes.mean_weight * n_rows),  # one degree of freedom
+        sweeps_up_to=max(swept),
         # An integer rank promises a model on the landmarks alone.
         working_set=purpose == "fit" and (exact or automatic),
         head_start=n_rows >= _HEAD_START_ROWS and sizes.place != "cluster",
@@ -141,8 +184,8 @@ def plan_shared_factor(
     rank = min(max(int(effort * _SHARED_FEATURES / n_kernels), least), most)
     while rank > least and not footprint.affords(rank * n_kernels):
         rank = max(least, rank * 7 // 8)
-    rung = Rung(min(rank if automatic else int(request.rank or 0), sizes.n_rows))
-    return FitPlan(False, (rung,), request.stopping, footprint, request.seed)
+    rank = min(rank if automatic else int(request.rank or 0), sizes.n_rows)
+    return FitPlan(False, (rank,), request.stopping, footprint, request.seed)
 
 
 def rough_stopping(n_rows: int, request: Request) -> Stopping:
@@ -184,25 +227,14 @@ def _loosened(stopping: Stopping, smallness: float, tol: float, stall: float) ->
     return replace(stopping, tol=max(stopping.tol, loose), stall=stall * loose / tol)
 
 
-def _ladder(footprint: Footprint, smallness: float) -> tuple[Rung, ...]:
-    """Double the rank until sweeps are the cheaper way on, and then do both."""
-    sizes, rank = footprint.sizes, max(round(_FIRST_RANK * smallness), _LOWEST_RANK)
-    while rank > _LOWEST_RANK and not footprint.affords(rank):
-        rank = max(rank // 2, _LOWEST_RANK)
-    rungs = [Rung(min(rank, sizes.n_rows))]
-    while True:
-        rank, sweeps = rungs[-1]
-        higher = min(2 * rank, sizes.n_rows, _HIGHEST_RANK)
-        can_double = higher > rank and footprint.affords(higher)
-        can_sweep = sizes.n_weighted <= _SWEPT_ROWS and footprint.has_room_for_sweeps(rank)
-        # A sweep overshoots along the linear functions that the landmarks do not span yet.
-        early = higher**2 <= _SWEEP_COST * sizes.n_weighted or rank < min(sizes.n_columns, 512)
-        if can_sweep and not sweeps and not (early and can_double):
-            rungs.append(Rung(rank, sweeps=True))
-        elif can_double:
-            rungs.append(Rung(higher, sweeps and can_sweep))
-        else:
-            return tuple(rungs)
+def _doublings(footprint: Footprint, smallness: float) -> tuple[int, ...]:
+    first, most = round(_FIRST_RANK * smallness), min(footprint.sizes.n_rows, _HIGHEST_RANK)
+    ranks = [
+        min(first if first > _LOWEST_RANK and footprint.affords(first) else _LOWEST_RANK, most)
+    ]
+    while ranks[-1] < most and footprint.affords(higher := min(2 * ranks[-1], most)):
+        ranks.append(higher)
+    return tuple(ranks)
 
 
 def _precision(sizes: Sizes, request: Request, C: float, exact: bool) -> str:

@@ -25,6 +25,7 @@ class Solved:
     factor: ExactFactor | LowRankFactor
     problems: Problems
     solution: Solution
+    swept_coef: Array = None  # takes the place of the solution's, beside the remainder
     remainder: Remainder | None = None
     polished: dict[int, SparseSolution] = field(default_factory=dict)
 
@@ -32,9 +33,25 @@ class Solved:
     def warm_start(self) -> WarmStart:
         return WarmStart(self.solution.coef, self.solution.rho)
 
+    @property
+    def is_open(self) -> bool:
+        """Whether more of the kernel could improve some problem, and no limit has been reached."""
+        return self.solution.status == "converged" and len(self.polished) < len(self.problems)
+
+    @property
+    def unswept(self) -> np.ndarray:
+        """Each problem's headroom after its sweeps, or infinity without any."""
+        return (
+            np.full(len(self.problems), np.inf) if self.remainder is None else self.remainder.left
+        )
+
+    @property
+    def _coef(self) -> Array:
+        return self.solution.coef if self.remainder is None else self.swept_coef
+
     def values(self, which: np.ndarray, mixtures: np.ndarray) -> np.ndarray:
         """Return (mixtures, outputs, rows) values; `mixtures` is (mixtures, settings)."""
-        coef = _mixed(self.solution.coef, which, mixtures)
+        coef = _mixed(self._coef, which, mixtures)
         values = self.factor.values(coef).reshape(len(mixtures), which.shape[1], -1)
         if self.remainder is not None:
             values += _mixed(self.remainder.values, which, mixtures).reshape(values.shape)
@@ -67,7 +84,7 @@ class Solved:
         return np.sum([path + path[-1:] * (steps - len(path)) for path in paths], axis=0)
 
     def _duals(self, which: np.ndarray, shares: np.ndarray, tol: float) -> Duals:
-        factor, coef = self.factor, _mixed(self.solution.coef, which, shares[None])
+        factor, coef = self.factor, _mixed(self._coef, which, shares[None])
         if isinstance(factor, ExactFactor):
             sums = self.solution.dual_sums[like(which.ravel(), coef)]
             needed, C = to_numpy((sums != 0).any(axis=0)), self.problems.C[which].max()

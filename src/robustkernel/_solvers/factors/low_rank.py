@@ -32,11 +32,11 @@ class LowRankFactor:
 
     @classmethod
     def of(cls, kernel: FittedKernel, X: Matrix, weights: np.ndarray, plan: FitPlan) -> Self:
-        """Return the factor of the plan's first rung."""
-        rank, footprint = plan.rungs[0].rank, plan.footprint
+        """Return the factor of the plan's first rank."""
+        rank, footprint = plan.ranks[0], plan.footprint
         what = f"A fit of rank {rank:,} on {X.shape[0]:,} rows"
         require_memory(footprint.least(rank), footprint.limit, what, X)
-        most = plan.rungs[-1].rank
+        most = plan.ranks[-1]
         landmarks = Landmarks(kernel, X, weights, most, plan.dtype, plan.seed).grown(rank)
         return cls(
             X, landmarks, under(place_rows(X, weights), landmarks.basis, footprint), footprint

@@ -43,7 +43,7 @@ class MultiFactor:
     def of(
         cls, kernels: Sequence[FittedKernel], X: Matrix, weights: np.ndarray, plan: FitPlan
     ) -> Self:
-        rank, footprint = plan.rungs[0].rank, plan.footprint
+        rank, footprint = plan.ranks[0], plan.footprint
         what = f"A fit of {len(kernels)} kernels at rank {rank:,} on {X.shape[0]:,} rows"
         require_memory(footprint.least(rank), footprint.limit, what, X)
         basis = JoinedBasis.fit(kernels, X, weights, rank, plan.dtype, plan.seed)

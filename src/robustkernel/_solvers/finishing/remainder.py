@@ -17,15 +17,15 @@ from robustkernel._solvers.dca import Solution, WarmStart, minimise
 from robustkernel._solvers.factors.base import Duals
 from robustkernel._solvers.factors.low_rank import LowRankFactor
 from robustkernel._solvers.finishing.sweep import Sweep
-from robustkernel._solvers.plan import FitPlan
+from robustkernel._solvers.plan import HALF_A_POINT, FitPlan
 from robustkernel._solvers.problems import Problems
 from robustkernel._solvers.rows.state import SplitBlock
 from robustkernel._solvers.solve import batches
 from robustkernel._solvers.targets import Targets
 
-_MOST_SWEEPS = 3
 _REACH = 0.2  # rows further than this beyond the margin are taken to stay there
-_WORTH_REPEATING = 0.06  # the share of the objective that a sweep must gain to earn another
+_WORTH_KEEPING = 0.02  # the share of the objective that is worth a larger model
+_COST_OF_OBJECTIVE = 1.5  # a share of it costs as much accuracy as this many of explained variance
 # Steps as long as this leave little for another sweep, and one round for the low-rank part.
 _LONG_STEP, _ONE_ROUND = 0.63, 3
 
@@ -36,7 +36,7 @@ class Remainder:
 
     duals: np.ndarray
     values: np.ndarray
-    lengths: np.ndarray  # of the last sweep's steps, where 1 would have solved the problem
+    left: np.ndarray  # the headroom that further sweeps have, judged by the last one
 
 
 def descend(
@@ -72,14 +72,17 @@ def _descend(
     values, stopping = factor.values(solution.coef), plan.stopping.silent()
     near, sweep = _near_margin(factor, targets, problems, values, plan.seed)
     start = WarmStart(solution.coef + 0.0, solution.rho.copy())
-    objective = first = _objectives(solution)
-    (duals, offsets), lengths = np.zeros((2, *values.shape)), np.ones(len(problems))
-    for _ in range(_MOST_SWEEPS):
-        if (step := sweep.run((values + offsets)[:, near], duals[:, near], stopping)) is None:
+    objective, last_descent = _objectives(solution), None
+    (duals, offsets), left = np.zeros((2, *values.shape)), np.zeros(len(problems))
+    least_gain = _WORTH_KEEPING * objective.sum()
+    for _ in range(plan.sweeps_at(factor.rank)):
+        if (
+            step := sweep.run((values + offsets)[:, near], duals[:, near], least_gain, stopping)
+        ) is None:
             break
         moved, lengths = offsets.copy(), step.lengths
         moved[:, near] += step.change
-        nearly_done = lengths.min() > _LONG_STEP
+        nearly_done = lengths.min() > _LONG_STEP or plan.rough
         limit = replace(stopping, max_iter=_ONE_ROUND) if nearly_done else stopping
         blocks = factor.blocks.derive(SplitBlock, targets.codes, targets.sets, moved)
         beside = minimise(blocks, factor.ridge, problems, limit, start)
@@ -88,10 +91,16 @@ def _descend(
         start.coef[like(kept, start.coef)] = beside.coef[like(kept, start.coef)]
         start.rho[kept], offsets[kept] = beside.rho[kept], moved[kept]
         duals[np.ix_(kept, near)], objective = step.duals[kept], objective - descent.clip(0)
-        if nearly_done or descent.clip(0).sum() < _WORTH_REPEATING * first.sum():
+        # Descents are taken to fall geometrically, at first by the share that a step leaves.
+        descent = descent.clip(0)
+        rate = 1 - lengths if last_descent is None else descent / (last_descent + 1e-300)
+        rate, last_descent = rate.clip(max=0.9), descent
+        left = _COST_OF_OBJECTIVE * descent * rate / (1 - rate) / (objective + 1e-300)
+        if left.mean() <= HALF_A_POINT:
             break
-        values = factor.values(start.coef)
-    return start.coef, duals.astype(plan.dtype), offsets.astype(plan.dtype), lengths
+        # The model is now large in any case, so any further descent is worth keeping.
+        values, least_gain = factor.values(start.coef), 0.0
+    return start.coef, duals.astype(plan.dtype), offsets.astype(plan.dtype), left
 
 
 def _near_margin(

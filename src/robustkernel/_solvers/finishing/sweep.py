@@ -37,10 +37,12 @@ class Sweep:
     remainder: Callable[[np.ndarray, np.ndarray], np.ndarray]
     prunes: bool = True  # which rows it drops depends on the labels of all the problems
 
-    def run(self, values: np.ndarray, duals: np.ndarray, stopping: Stopping) -> Swept | None:
+    def run(
+        self, values: np.ndarray, duals: np.ndarray, least_gain: float, stopping: Stopping
+    ) -> Swept | None:
         """Move each batch's duals towards its slopes, as the batches before it have left them.
 
-        Return None if time runs out, or if no dual can move.
+        Return None if time runs out, or if batches like the first would gain under `least_gain`.
         """
         batches = row_spans(values.shape[1], _BATCH_ROWS)
         duals, change = duals.copy(), np.zeros_like(values)
@@ -58,6 +60,8 @@ class Sweep:
             direction = self.remainder(batch.start + moving, wanted[:, moving])
             norm = np.vecdot(wanted, direction[:, batch]).clip(0)
             lengths = size / np.where(size > 0, size + norm, 1)  # best for a squared loss's duals
+            if not sizes.any() and len(batches) * (lengths @ norm) / 2 < least_gain:
+                return None
             taken, sizes = taken + lengths * size, sizes + size
             # At a large C the duals' best step is far too long for the objective itself.
             bend = 2 * np.vecdot(costs, direction[:, batch] ** 2)
