@@ -213,8 +213,8 @@ def test_bad_settings_are_named(settings, message):
 
 @pytest.mark.parametrize(("Cs", "exact"), [([1, 10], False), ([10], True)])
 def test_the_model_is_of_the_kind_that_was_scored(blobs, monkeypatch, Cs, exact):
-    kinds, solve = set(), pieces.solve_on
+    kinds, solve = set(), pieces.solve_at
     monkeypatch.setitem(plan._EXACT_ROWS, "search", 100)
-    monkeypatch.setattr(pieces, "solve_on", lambda *args: kinds.add(type(args[0])) or solve(*args))
+    monkeypatch.setattr(pieces, "solve_at", lambda *args: kinds.add(type(args[0])) or solve(*args))
     MKLClassifierCV(["rbf"], Cs=Cs, cv=2, average=False).fit(*blobs(300))
     assert kinds == {ExactFactor if exact else LowRankFactor}

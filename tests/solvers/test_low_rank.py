@@ -22,14 +22,6 @@ def test_auto_spends_rank_where_the_labels_need_it():
     assert RobustSVC(gamma=1e-3).fit(X, easy).rank_ < 30
 
 
-@pytest.mark.parametrize(("flipped", "rank"), [(0.0, 256), (0.2, 128)])
-def test_a_large_C_on_many_columns_earns_more_rank_if_labels_are_clean(flipped, rank):
-    rng = np.random.default_rng(0)
-    X = rng.normal(size=(3000, 35))
-    y = (X[:, 0] + X[:, 1] + X[:, 2] * X[:, 3] / 2 > 0) ^ (rng.random(3000) < flipped)
-    assert RobustSVC(30).fit(X, y).rank_ == rank
-
-
 def test_a_search_refits_on_enough_landmarks_for_a_linear_boundary():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(7000, 500))

@@ -13,7 +13,7 @@ from robustkernel import (
     losses,
     save,
 )
-from robustkernel._solvers.finishing import remainder
+from robustkernel._solvers import plan
 
 GAMMA = 0.01
 
@@ -43,7 +43,7 @@ def test_sweeps_close_most_of_the_way_to_the_exact_objective(n_classes, loss, mo
         return RobustSVC(gamma=GAMMA, loss=loss, rank=rank).fit(X, y, weights)
 
     swept, exact = fit("auto"), fit(None)
-    monkeypatch.setattr(remainder, "_MOST_SWEEPS", 0)
+    monkeypatch.setattr(plan.FitPlan, "sweeps_at", lambda *_: 0)
     low = fit("auto")
     assert len(low.support_) == low.rank_ == swept.rank_ < len(swept.support_)
     assert weights[swept.support_].all()
@@ -95,11 +95,13 @@ def test_a_tuned_model_comes_closer_to_the_exact_one(monkeypatch):
     grid = {"Cs": [1], "gammas": [GAMMA], "cv": 2, "correct_flips": False}
     exact = RobustSVC(gamma=GAMMA, rank=None).fit(X, y).decision_function(-X)
     swept = RobustSVCCV(**grid).fit(X, y)
-    monkeypatch.setattr(remainder, "_MOST_SWEEPS", 0)
+    monkeypatch.setattr(plan.FitPlan, "sweeps_at", lambda *_: 0)
     low = RobustSVCCV(**grid).fit(X, y)
     near, far = (np.std(each.decision_function(-X) - exact) for each in (swept, low))
     assert near < 0.75 * far
-    np.testing.assert_array_equal(swept.oof_decision_, low.oof_decision_)
+    held_out = RobustSVCCV(**grid, rank=None).fit(X, y).oof_decision_
+    near, far = (np.std(each.oof_decision_ - held_out) for each in (swept, low))
+    assert near < 0.75 * far
 
 
 def test_sweeps_at_a_large_C_cost_no_accuracy_under_flipped_labels(monkeypatch):
@@ -107,7 +109,7 @@ def test_sweeps_at_a_large_C_cost_no_accuracy_under_flipped_labels(monkeypatch):
     y = (X[:, 0] * X[:, 1] + X[:, 2] > 0).astype(int)
     given, _ = datasets.flip_labels(y[:3000], 0.2)
     swept = RobustSVC(C=30).fit(X[:3000], given)
-    monkeypatch.setattr(remainder, "_MOST_SWEEPS", 0)
+    monkeypatch.setattr(plan.FitPlan, "sweeps_at", lambda *_: 0)
     low = RobustSVC(C=30).fit(X[:3000], given)
     assert len(swept.support_) > len(low.support_)
     assert swept.score(X[3000:], y[3000:]) > low.score(X[3000:], y[3000:]) - 0.005

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import cvxpy as cp
 import numpy as np
 import pytest
@@ -37,7 +39,7 @@ def test_sweeps_converge_to_the_minimum_that_cvxpy_finds(loss, formula, batch_ro
     each, R, start = task(loss)
     duals, values = np.zeros_like(start), start.copy()
     for _ in range(300):
-        duals, change, _ = each.run(values, duals, Stopping())
+        duals, change, _ = each.run(values, duals, 0.0, Stopping())
         values += change
     np.testing.assert_allclose(values, start + duals @ R, atol=1e-12)
     assert not duals[each.costs == 0].any()
@@ -49,8 +51,25 @@ def test_sweeps_converge_to_the_minimum_that_cvxpy_finds(loss, formula, batch_ro
     np.testing.assert_allclose(values, start + w.value @ root.T, atol=1e-3)
 
 
+def test_a_sweep_that_promises_too_little_ends_after_one_batch(monkeypatch):
+    monkeypatch.setattr(sweep, "_BATCH_ROWS", 30)
+    each, R, start = task(losses.SquaredHinge())
+    batches = []
+
+    def counted(which, duals):
+        batches.append(which)
+        return duals @ R[which]
+
+    each, none = replace(each, remainder=counted), np.zeros_like(start)
+    whole_objective = np.sum(each.costs * np.maximum(1 - each.signs * start, 0) ** 2)
+    assert each.run(start, none, whole_objective, Stopping()) is None
+    assert len(batches) == 1
+    assert each.run(start, none, 0.01 * whole_objective, Stopping()).duals.any()
+    assert len(batches) == 1 + 3
+
+
 def test_there_is_no_sweep_without_time_or_without_slopes():
     each, _, start = task(losses.SquaredHinge())
     none = np.zeros_like(start)
-    assert each.run(start, none, Stopping(deadline=0.0)) is None
-    assert each.run(2 * each.signs, none, Stopping()) is None
+    assert each.run(start, none, 0.0, Stopping(deadline=0.0)) is None
+    assert each.run(2 * each.signs, none, 0.0, Stopping()) is None

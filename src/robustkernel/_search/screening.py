@@ -53,6 +53,12 @@ class _Scored:
     def gain(self) -> float:
         return float(self.gains.max().round(9))
 
+    @property
+    def hope(self) -> float:
+        """The gain that higher rungs may reach. Sweeps have used some headroom up."""
+        room = min(self.trial.headroom.hoped, self.rise if self.trial.rung.sweeps else np.inf)
+        return self.gain * (1 + room) if room > WORTH_COMPARING else self.gain
+
 
 class Screener:
     def __init__(self, whole: Sample, evidence: Evidence, grid: Grid, request: Request) -> None:
@@ -102,19 +108,18 @@ class Screener:
 
     def _needs_more_rows(self, last_leader: KernelLearner | None) -> bool:
         trial = self._leader.trial
-        climbed = trial.rung != Rung(trial.plan.ranks[0])
-        return self._sample is not self._whole and climbed and trial.learner is not last_leader
+        changing = trial.has_climbed and trial.learner is not last_leader
+        return changing and self._sample is not self._whole
 
     def _promotions(self) -> list[tuple[Trial, Rung]]:
         """Return the next rung of the learners that could then lead, the most hopeful first."""
-        lead, hopeful = self._leader.gain, []
-        for each in self._scored.values():
-            trial, (likely, possible) = each.trial, each.trial.headroom
-            room = min(possible if likely else 0.0, each.rise if trial.rung.sweeps else np.inf)
-            if room > WORTH_COMPARING and (hope := each.gain * (1 + room)) > lead:
-                hopeful.append((hope, trial, trial.plan.step(trial.rung, True, True)))
-        hopeful.sort(key=lambda each: -each[0])
-        return [(trial, rung) for _, trial, rung in hopeful if rung][:_FINALISTS]
+        lead = self._leader.gain
+        if not self._leader.trial.has_climbed:  # among equals, only a clear upset is worth the cost
+            lead *= 1 + WORTH_COMPARING
+        hopeful = [each for each in self._scored.values() if each.hope > max(lead, each.gain)]
+        trials = [each.trial for each in sorted(hopeful, key=lambda each: -each.hope)]
+        steps = [(trial, trial.plan.step(trial.rung, True, True)) for trial in trials]
+        return [(trial, rung) for trial, rung in steps if rung][:_FINALISTS]
 
     def _beyond_edges(self) -> list[tuple[Trial, Rung]]:
         """Return the leader with more Cs, or its missing neighbour, if it leads from an edge."""

@@ -78,8 +78,12 @@ class Search:
         chosen, folds = replace(trial, settings=settings), range(whole.everything + 1)
         task = Task(settings, folds, shares, trial.rung, request.stopping.silent(), climbs=True)
         if trial.sample is whole:
-            higher = trial.rung if trial.rung.sweeps else trial.plan.final_step(trial.rung, *trial.headroom)
-            if higher:  # the screening's one sweep is no model to deliver
+            higher = (
+                trial.rung
+                if trial.rung.sweeps
+                else trial.plan.final_step(trial.rung, *trial.headroom)
+            )
+            if higher:  # the screening's few sweeps make no model to deliver
                 return (chosen, replace(task, rung=higher)), None
             task = replace(task, folds=folds[-1:], climbs=False)
             return (chosen, task), np.tensordot(weights[None], trial.oof, 1)

@@ -39,6 +39,10 @@ class Trial:
     def rung(self) -> Rung:
         return self.pieces[0].rung
 
+    @property
+    def has_climbed(self) -> bool:
+        return self.rung != Rung(self.plan.ranks[0])
+
     @cached_property
     def status(self) -> Status:
         return worst_status(s for each in self.pieces for s in (each.status, each.learned.status))

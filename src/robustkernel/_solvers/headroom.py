@@ -29,6 +29,11 @@ class Headroom(NamedTuple):
     likely: float = 0.0
     possible: float = 0.0
 
+    @property
+    def hoped(self) -> float:
+        """A hopeful estimate between the two, which sweeps on real tables seldom exceed."""
+        return 0.75 * (self.likely * self.possible) ** 0.5
+
 
 def headroom(factor: LowRankFactor, targets: Targets, Cs: Sequence[float]) -> Headroom:
     class_sums = factor.blocks.derive(partial(_class_sums, targets.n_classes), targets.codes)
@@ -41,7 +46,9 @@ def headroom(factor: LowRankFactor, targets: Targets, Cs: Sequence[float]) -> He
     scatters = gram.diagonal() / total - (gram[0] / total) ** 2
     reach = factor.landmarks.residual / (scatters[1 + half :].sum() + 1e-300)
     gain = max(now - before, 0)
-    gains = np.clip([min(reach, _SURE_REACH) * (gain - error), reach * (gain + 2 * error)], 0, 1 - now)
+    gains = np.clip(
+        [min(reach, _SURE_REACH) * (gain - error), reach * (gain + 2 * error)], 0, 1 - now
+    )
     return Headroom(*(gains / max(now, _FAINT)).tolist())
 
 

@@ -20,7 +20,7 @@ _FIRST_RANK, _LOWEST_RANK, _LINEAR_RANK, _HIGHEST_RANK = 448, 128, 512, 2048
 # The `tol` and `stall` beyond which a closer solution on few landmarks predicts no better.
 _LOOSEST = {"fit": (0.01, 0.02), "folds": (0.2, 0.05), "search": (0.2, 0.05)}
 _SWEEP_COST = 16  # a sweep of n rows costs as much as a factor whose rank squared is this times n
-_SWEEPS = (3, 12)
+_ROUGH_SWEEPS, _FEWEST_SWEEPS, _MOST_SWEEPS = 2, 3, 12
 _SWEPT_ROWS = 2**16  # a sweep makes the model as large as an exact one
 # Headroom, as a share of the variance that is explained so far. The first costs about
 # half a point of accuracy, and the second enough to upset a comparison of kernels.
@@ -99,7 +99,7 @@ class FitPlan:
     def sweeps_at(self, rank: int) -> int:
         """Return the most sweeps on one rung, which may cost as much as the next factor."""
         affordable = (2 * rank) ** 2 // (_SWEEP_COST * self.footprint.sizes.n_weighted)
-        return 1 if self.rough else min(max(affordable, _SWEEPS[0]), _SWEEPS[1])
+        return _ROUGH_SWEEPS if self.rough else min(max(affordable, _FEWEST_SWEEPS), _MOST_SWEEPS)
 
     def step(self, rung: Rung, double: bool, sweep: bool) -> Rung | None:
         """Return the cheaper of the ways up from `rung` that are wanted and open, if any is."""

@@ -82,7 +82,7 @@ def _descend(
             break
         moved, lengths = offsets.copy(), step.lengths
         moved[:, near] += step.change
-        nearly_done = lengths.min() > _LONG_STEP or plan.rough
+        nearly_done = lengths.min() > _LONG_STEP
         limit = replace(stopping, max_iter=_ONE_ROUND) if nearly_done else stopping
         blocks = factor.blocks.derive(SplitBlock, targets.codes, targets.sets, moved)
         beside = minimise(blocks, factor.ridge, problems, limit, start)
