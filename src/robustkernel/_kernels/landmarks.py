@@ -204,7 +204,7 @@ class Landmarks:
 
 
 def _flushed(matrix: np.ndarray, dtype: str) -> np.ndarray:
-    """Drop the entries that count for nothing: a narrow kernel's would make slow, denormal products."""
+    """Drop entries that count for nothing, and would make slow, denormal products."""
     return np.where(abs(matrix) > 1e-16 * abs(matrix).max(), matrix, 0).astype(dtype)
 
 
