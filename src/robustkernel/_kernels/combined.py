@@ -42,6 +42,14 @@ class CombinedKernel:
         pairs = zip(self.coefficients, self.kernels, strict=True)
         return sum(float(coefficient) * kernel.diagonal(X) for coefficient, kernel in pairs)
 
+    def with_centres(self, centres: tuple[Matrix, ...]) -> list[tuple[ViewKernel, float, Matrix]]:
+        """Return each kernel with its coefficient and the centres of its view."""
+        return [
+            (self.kernels[index], float(self.coefficients[index]), kept)
+            for (_, members), kept in zip(self._by_view(), centres, strict=True)
+            for index in members
+        ]
+
     def _by_view(self) -> list[tuple[View, list[int]]]:
         groups: dict[str, tuple[View, list[int]]] = {}
         for index, kernel in enumerate(self.kernels):

@@ -59,3 +59,19 @@ def add_overlaps(
                 z = zs[q]
                 overlap = 4 * x * (z / (x + z)) if chi2 else abs(x) + abs(z) - abs(x - z)
                 out[i, column_rows[q]] += overlap
+
+
+@_compiled
+def add_weighted_gaps(X: np.ndarray, Z: np.ndarray, W: np.ndarray, out: np.ndarray) -> None:
+    """Add ``sum_i W[i, j] * |X[i, k] - Z[k, j]|`` to ``out[k, j]``, all of one float type.
+
+    `X` and `W` have a multiple of `STEP` rows.
+    """
+    for i in range(0, X.shape[0], STEP):
+        for k in range(X.shape[1]):
+            a, b, c, d = X[i, k], X[i + 1, k], X[i + 2, k], X[i + 3, k]
+            for j in range(np.uintp(Z.shape[1])):
+                z = Z[k, j]
+                first = W[i, j] * abs(a - z) + W[i + 1, j] * abs(b - z)
+                second = W[i + 2, j] * abs(c - z) + W[i + 3, j] * abs(d - z)
+                out[k, j] += first + second

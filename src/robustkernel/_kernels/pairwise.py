@@ -102,6 +102,18 @@ def manhattan(X: Matrix, Y: Matrix) -> Array:
     return _dense_manhattan(X, Y, 1.0, "float64")
 
 
+def weighted_gaps(X: np.ndarray, Y: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Return ``sum_i weights[i, j] * |X[i] - Y[j]|`` for each j, in the precision of `weights`."""
+    from robustkernel._kernels import compiled
+
+    dtype, padded = weights.dtype, len(X) + -len(X) % compiled.STEP
+    rows, factors = np.zeros((padded, X.shape[1]), dtype), np.zeros((padded, len(Y)), dtype)
+    rows[: len(X)], factors[: len(X)] = X, weights
+    sums = np.zeros((X.shape[1], len(Y)), dtype)
+    compiled.add_weighted_gaps(rows, np.array(Y.T, dtype, order="C"), factors, sums)
+    return sums.T
+
+
 def chi_squared(X: Matrix, Y: Matrix) -> Array:
     """Return ``sum (x - y)**2 / (x + y)`` for each pair."""
     if min(float(X.min()), float(Y.min())) < 0:

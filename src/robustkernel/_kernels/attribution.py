@@ -1,0 +1,191 @@
+"""Each column's part in the values of an `Expansion`. Parts sum to the value less a constant.
+
+Every named kernel is a function of sums over the columns, such as a distance. On the way from
+their means over some reference rows to their values for a row, the kernel changes by a secant
+slope times the change of each sum, and that change is a sum over columns again. For a function of
+one sum, these are the integrated gradients along that way. See docs/mathematics/metric.md.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.preprocessing import normalize
+
+from robustkernel._base.arrays import Matrix
+from robustkernel._kernels import pairwise
+from robustkernel._kernels.bank import ViewKernel
+from robustkernel._kernels.combined import CombinedKernel
+from robustkernel._kernels.expansion import Expansion
+from robustkernel._kernels.functions import KernelFunction, reads_columns
+from robustkernel._kernels.views import View
+
+_DISTANCES = {
+    "rbf": lambda X, Y: -pairwise.gaussian_exponent(X, Y, 1.0, "float64"),
+    "laplacian": pairwise.manhattan,
+    "chi2": pairwise.chi_squared,
+}
+
+
+def has_parts(model: Expansion) -> bool:
+    """Whether all its kernels are named ones. A callable or a given matrix hides the columns."""
+    return all(
+        isinstance(function, KernelFunction) and reads_columns(function.kind)
+        for _, function, _, _ in _summands(model)
+    )
+
+
+class Attribution:
+    """Maps a block of rows in host memory to their (rows, columns, outputs) parts.
+
+    A kernel on dense rows measures from the `reference` rows. One on sparse rows measures from a
+    row of zeros, so that only the entries that are present have a part.
+    """
+
+    def __init__(self, model: Expansion, reference: Matrix) -> None:
+        self._shape = reference.shape[1], len(model.intercept)
+        self._sums = [
+            (view, _Sum.of(function, centres, coef, view(reference) if view else reference))
+            for view, function, centres, coef in _summands(model)
+        ]
+
+    def __call__(self, X: Matrix) -> np.ndarray:
+        parts = np.zeros((X.shape[0], *self._shape))
+        for view, each in self._sums if X.shape[0] else ():
+            parts[:, view.columns if view else slice(None)] += each.parts(view(X) if view else X)
+        return parts
+
+
+def _summands(model: Expansion) -> Iterator[tuple[View | None, Any, Matrix, np.ndarray]]:
+    """Yield the view, function, centres and coefficients of every single kernel."""
+    for term in model.terms:
+        kernel, coef = term.kernel, term.coef.astype(float)
+        if isinstance(kernel, CombinedKernel):
+            for each, factor, centres in kernel.with_centres(term.centres):
+                yield each.view, each.function, centres, factor * coef
+        elif isinstance(kernel, ViewKernel):
+            yield kernel.view, kernel.function, term.centres, coef
+        else:
+            yield None, kernel, term.centres, coef
+
+
+@dataclass(frozen=True, eq=False)
+class _Sum:
+    """``kernel(X, centres) @ coef``, with what its reference rows give on average.
+
+    `start` is each centre's distance from them, or its product with them. `means` is what each
+    column adds to that: (centres, columns) for a distance, and else the first two moments.
+    """
+
+    kernel: KernelFunction
+    centres: Matrix
+    coef: np.ndarray
+    start: np.ndarray
+    start_norm: float
+    means: np.ndarray | None
+
+    @classmethod
+    def of(
+        cls, kernel: KernelFunction, centres: Matrix, coef: np.ndarray, reference: Matrix
+    ) -> "_Sum":
+        thin = sparse.issparse(centres)
+        centres = _prepared(kernel, centres, thin)
+        rows = sparse.csr_array((1, centres.shape[1])) if thin else _prepared(kernel, reference)
+        start = _DISTANCES.get(str(kernel.kind), pairwise.inner_products)(rows, centres).mean(0)
+        norm = float(pairwise.squared_norms(rows).mean())
+        if thin:
+            return cls(kernel, centres.tocsc(), coef, start, norm, None)
+        return cls(kernel, centres, coef, start, norm, _means(kernel.kind, rows, centres))
+
+    def parts(self, X: Matrix) -> np.ndarray:
+        X = _prepared(self.kernel, X, self.means is None)
+        slopes = self._slopes(X)
+        if self.means is not None:
+            return self._by_column(X, *slopes)
+        parts = np.zeros((*X.shape, self.coef.shape[1]))
+        for row in range(X.shape[0]):
+            stored = slice(X.indptr[row], X.indptr[row + 1])
+            centres = self.centres[:, X.indices[stored]].toarray()
+            means = _means(self.kernel.kind, np.zeros_like(centres[:1]), centres)
+            parts[row, X.indices[stored]] = replace(self, centres=centres, means=means)._by_column(
+                X.data[None, stored], *(each[[row]] for each in slopes)
+            )
+        return parts
+
+    def _slopes(self, X: Matrix) -> tuple[np.ndarray, ...]:
+        """Return (rows, centres) secant slopes: in the distance, or in x.z and then in x.x."""
+        kind, gamma, start = self.kernel.kind, self.kernel.gamma, self.start
+        if kind in _DISTANCES:
+            end = _DISTANCES[kind](X, self.centres)
+            fall = np.maximum(gamma * np.abs(end - start), 1e-300)
+            top = pairwise.exponentiate(-gamma * np.minimum(end, start))
+            slopes = gamma * top * (np.expm1(-fall) / fall)
+            return (-2 * slopes, slopes) if kind == "rbf" else (slopes,)
+        end = pairwise.inner_products(X, self.centres)
+        if kind == "tanimoto":
+            return self._tanimoto_slopes(end, pairwise.squared_norms(X)[:, None])
+        if kind != "poly":
+            return (np.ones_like(end),)
+        a, b = (gamma * each + self.kernel.coef0 for each in (start, end))
+        powers = (a**k * b ** (self.kernel.degree - 1 - k) for k in range(self.kernel.degree))
+        return (gamma * sum(powers, np.zeros_like(end)),)
+
+    def _tanimoto_slopes(self, end: np.ndarray, norms: np.ndarray) -> tuple[np.ndarray, ...]:
+        start, sizes = self.start, pairwise.squared_norms(self.centres)
+        first, last = self.start_norm + sizes - start, norms + sizes - end  # the unions
+        with np.errstate(divide="ignore", invalid="ignore"):
+            by_union = -(start + end) / (2 * first * last)
+            by_product = (1 / first + 1 / last) / 2 - by_union
+            # An empty centre's kernel is 1 with an empty row, and else 0.
+            jump = ((norms == 0) * 1.0 - (self.start_norm == 0)) / (norms - self.start_norm)
+        return np.where(sizes > 0, by_product, 0), np.where(
+            sizes > 0, by_union, np.nan_to_num(jump)
+        )
+
+    def _by_column(
+        self, X: np.ndarray, slopes: np.ndarray, by_norm: np.ndarray | None = None
+    ) -> np.ndarray:
+        assert self.means is not None
+        kind, centres, means = self.kernel.kind, self.centres, self.means
+        parts = np.empty((*X.shape, self.coef.shape[1]))
+        for output, coef in enumerate(self.coef.T):
+            pulls = slopes * coef
+            if kind == "laplacian":
+                part = pairwise.weighted_gaps(centres, X, pulls.T) - pulls @ means
+            elif kind == "chi2":
+                part = [
+                    pull @ (_chi2(x, centres) - means) for x, pull in zip(X, pulls, strict=True)
+                ]
+            else:
+                part = (X - means[0]) * (pulls @ centres)
+                if by_norm is not None:
+                    part += (X**2 - means[1]) * (by_norm @ coef)[:, None]
+            parts[..., output] = part
+        return parts
+
+
+def _prepared(kernel: KernelFunction, X: Matrix, thin: bool = False) -> Matrix:
+    """Return float64 rows as the kernel sees them, sparse if `thin`."""
+    X = kernel.shifted(X).astype(float)
+    X = normalize(X) if kernel.kind == "cosine" else X
+    if not thin:
+        return X.toarray() if sparse.issparse(X) else X
+    X = sparse.csr_array(X)
+    X.sum_duplicates()
+    return X
+
+
+def _means(kind: Any, rows: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    if kind == "laplacian":
+        return pairwise.weighted_gaps(
+            rows, centres, np.full((len(rows), len(centres)), 1 / len(rows))
+        )
+    if kind == "chi2":
+        return sum((_chi2(row, centres) for row in rows), np.zeros(1)) / len(rows)
+    return np.array([rows.mean(axis=0), np.mean(rows**2, axis=0)])
+
+
+def _chi2(row: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    return (row - centres) ** 2 / (row + centres + 1e-300)
