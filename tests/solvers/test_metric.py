@@ -3,6 +3,11 @@ from scipy.optimize import approx_fprime
 from scipy.spatial.distance import cdist
 
 from robustkernel._solvers.metric import Examples, Prior, column_weights, leave_one_out
+from robustkernel._solvers.stopping import Stopping
+
+
+def learn(examples, groups):
+    return column_weights(examples, groups, 0, Stopping())[0]
 
 
 def small_block():
@@ -36,7 +41,7 @@ def test_the_gradients_match_finite_differences():
 def test_columns_that_matter_only_together_are_found_and_a_group_shares_its_weight():
     X = np.random.default_rng(0).normal(size=(200, 12))
     examples = Examples.merged(X, X[:, 0] * X[:, 1] > 0, np.ones(200))
-    weights = column_weights(examples, np.r_[np.arange(11), 10], seed=0)
+    weights = learn(examples, np.r_[np.arange(11), 10])
     assert weights[:2].min() > 5 * weights[2:].max()
     assert weights[10] == weights[11] != weights[9]
 
@@ -47,11 +52,11 @@ def test_a_weight_is_a_repeated_row_in_any_order():
     rows = rng.permutation(np.arange(60).repeat(counts))
     weighted = Examples.merged(X, X[:, 0] > 0, counts)
     repeated = Examples.merged(X[rows], X[rows, 0] > 0, np.ones(len(rows)))
-    first, second = (column_weights(each, np.arange(3), 0) for each in (weighted, repeated))
+    first, second = (learn(each, np.arange(3)) for each in (weighted, repeated))
     np.testing.assert_array_equal(first, second)
 
 
 def test_one_class_leaves_the_weights_near_their_start():
     X = np.random.default_rng(0).normal(size=(20, 3))
-    weights = column_weights(Examples.merged(X, np.zeros(20), np.ones(20)), np.arange(3), 0)
+    weights = learn(Examples.merged(X, np.zeros(20), np.ones(20)), np.arange(3))
     np.testing.assert_allclose(weights, weights.mean(), rtol=0.3)

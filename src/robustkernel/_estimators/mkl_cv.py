@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils import check_scalar
 
+from robustkernel._estimators.metric import with_view_metrics
 from robustkernel._estimators.mkl_base import MKLBase, view_totals
 from robustkernel._estimators.rows import computed_together
 from robustkernel._estimators.study import make_study
@@ -37,6 +38,10 @@ class MKLClassifierCV(TunedClassifier, MKLBase):
         "trace" first leaves out the views that explain the labels no better than chance.
     losses : list of str or loss objects, optional
         By default, ``["rch"]``.
+    learn_metric : "auto", True or False
+        Whether to learn a weight for each column of a view, for a laplacian kernel. "auto" lets the folds
+        choose between that and the plain kernels, from 200 rows and with 3 to 2,000 columns,
+        unless the view's `kernels` are given. True searches the learned metric alone.
     cv : int, splitter or list of (train, test) positions
         An integer gives shuffled, stratified folds that keep `groups`, and copies of a row, whole.
     scoring : str, scorer or None
@@ -108,6 +113,7 @@ class MKLClassifierCV(TunedClassifier, MKLBase):
         ps: Iterable[float] | None = None,
         Cs: Iterable[float] | None = None,
         losses: Iterable[str | Loss] | None = None,
+        learn_metric: bool | str = "auto",
         cv: Any = 5,
         scoring: str | Callable[..., float] | None = None,
         average: bool = True,
@@ -130,6 +136,7 @@ class MKLClassifierCV(TunedClassifier, MKLBase):
         self.ps = ps
         self.Cs = Cs
         self.losses = losses
+        self.learn_metric = learn_metric
         self.cv = cv
         self.scoring = scoring
         self.average = average
@@ -159,7 +166,8 @@ class MKLClassifierCV(TunedClassifier, MKLBase):
             check_scalar(self.shared, "shared", (bool, np.bool_))
             source, targets = self._prepare(X, y, sample_weight)
             norms = Norms(source, criterion, self.shared, self.ps)
-            grid = Grid.of(norms.learners, self.Cs, self.losses)
+            learners = with_view_metrics(self, norms.learners, source, targets.weights)
+            grid = Grid.of(learners, self.Cs, self.losses)
             with own_threads(source.X, request):
                 study = make_study(self, given, source.X, targets, request.seed, source.columns)
                 status = self._tune(study.search(grid, request), study)

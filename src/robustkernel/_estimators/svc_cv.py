@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils import Tags
 
+from robustkernel._estimators.metric import with_metric
 from robustkernel._estimators.rows import computed_together
 from robustkernel._estimators.study import make_study
 from robustkernel._estimators.tuned import TunedClassifier
@@ -37,6 +38,10 @@ class RobustSVCCV(TunedClassifier):
         The degree of the poly kernel.
     coef0 : float
         The constant of the poly kernel.
+    learn_metric : "auto", True or False
+        Whether to learn a weight for each column, for a laplacian kernel. "auto" lets the folds
+        choose between that and the plain kernels, from 200 rows and with 3 to 2,000 columns,
+        unless `gammas` or other kernels are given. True searches the learned metric alone.
     cv : int, splitter or list of (train, test) positions
         An integer gives shuffled, stratified folds that keep `groups`, and copies of a row, whole.
     scoring : str, scorer or None
@@ -105,6 +110,7 @@ class RobustSVCCV(TunedClassifier):
         kernel: str | Callable[[Any, Any], Any] | list[Any] = "auto",
         degree: int = 3,
         coef0: float = 0.0,
+        learn_metric: bool | str = "auto",
         cv: Any = 5,
         scoring: str | Callable[..., float] | None = None,
         average: bool = True,
@@ -124,6 +130,7 @@ class RobustSVCCV(TunedClassifier):
         self.kernel = kernel
         self.degree = degree
         self.coef0 = coef0
+        self.learn_metric = learn_metric
         self.cv = cv
         self.scoring = scoring
         self.average = average
@@ -154,7 +161,8 @@ class RobustSVCCV(TunedClassifier):
             if any(map(self._uses, ("auto", *KINDS))):
                 self._note_columns(rows, targets, columns := measure_columns(rows, targets.weights))
             kernels = self.kernel, self.gammas, self.degree, self.coef0
-            grid = Grid.of(fixed_kernels(rows, columns, *kernels), self.Cs, self.losses)
+            plain = fixed_kernels(rows, columns, *kernels)
+            grid = Grid.of(with_metric(self, plain, columns, targets.weights), self.Cs, self.losses)
             with own_threads(rows, request):
                 study = make_study(self, given, rows, targets, request.seed)
                 status = self._tune(study.search(grid, request), study)

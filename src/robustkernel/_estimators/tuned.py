@@ -67,6 +67,10 @@ class TunedClassifier(KernelClassifier):
             router.add(scorer=self.scoring, method_mapping=to_score)
         return router
 
+    def _sources(self):
+        g = getattr(self, "_column_groups", None)
+        return np.arange(self.n_features_in_) if g is None else g
+
     def _check_selection(self) -> None:
         """Refuse bad parameters now, and not after the search."""
         for name in ("average", "correct_flips"):
@@ -128,6 +132,7 @@ class TunedClassifier(KernelClassifier):
                 log_weights, groups, *most_averaged(len(np.flatnonzero(targets.weights)))
             )
         self.cv_results_ = cv_results(screening.settings, table, weights)
+        self.cv_results_["learned_metric"] = np.array([k.learns_metric for k in screening.learners])
         self.best_params_ = dict(screening.settings[best])
         return weights
 

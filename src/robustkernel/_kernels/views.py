@@ -10,6 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from robustkernel._base.arrays import Matrix, cast, clip_columns, like
+from robustkernel._kernels.warp import Warp
 
 WHOLE_TABLE = "all"
 
@@ -19,6 +20,7 @@ class View:
     """``(X[:, columns] - mean) / scale``; without a `mean`, sparse rows stay sparse.
 
     The columns are first clipped to their `limits`, (low and high, columns), if there are any.
+    A `warp` then maps them, which makes sparse rows dense.
     """
 
     name: str
@@ -26,16 +28,19 @@ class View:
     mean: np.ndarray | None
     scale: np.ndarray
     limits: np.ndarray | None = None
+    warp: Warp | None = None
 
     def __call__(self, X: Matrix) -> Matrix:
         """Return the view of a block of rows, in float64."""
         if sparse.issparse(X):
             rows = clip_columns(X[:, self.columns], self.limits)
-            if self.mean is None:
+            if self.mean is None and self.warp is None:
                 return sparse.csr_array(rows @ sparse.diags_array(1 / self.scale))
             rows = cast(rows.toarray(), "float64")
         else:
             rows = clip_columns(cast(X[:, like(self.columns, X)], "float64"), self.limits)
+        if self.warp is not None:
+            rows = self.warp(rows)
         if self.mean is not None:
             rows -= like(self.mean, rows)
         rows /= like(self.scale, rows)

@@ -34,9 +34,6 @@ class Warp:
         chosen = np.sort(np.hstack([above - 1, above]).clip(0, len(X) - 1), axis=1)
         return cls(*(np.take_along_axis(each, chosen, 1) for each in (values, levels)))
 
-    def take(self, columns: np.ndarray) -> "Warp":
-        return Warp(self.knots[columns], self.levels[columns])
-
     def __call__(self, X: Array) -> Array:
         """Return the levels of dense float64 rows."""
         if isinstance(X, np.ndarray):

@@ -40,6 +40,7 @@ class KernelLearner:
     """A subclass gives `params`, as `cv_results_` names the kernel, and `learn`."""
 
     params: dict[str, Any]
+    learns_metric = False
 
     def learn(
         self, X: Matrix, targets: Targets, folds: Sequence[int], request: Request

@@ -12,6 +12,7 @@ import numpy as np
 from scipy.linalg import get_lapack_funcs
 
 from robustkernel._kernels.pairwise import exponentiate, laplacian_exponent, weighted_gaps
+from robustkernel._solvers.stopping import Status, Stopping
 
 BLOCK = 256
 _RATE, _MOMENTUM, _MEMORY = 0.3, 0.7, 0.9
@@ -47,11 +48,13 @@ class Examples:
         return Examples(self.X[rows], self.shares[rows], self.weights[rows])
 
 
-def column_weights(examples: Examples, groups: np.ndarray, seed: int) -> np.ndarray:
+def column_weights(
+    examples: Examples, groups: np.ndarray, seed: int, stopping: Stopping
+) -> tuple[np.ndarray, Status]:
     """Return a weight for each column. Columns have about unit spread, and none is constant.
 
-    Those with the same number in `groups` share a weight. The steps are fixed in number, and
-    the result is the mean over their second half.
+    Those with the same number in `groups` share a weight. The steps are fixed in number,
+    unless time runs out, and the result is the mean over their second half.
     """
     prior, rng = Prior.of(examples, groups), np.random.default_rng(seed)
     n_rows, n_classes = examples.shares.shape
@@ -72,7 +75,10 @@ def column_weights(examples: Examples, groups: np.ndarray, seed: int) -> np.ndar
         x = x - _RATE * mean / (1 - _MOMENTUM**step) / size
         x[-1] = max(x[-1], np.log(_LEAST_RIDGE))
         path.append(x)
-    return prior.weights(np.mean(path[len(path) // 2 :], axis=0))
+        if stopping.out_of_time():
+            break
+    status: Status = "converged" if len(path) == prior.n_steps else "max_time"
+    return prior.weights(np.mean(path[len(path) // 2 :], axis=0)), status
 
 
 def leave_one_out(

@@ -1,0 +1,72 @@
+"""What the `learn_metric` parameter adds to a search."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from robustkernel._estimators.mkl_sources import BankSource, Source
+from robustkernel._kernels.columns import Columns
+from robustkernel._kernels.views import WHOLE_TABLE
+from robustkernel._search.grid import as_list
+from robustkernel._search.learners import KernelLearner
+from robustkernel._search.metric import ColumnWeights, Metric, ViewMetrics, may_pay
+from robustkernel._search.mkl import KernelWeights
+
+_NEEDS = "learn_metric=True weighs the columns of a laplacian kernel, and chooses its width."
+
+
+def with_metric(
+    model: Any, plain: list[KernelLearner], columns: Columns | None, weights: np.ndarray
+) -> list[KernelLearner]:
+    """Return the learners of a `RobustSVCCV`, given those of its `plain` kernels."""
+    kinds, mode = as_list(model.kernel, "kernel"), _checked(model.learn_metric)
+    if columns is None or model.gammas is not None or not ("auto" in kinds or "laplacian" in kinds):
+        if mode is True:
+            raise ValueError(f"{_NEEDS} Leave kernel and gammas at their defaults.")
+        return plain
+    deviations = np.sqrt(columns.moments.variance)
+    if not (mode is True or (mode and may_pay(weights, len(deviations)))):
+        return plain
+    metric = Metric(WHOLE_TABLE, np.arange(len(deviations)), model._sources())
+    learner = ColumnWeights(
+        metric, {"kernel": "laplacian", "gamma": 1 / (float(deviations.sum()) or 1.0)}
+    )
+    return [learner] if mode is True else [*plain, learner]
+
+
+def with_view_metrics(
+    model: Any, plain: Sequence[KernelWeights], source: Source, weights: np.ndarray
+) -> list[KernelLearner]:
+    """Return the learners of an `MKLClassifierCV`, given those of its `plain` kernels."""
+    mode, bank = _checked(model.learn_metric), source.bank if isinstance(source, BankSource) else []
+    positions = {
+        each.view.name: index
+        for index, each in enumerate(bank)
+        if each.function.kind == "laplacian"
+        and (mode is True or (mode and _is_default(model.kernels, each.view.name)))
+        and (mode is True or may_pay(weights, len(each.view.columns)))
+    }
+    metrics = {
+        index: Metric(name, bank[index].view.columns, model._sources())
+        for name, index in positions.items()
+    }
+    if mode is True:
+        if not metrics:
+            raise ValueError(f'{_NEEDS} Add "laplacian" to kernels.')
+        return [ViewMetrics(each, bank, metrics) for each in plain]
+    # The sparsest weights leave the fewest views to learn a metric for.
+    sparsest = min(plain, key=lambda each: each.p)
+    return [*plain, ViewMetrics(sparsest, bank, metrics)] if metrics else list(plain)
+
+
+def _is_default(kernels: Any, view: str) -> bool:
+    return (kernels.get(view) if hasattr(kernels, "get") else kernels) is None
+
+
+def _checked(mode: Any) -> bool | str:
+    if isinstance(mode, bool | np.bool_):
+        return bool(mode)
+    if not isinstance(mode, str) or mode != "auto":
+        raise ValueError(f'learn_metric must be "auto", True or False; got {mode!r}.')
+    return mode

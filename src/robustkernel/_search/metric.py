@@ -1,0 +1,159 @@
+"""Learners of a metric: a Laplacian kernel whose columns each have a weight."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from robustkernel._base.arrays import Matrix, dense_columns, take_rows
+from robustkernel._base.fences import as_counts
+from robustkernel._base.threads import parallel_map
+from robustkernel._kernels.bank import ViewKernel
+from robustkernel._kernels.combined import CombinedKernel
+from robustkernel._kernels.functions import KernelFunction
+from robustkernel._kernels.views import View
+from robustkernel._kernels.warp import Warp
+from robustkernel._search.learners import KernelLearner, Learned
+from robustkernel._search.mkl import KernelWeights
+from robustkernel._search.mkl_weights import output_groups
+from robustkernel._solvers.metric import Examples, column_weights
+from robustkernel._solvers.plan import Request
+from robustkernel._solvers.stopping import Status
+from robustkernel._solvers.targets import Targets
+
+# Fewer rows cannot tell columns apart, and fewer columns leave none to ignore. With more, the
+# cost would be many times that of the rest of the search.
+_FEWEST_ROWS, _FEWEST_COLUMNS, _MOST_COLUMNS = 200, 3, 2000
+_SAMPLED_ROWS, _SAMPLED_CELLS = 8192, 2**21
+
+
+def may_pay(weights: np.ndarray, n_columns: int) -> bool:
+    """Whether a metric is worth trying on rows of these weights."""
+    return (
+        as_counts(weights).sum() >= _FEWEST_ROWS and _FEWEST_COLUMNS <= n_columns <= _MOST_COLUMNS
+    )
+
+
+class Metric:
+    """One view's warped and weighted columns, learned once for each training set.
+
+    `sources` numbers the table column that each column of `X` comes from.
+    """
+
+    def __init__(self, name: str, columns: np.ndarray, sources: np.ndarray) -> None:
+        self._name, self._columns, self._sources = name, columns, sources
+        self._views: dict[int, View] = {}
+        self.status: Status = "converged"
+
+    def kernel(
+        self, X: Matrix, targets: Targets, fold: int, request: Request, gamma: float = 1.0
+    ) -> ViewKernel:
+        if fold not in self._views:
+            self._views[fold] = self._learn(X, targets, fold, request)
+        name = f"{self._name}:learned"
+        return ViewKernel(name, self._views[fold], KernelFunction("laplacian", gamma))
+
+    def _learn(self, X: Matrix, targets: Targets, fold: int, request: Request) -> View:
+        weights, columns = targets.weights * targets.sets[fold], self._columns
+        size = min(_SAMPLED_ROWS, max(_SAMPLED_CELLS // len(columns), 1024))
+        rows = _sample(targets.codes, weights, size, request.seed)
+        cells = dense_columns(take_rows(X, rows), columns)
+        if not (varying := np.ptp(cells, axis=0) > 0).any():
+            return View(self._name, columns, None, np.ones(len(columns)))
+        columns = columns[varying]
+        examples = Examples.merged(cells[:, varying], targets.codes[rows], weights[rows])
+        warp = Warp.fit(examples.X, examples.weights)
+        # The flags of one category share a weight. The parts of a date, say, do not.
+        flags = ((examples.X == warp.knots[:, 0]) | (examples.X == warp.knots[:, -1])).all(axis=0)
+        groups = np.where(flags, -1 - self._sources[columns], columns)
+        examples = replace(examples, X=warp(examples.X))
+        found, status = column_weights(examples, groups, request.seed, request.stopping)
+        self.status = self.status if status == "converged" else status
+        return View(self._name, columns, None, 1 / found, warp=warp)
+
+
+@dataclass(frozen=True, eq=False)
+class ColumnWeights(KernelLearner):
+    """The metric on all columns, at `factor` times its own gamma.
+
+    `params` name the Laplacian kernel of about the same width on unweighted columns.
+    """
+
+    metric: Metric
+    params: dict[str, Any]
+    factor: float = 1.0
+    learns_metric = True
+
+    def learn(
+        self, X: Matrix, targets: Targets, folds: Sequence[int], request: Request
+    ) -> list[Learned]:
+        def learn(fold: int) -> Learned:
+            request.stopping.report("Learning column weights", folds.index(fold) / len(folds))
+            kernel = self.metric.kernel(X, targets, fold, request, self.factor)
+            return Learned(kernel, (fold,), status=self.metric.status)
+
+        return parallel_map(learn, folds, serial=request.max_memory is not None)
+
+    def rescaled(self, factor: float) -> "ColumnWeights":
+        params = self.params | {"gamma": self.params["gamma"] * factor}
+        return ColumnWeights(self.metric, params, self.factor * factor)
+
+
+class ViewMetrics(KernelLearner):
+    """The view weights of `base`, with each view's whole weight on its metric, if it has one.
+
+    `metrics` are keyed by the position in `bank` of the Laplacian kernel that they stand in for.
+    """
+
+    learns_metric = True
+
+    def __init__(
+        self, base: KernelWeights, bank: Sequence[ViewKernel], metrics: dict[int, Metric]
+    ) -> None:
+        self._base, self._bank, self._metrics, self.params = base, bank, metrics, base.params
+
+    def learn(
+        self, X: Matrix, targets: Targets, folds: Sequence[int], request: Request
+    ) -> list[Learned]:
+        if missing := [fold for fold in folds if fold not in self._base.weights]:
+            self._base.learn(X, targets, missing, request)
+
+        def learn(fold: int) -> list[Learned]:
+            request.stopping.report("Learning column weights", folds.index(fold) / len(folds))
+            return self._learn(X, targets, fold, request)
+
+        found = parallel_map(learn, folds, serial=request.max_memory is not None)
+        return [each for kernels in found for each in kernels]
+
+    def _learn(self, X: Matrix, targets: Targets, fold: int, request: Request) -> list[Learned]:
+        weights, bank = self._base.weights[fold], list(self._bank)
+        shares, views = weights.shares.copy(), np.array([each.view.name for each in bank], object)
+        status = weights.status
+        for index, metric in self._metrics.items():
+            own = views == views[index]
+            if weights.scales[index] and (total := shares[:, own].sum(axis=1)).any():
+                shares[:, own], shares[:, index] = 0, total
+                bank[index] = metric.kernel(X, targets, fold, request)
+                status = status if metric.status == "converged" else metric.status
+        return [
+            Learned(CombinedKernel.of(bank, row * weights.scales), (fold,), outputs, status)
+            for row, outputs in zip(shares, output_groups(targets, len(shares) == 1), strict=True)
+        ]
+
+    def takes_samples(self, request: Request) -> bool:
+        return self._base.takes_samples(request)
+
+    def has_units(self) -> bool:
+        return self._base.has_units()
+
+    def log_prior(self) -> float:
+        return self._base.log_prior()
+
+
+def _sample(codes: np.ndarray, weights: np.ndarray, size: int, seed: int) -> np.ndarray:
+    """Return up to `size` rows that have weight. The largest classes give up theirs first."""
+    rows = np.random.default_rng(seed).permutation(np.flatnonzero(weights))
+    by_class = [rows[codes[rows] == code][:size] for code in np.unique(codes[rows])]
+    turns = np.concat([np.arange(len(each)) for each in by_class])
+    return np.sort(np.concat(by_class)[np.argsort(turns, kind="stable")[:size]])
