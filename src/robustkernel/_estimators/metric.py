@@ -28,7 +28,7 @@ def with_metric(
     deviations = np.sqrt(columns.moments.variance)
     if not (mode is True or (mode and may_pay(weights, len(deviations)))):
         return plain
-    metric = Metric(WHOLE_TABLE, np.arange(len(deviations)), model._sources())
+    metric = Metric(WHOLE_TABLE, np.arange(len(deviations)), model._sources)
     learner = ColumnWeights(
         metric, {"kernel": "laplacian", "gamma": 1 / (float(deviations.sum()) or 1.0)}
     )
@@ -48,7 +48,7 @@ def with_view_metrics(
         and (mode is True or may_pay(weights, len(each.view.columns)))
     }
     metrics = {
-        index: Metric(name, bank[index].view.columns, model._sources())
+        index: Metric(name, bank[index].view.columns, model._sources)
         for name, index in positions.items()
     }
     if mode is True:

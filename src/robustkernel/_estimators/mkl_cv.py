@@ -39,9 +39,9 @@ class MKLClassifierCV(TunedClassifier, MKLBase):
     losses : list of str or loss objects, optional
         By default, ``["rch"]``.
     learn_metric : "auto", True or False
-        Whether to learn a weight for each column of a view, for a laplacian kernel. "auto" lets the folds
-        choose between that and the plain kernels, from 200 rows and with 3 to 2,000 columns,
-        unless the view's `kernels` are given. True searches the learned metric alone.
+        Whether to learn a weight for each column of a view, for a laplacian kernel. "auto" lets
+        the folds choose between that and the plain kernels, from 200 rows, in views of 3 to 2,000
+        columns whose `kernels` are not given. True searches the learned metrics alone.
     cv : int, splitter or list of (train, test) positions
         An integer gives shuffled, stratified folds that keep `groups`, and copies of a row, whole.
     scoring : str, scorer or None

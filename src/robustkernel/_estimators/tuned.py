@@ -10,7 +10,7 @@ from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
 
 from robustkernel._base.arrays import Array, is_dask, like, namespace
 from robustkernel._estimators import verdicts
-from robustkernel._estimators.base import KernelClassifier
+from robustkernel._estimators.explained import ExplainedClassifier
 from robustkernel._estimators.results import cv_results
 from robustkernel._estimators.study import Study
 from robustkernel._search.balance import matched
@@ -33,7 +33,7 @@ from robustkernel._solvers.targets import Targets
 _ROWS_PER_RANK = 200
 
 
-class TunedClassifier(KernelClassifier):
+class TunedClassifier(ExplainedClassifier):
     """A subclass's `fit` makes a `Study`, a search on that, and hands both to `_tune`."""
 
     cv: Any
@@ -66,10 +66,6 @@ class TunedClassifier(KernelClassifier):
             to_score = MethodMapping().add(caller="fit", callee="score")
             router.add(scorer=self.scoring, method_mapping=to_score)
         return router
-
-    def _sources(self):
-        g = getattr(self, "_column_groups", None)
-        return np.arange(self.n_features_in_) if g is None else g
 
     def _check_selection(self) -> None:
         """Refuse bad parameters now, and not after the search."""
@@ -106,6 +102,7 @@ class TunedClassifier(KernelClassifier):
         curve = calibration.flips.claimed if self.correct_flips else calibration.flips.even
         rule = self._decide(curve, np.where(np.isnan(scores), average.scores, scores), study)
         self._expansion = model.rescaled(*rule)
+        self._measure_importances(study.rows, targets.weights, search.by_fold)
         return status
 
     def _choose(self, screening: Screening, study: Study) -> np.ndarray:

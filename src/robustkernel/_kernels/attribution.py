@@ -14,7 +14,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.preprocessing import normalize
 
-from robustkernel._base.arrays import Matrix
+from robustkernel._base.arrays import Matrix, row_spans, stored_width
 from robustkernel._kernels import pairwise
 from robustkernel._kernels.bank import ViewKernel
 from robustkernel._kernels.combined import CombinedKernel
@@ -22,6 +22,7 @@ from robustkernel._kernels.expansion import Expansion
 from robustkernel._kernels.functions import KernelFunction, reads_columns
 from robustkernel._kernels.views import View
 
+_BLOCK_ENTRIES = 2**18
 _DISTANCES = {
     "rbf": lambda X, Y: -pairwise.gaussian_exponent(X, Y, 1.0, "float64"),
     "laplacian": pairwise.manhattan,
@@ -38,24 +39,53 @@ def has_parts(model: Expansion) -> bool:
 
 
 class Attribution:
-    """Maps a block of rows in host memory to their (rows, columns, outputs) parts.
+    """The parts of rows in host memory. Given `sources`, those of equal number are summed.
 
     A kernel on dense rows measures from the `reference` rows. One on sparse rows measures from a
     row of zeros, so that only the entries that are present have a part.
     """
 
     def __init__(self, model: Expansion, reference: Matrix) -> None:
-        self._shape = reference.shape[1], len(model.intercept)
+        self._columns, self._n_outputs = np.arange(reference.shape[1]), len(model.intercept)
         self._sums = [
             (view, _Sum.of(function, centres, coef, view(reference) if view else reference))
             for view, function, centres, coef in _summands(model)
         ]
 
-    def __call__(self, X: Matrix) -> np.ndarray:
-        parts = np.zeros((X.shape[0], *self._shape))
-        for view, each in self._sums if X.shape[0] else ():
-            parts[:, view.columns if view else slice(None)] += each.parts(view(X) if view else X)
+    def __call__(self, X: Matrix, sources: np.ndarray | None = None) -> np.ndarray:
+        """Return (rows, columns, outputs) parts."""
+        sources = self._columns if sources is None else sources
+        parts = np.zeros((X.shape[0], sources.max() + 1, self._n_outputs))
+        for span, columns, block in self._blocks(X, sources):
+            parts[span, columns] = block
         return parts
+
+    def deviations(self, X: Matrix, sources: np.ndarray | None = None) -> np.ndarray:
+        """Return the (columns, outputs) standard deviations of the parts over the rows."""
+        sources = self._columns if sources is None else sources
+        mean, square = np.zeros((2, sources.max() + 1, self._n_outputs))
+        for _, columns, block in self._blocks(X, sources):
+            mean[columns] += block.sum(axis=0) / X.shape[0]
+            square[columns] += np.sum(block**2, axis=0) / X.shape[0]
+        return np.sqrt((square - mean**2).clip(0))
+
+    def _blocks(
+        self, X: Matrix, sources: np.ndarray
+    ) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
+        """Yield some rows, the sources that have a part in them, and those parts."""
+        if not (self._sums and X.shape[0]):
+            return
+        width = max(stored_width(X) * self._n_outputs, *(len(each.coef) for _, each in self._sums))
+        for span in row_spans(X.shape[0], np.clip(_BLOCK_ENTRIES // width, 16, 64)):
+            found = []
+            for view, each in self._sums:
+                columns, parts = each.parts(view(X[span]) if view else X[span])
+                found.append((sources[view.columns[columns] if view else columns], parts))
+            used = np.unique(np.concat([columns for columns, _ in found]))
+            block = np.zeros((len(used), span.stop - span.start, self._n_outputs))
+            for columns, parts in found:
+                np.add.at(block, used.searchsorted(columns), parts.swapaxes(0, 1))
+            yield span, used, block.swapaxes(0, 1)
 
 
 def _summands(model: Expansion) -> Iterator[tuple[View | None, Any, Matrix, np.ndarray]]:
@@ -99,20 +129,20 @@ class _Sum:
             return cls(kernel, centres.tocsc(), coef, start, norm, None)
         return cls(kernel, centres, coef, start, norm, _means(kernel.kind, rows, centres))
 
-    def parts(self, X: Matrix) -> np.ndarray:
+    def parts(self, X: Matrix) -> tuple[np.ndarray, np.ndarray]:
+        """Return the columns that have a part, and the (rows, those columns, outputs) parts."""
         X = _prepared(self.kernel, X, self.means is None)
         slopes = self._slopes(X)
         if self.means is not None:
-            return self._by_column(X, *slopes)
-        parts = np.zeros((*X.shape, self.coef.shape[1]))
-        for row in range(X.shape[0]):
-            stored = slice(X.indptr[row], X.indptr[row + 1])
+            return np.arange(X.shape[1]), self._by_column(X, *slopes)
+        columns, positions = np.unique(X.indices, return_inverse=True)
+        parts = np.zeros((X.shape[0], len(columns), self.coef.shape[1]))
+        for row, stored in enumerate(map(slice, X.indptr, X.indptr[1:])):
             centres = self.centres[:, X.indices[stored]].toarray()
             means = _means(self.kernel.kind, np.zeros_like(centres[:1]), centres)
-            parts[row, X.indices[stored]] = replace(self, centres=centres, means=means)._by_column(
-                X.data[None, stored], *(each[[row]] for each in slopes)
-            )
-        return parts
+            dense, own = replace(self, centres=centres, means=means), [k[[row]] for k in slopes]
+            parts[row, positions[stored]] = dense._by_column(X.data[None, stored], *own)
+        return columns, parts
 
     def _slopes(self, X: Matrix) -> tuple[np.ndarray, ...]:
         """Return (rows, centres) secant slopes: in the distance, or in x.z and then in x.x."""
@@ -149,8 +179,9 @@ class _Sum:
     ) -> np.ndarray:
         assert self.means is not None
         kind, centres, means = self.kernel.kind, self.centres, self.means
-        parts = np.empty((*X.shape, self.coef.shape[1]))
-        for output, coef in enumerate(self.coef.T):
+        parts = np.zeros((*X.shape, self.coef.shape[1]))
+        for output in np.flatnonzero(self.coef.any(axis=0)):
+            coef = self.coef[:, output]
             pulls = slopes * coef
             if kind == "laplacian":
                 part = pairwise.weighted_gaps(centres, X, pulls.T) - pulls @ means

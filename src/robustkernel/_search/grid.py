@@ -46,12 +46,14 @@ class Grid:
     learners: Sequence[KernelLearner]
     Cs: list[float] | None
     losses: dict[Loss, Any]  # each as the user named it
+    own_losses: dict[str, Loss]  # those that learners prefer, unless the user named any
 
     @classmethod
     def of(cls, learners: Sequence[KernelLearner], Cs: Any, losses: Any) -> Self:
         names = as_list(LOSSES if losses is None else losses, "losses")
         named = {_resolve(name): name for name in names}
-        return cls(learners, None if Cs is None else positive_list(Cs, "Cs"), named)
+        own = {each.loss: _resolve(each.loss) for each in learners if each.loss and losses is None}
+        return cls(learners, None if Cs is None else positive_list(Cs, "Cs"), named, own)
 
     @property
     def purpose(self) -> Purpose:
@@ -62,8 +64,9 @@ class Grid:
         X, weights = sample.X, sample.targets.weights
         if self.Cs is not None:
             require_solvable(min(self.Cs), largest_diagonal(kernel, X, weights))
-        Cs = self.Cs or default_Cs(kernel, X, weights, learner.has_units())
-        return [(C, loss) for loss in self.losses for C in Cs]
+        Cs = self.Cs or learner.Cs or default_Cs(kernel, X, weights, learner.has_units())
+        own = self.own_losses.get(learner.loss or "")
+        return [(C, loss) for loss in ([own] if own else self.losses) for C in Cs]
 
     def widened(
         self, settings: Settings, best: float, kernel: FittedKernel, sample: Sample
@@ -75,10 +78,11 @@ class Grid:
         added = [C / 10 for C in Cs[:2]] if best == Cs[0] else [3 * best, 10 * best]
         if max(added) * largest_diagonal(kernel, sample.X, sample.targets.weights) > SOFT_MARGIN:
             return None
-        return [(C, loss) for loss in self.losses for C in sorted(Cs + added)]
+        losses = dict.fromkeys(loss for _, loss in settings)
+        return [(C, loss) for loss in losses for C in sorted(Cs + added)]
 
     def named(self, setting: tuple[float, Loss]) -> dict[str, Any]:
-        return {"C": setting[0], "loss": self.losses[setting[1]]}
+        return {"C": setting[0], "loss": self.losses.get(setting[1], setting[1].name)}
 
     def in_order(self, learners: list[KernelLearner]) -> list[KernelLearner]:
         """Put the widths that a search has added beside those of their kind."""

@@ -30,6 +30,7 @@ class Learned:
     outputs: slice = field(default_factory=lambda: slice(None))
     status: Status = "converged"
     matrix: Callable[[], np.ndarray] | None = None
+    effort: int = 1  # as in `plan_fit`
 
     def on(self, X: Matrix) -> tuple[FittedKernel, Matrix]:
         """Return the cheapest kernel and rows that give these values on `X`."""
@@ -41,6 +42,8 @@ class KernelLearner:
 
     params: dict[str, Any]
     learns_metric = False
+    Cs: Sequence[float] | None = None  # its own defaults, for a kernel of unit size
+    loss: str | None = None
 
     def learn(
         self, X: Matrix, targets: Targets, folds: Sequence[int], request: Request

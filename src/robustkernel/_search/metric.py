@@ -26,6 +26,10 @@ from robustkernel._solvers.targets import Targets
 # cost would be many times that of the rest of the search.
 _FEWEST_ROWS, _FEWEST_COLUMNS, _MOST_COLUMNS = 200, 3, 2000
 _SAMPLED_ROWS, _SAMPLED_CELLS = 8192, 2**21
+# The metric is fitted to a squared error, near a known ridge. That loss also ranks rows better than
+# a bounded one, which the plain kernels still offer.
+_CS, _LOSS = (0.1, 0.3, 1.0, 3.0), "squared_hinge"
+_EFFORT = 2  # a few thousand rows gain from more landmarks than their residuals can prove
 
 
 def may_pay(weights: np.ndarray, n_columns: int) -> bool:
@@ -38,10 +42,10 @@ def may_pay(weights: np.ndarray, n_columns: int) -> bool:
 class Metric:
     """One view's warped and weighted columns, learned once for each training set.
 
-    `sources` numbers the table column that each column of `X` comes from.
+    `sources` numbers the table column that each column of `X` comes from, if those differ.
     """
 
-    def __init__(self, name: str, columns: np.ndarray, sources: np.ndarray) -> None:
+    def __init__(self, name: str, columns: np.ndarray, sources: np.ndarray | None) -> None:
         self._name, self._columns, self._sources = name, columns, sources
         self._views: dict[int, View] = {}
         self.status: Status = "converged"
@@ -65,8 +69,9 @@ class Metric:
         examples = Examples.merged(cells[:, varying], targets.codes[rows], weights[rows])
         warp = Warp.fit(examples.X, examples.weights)
         # The flags of one category share a weight. The parts of a date, say, do not.
-        flags = ((examples.X == warp.knots[:, 0]) | (examples.X == warp.knots[:, -1])).all(axis=0)
-        groups = np.where(flags, -1 - self._sources[columns], columns)
+        flags = (examples.X[..., None] == warp.knots[:, [0, -1]]).any(axis=2).all(axis=0)
+        sources = columns if self._sources is None else self._sources[columns]
+        groups = np.where(flags, -1 - sources, columns)
         examples = replace(examples, X=warp(examples.X))
         found, status = column_weights(examples, groups, request.seed, request.stopping)
         self.status = self.status if status == "converged" else status
@@ -83,7 +88,7 @@ class ColumnWeights(KernelLearner):
     metric: Metric
     params: dict[str, Any]
     factor: float = 1.0
-    learns_metric = True
+    learns_metric, Cs, loss = True, _CS, _LOSS
 
     def learn(
         self, X: Matrix, targets: Targets, folds: Sequence[int], request: Request
@@ -91,7 +96,7 @@ class ColumnWeights(KernelLearner):
         def learn(fold: int) -> Learned:
             request.stopping.report("Learning column weights", folds.index(fold) / len(folds))
             kernel = self.metric.kernel(X, targets, fold, request, self.factor)
-            return Learned(kernel, (fold,), status=self.metric.status)
+            return Learned(kernel, (fold,), status=self.metric.status, effort=_EFFORT)
 
         return parallel_map(learn, folds, serial=request.max_memory is not None)
 

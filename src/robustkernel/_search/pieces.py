@@ -11,6 +11,7 @@ from robustkernel._search.learners import Learned
 from robustkernel._search.results import Part
 from robustkernel._search.samples import Sample
 from robustkernel._solvers.dca import WarmStart
+from robustkernel._solvers.factors.base import Duals
 from robustkernel._solvers.factors.low_rank import LowRankFactor
 from robustkernel._solvers.footprint import Sizes
 from robustkernel._solvers.headroom import Headroom
@@ -72,13 +73,14 @@ class Piece:
     solutions: Solutions | None = None
     status: Status = "converged"
     headroom: Headroom = field(default_factory=Headroom)  # of its landmarks, when screened
+    sketches: dict[int, Duals] = field(default_factory=dict)  # of each split's functions
 
     @classmethod
     def planned(
         cls, learned: Learned, sample: Sample, C: float, request: Request, purpose: Purpose
     ) -> "Piece":
         sizes = Sizes.of(learned.kernel, sample.X, _weights(learned, sample))
-        plan = plan_fit(sizes, request, C, purpose)
+        plan = plan_fit(sizes, request, C, purpose, learned.effort)
         return cls(learned, sample, plan, Rung(plan.ranks[0]))
 
     def rung_for(self, task: Task) -> Rung:
@@ -109,7 +111,8 @@ class Piece:
         part = None
         if (final := which.pop(sample.everything, None)) is not None:
             part = Part.of(learned, solved, final, task.mixtures[0], plan.stopping.tol)
-        after = replace(self, rung=rung, status=solved.solution.status)
+        sketches = {split: solved.sketch(positions) for split, positions in which.items()}
+        after = replace(self, rung=rung, status=solved.solution.status, sketches=sketches)
         if plan.rough:
             room = headroom_of(factor, targets, [C for C, _ in task.settings], plan)
             after = replace(after, headroom=room)

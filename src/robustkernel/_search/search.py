@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from robustkernel._base.arrays import Matrix
+from robustkernel._search.fold_models import fold_models
 from robustkernel._search.folds import Folds
 from robustkernel._search.grid import Grid
 from robustkernel._search.learners import pooled
@@ -23,7 +24,7 @@ _SCREENING_TIME = 0.6
 
 
 class Search:
-    """Call `screen`, then `refit`, and then perhaps `reweighted`."""
+    """Call `screen`, then `refit`, and then perhaps `reweighted`. `refit` sets `by_fold`."""
 
     def __init__(
         self,
@@ -51,6 +52,7 @@ class Search:
         sizes = np.cumsum([len(trial.settings) for trial in self._screened])
         split = np.split(np.asarray(weights, dtype=float), sizes[:-1])
         chosen = [pair for pair in zip(self._screened, split, strict=True) if pair[1].any()]
+        self.by_fold = fold_models(chosen)
         work, scores = zip(*(self._resumed(*pair) for pair in chosen), strict=True)
         trials = [
             trial if known is None else replace(trial, oof=known)

@@ -135,8 +135,10 @@ class FitPlan:
         return C * self.footprint.sizes.mean_weight > _FLOAT32_STIFFNESS
 
 
-def plan_fit(sizes: Sizes, request: Request, C: float, purpose: Purpose = "fit") -> FitPlan:
-    """Plan the fit of one kernel, at costs up to `C`."""
+def plan_fit(
+    sizes: Sizes, request: Request, C: float, purpose: Purpose = "fit", effort: int = 1
+) -> FitPlan:
+    """Plan the fit of one kernel, at costs up to `C`. `effort` raises the first automatic rank."""
     n_rows, automatic = sizes.n_rows, request.rank == "auto"
     if automatic:
         roomy = Footprint(sizes, "float64", request.max_memory).has_room_for_exact()
@@ -148,7 +150,7 @@ def plan_fit(sizes: Sizes, request: Request, C: float, purpose: Purpose = "fit")
     stopping, swept = request.stopping, [0]
     if not exact and automatic:
         smallness = _smallness(n_rows, _EXACT_ROWS[purpose])
-        ranks = _doublings(footprint, smallness)
+        ranks = _doublings(footprint, _smallness(n_rows, effort * _EXACT_ROWS[purpose]))
         swept += (
             filter(footprint.has_room_for_sweeps, ranks) if sizes.n_weighted <= _SWEPT_ROWS else []
         )

@@ -73,6 +73,19 @@ class Solved:
             coef[np.searchsorted(support, rows), k], intercept[k] = duals, offset
         return Duals(support, coef, intercept)
 
+    def sketch(self, which: np.ndarray) -> Duals:
+        """Return each problem's function on all the factor's centres, without any remainder.
+
+        It costs no kernel value. Its `coef` is (centres, settings, outputs).
+        """
+        factor, coef = self.factor, self.solution.coef[like(which.ravel(), self.solution.coef)]
+        if isinstance(factor, ExactFactor):
+            duals, intercept = map(to_numpy, factor.ridge.duals(coef))
+            support, duals = factor.rows, duals.T
+        else:
+            support, duals, intercept = factor.duals(coef)
+        return Duals(support, duals.reshape(len(support), *which.shape), intercept)
+
     def objective_path(self) -> np.ndarray:
         """Return the problems' summed objective at the convex start, and after each DCA step."""
         paths = list(self.solution.paths)

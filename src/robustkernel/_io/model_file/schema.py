@@ -27,10 +27,12 @@ from robustkernel._kernels.expansion import Expansion, Term
 from robustkernel._kernels.functions import KernelFunction, PrecomputedKernel
 from robustkernel._kernels.spec import Kernel
 from robustkernel._kernels.views import View
+from robustkernel._kernels.warp import Warp
 
 _COMMON = "rank class_weight tol max_iter max_time max_memory random_state verbose"
-_SEARCH = "Cs losses cv scoring average correct_flips"
+_SEARCH = "Cs losses learn_metric cv scoring average correct_flips"
 _KERNELS = "kernels views kernel_names criterion shared standardize"
+_ROWS = ndarray | sparse.sparray | sparse.spmatrix
 
 _CLASSIFIER = {
     "classes": Field(ndarray, "classes_"),
@@ -53,6 +55,10 @@ _TUNED = {
     "label_quality": Field(ndarray, "label_quality_"),
     "suspects": Field(ndarray, "suspects_"),
     "suggested_labels": Field(ndarray, "suggested_labels_"),
+    "reference_rows": Field(_ROWS | None, "_reference", default=None),
+    "importances": Field(ndarray | None, "_importances", default=None),
+    "column_sources": Field(ndarray | None, "_sources", default=UNSET),
+    "source_importances": Field(ndarray | None, "_source_importances", default=None),
 }
 _MKL = {
     "kernel_names": Field(list | tuple, "kernel_names_"),
@@ -116,7 +122,7 @@ _FUNCTIONS = {
         Term,
         kernel=Field(Callable),
         # Rows, a tuple of rows by view, or positions in a precomputed kernel.
-        centres=Field(ndarray | sparse.sparray | sparse.spmatrix | tuple, rows=True),
+        centres=Field(_ROWS | tuple, rows=True),
         coefficients=Field(ndarray, "coef"),
     ),
     "kernel.function": Record(
@@ -143,7 +149,9 @@ _FUNCTIONS = {
         mean=Field(ndarray | None),
         scale=Field(ndarray),
         limits=Field(ndarray | None, default=None),
+        warp=Field(Warp | None, default=None),
     ),
+    "warp": Record(Warp, knots=Field(ndarray), levels=Field(ndarray)),
 }
 
 
