@@ -28,7 +28,7 @@ _FEWEST_ROWS, _FEWEST_COLUMNS, _MOST_COLUMNS = 200, 3, 2000
 _SAMPLED_ROWS, _SAMPLED_CELLS = 8192, 2**21
 # The metric is fitted to a squared error, near a known ridge. That loss also ranks rows better than
 # a bounded one, which the plain kernels still offer.
-_CS, _LOSS = (0.1, 0.3, 1.0, 3.0), "squared_hinge"
+_CS, _LOSS = (0.1, 0.4, 2.0, 10.0), "squared_hinge"
 _EFFORT = 2  # a few thousand rows gain from more landmarks than their residuals can prove
 
 
