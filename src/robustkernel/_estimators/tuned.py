@@ -18,7 +18,7 @@ from robustkernel._search.folds import Folds
 from robustkernel._search.results import Screening
 from robustkernel._search.search import Search
 from robustkernel._selection.audit import audit_labels
-from robustkernel._selection.averaging import closeness, sparse_weights, tempered
+from robustkernel._selection.averaging import closeness, family_shares, sparse_weights, tempered
 from robustkernel._selection.calibration import Calibration, calibrate
 from robustkernel._selection.curve import Curve
 from robustkernel._selection.discount import alignment, discounts
@@ -121,15 +121,21 @@ class TunedClassifier(ExplainedClassifier):
             log_weights = closeness(summarise(table)[0], error)
         best = int(np.nanargmax(summarise(table)[0].round(12)))
         weights = (np.arange(len(table)) == best).astype(float)
+        learned = np.array([each.learns_metric for each in screening.learners])
         if self.average and len(table) > 1:
             learners = list(dict.fromkeys(screening.learners))
             groups = np.array([learners.index(each) for each in screening.learners])
             log_weights = log_weights + np.array([each.log_prior() for each in learners])[groups]
-            weights = sparse_weights(
-                log_weights, groups, *most_averaged(len(np.flatnonzero(targets.weights)))
+            most = most_averaged(len(np.flatnonzero(targets.weights)))
+            # A scorer's log weights are in standard errors already.
+            n_rows = 1 if scoring else study.evidence.take(rows).counts.sum()
+            weights = sum(
+                share * sparse_weights(np.where(learned == k, log_weights, -np.inf), groups, *most)
+                for k, share in enumerate(family_shares(log_weights, learned * 1, n_rows))
+                if share
             )
         self.cv_results_ = cv_results(screening.settings, table, weights)
-        self.cv_results_["learned_metric"] = np.array([k.learns_metric for k in screening.learners])
+        self.cv_results_["learned_metric"] = learned
         self.best_params_ = dict(screening.settings[best])
         return weights
 

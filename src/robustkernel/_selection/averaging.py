@@ -5,6 +5,7 @@ from scipy.special import softmax
 
 _TEMPERATURE = 3.0
 _NEGLIGIBLE = 0.05  # of the largest weight
+_ALIKE_ROWS, _NEGLIGIBLE_FAMILY = 100, 0.1
 
 
 def closeness(scores: np.ndarray, standard_error: float) -> np.ndarray:
@@ -16,6 +17,19 @@ def closeness(scores: np.ndarray, standard_error: float) -> np.ndarray:
 def tempered(gains: np.ndarray, n_outputs: int) -> np.ndarray:
     """Return log weights from each setting's gain in log likelihood, a mean over the outputs."""
     return np.nan_to_num(gains, nan=-np.inf) * np.sqrt(n_outputs) / _TEMPERATURE
+
+
+def family_shares(log_weights: np.ndarray, families: np.ndarray, n_rows: int) -> np.ndarray:
+    """Return the share of the average for each family of settings, numbered from zero.
+
+    Settings of one family err on the same rows, so a small lead among them means something. A lead
+    over another family is noisier, by the root of the rows, and a mixture of the two gains more.
+    """
+    best = np.full(families.max() + 1, -np.inf)
+    np.maximum.at(best, families, log_weights)
+    shares = softmax(best * min(np.sqrt(_ALIKE_ROWS / n_rows), 1.0))
+    shares[shares < _NEGLIGIBLE_FAMILY] = 0
+    return shares / shares.sum()
 
 
 def sparse_weights(
