@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from robustkernel._selection.averaging import closeness, sparse_weights
+from robustkernel._selection.averaging import closeness, family_shares, sparse_weights
 from robustkernel._selection.scores import leads
 
 
@@ -20,3 +20,9 @@ def test_weights_stay_on_the_heaviest_groups():
 
 def test_a_lead_is_the_distance_to_the_best_other_class():
     assert leads(np.array([[3.0, 1, 0], [2, 2, -1]])).tolist() == [[2, -2, -3], [0, 0, -3]]
+
+
+def test_a_lead_over_another_family_counts_for_less_on_more_rows():
+    log_weights, families = np.array([0.0, -1.0, -3.0]), np.array([0, 0, 1])
+    assert family_shares(log_weights, families, 100).tolist() == [1, 0]
+    np.testing.assert_allclose(family_shares(log_weights, families, 900), [0.731, 0.269], atol=1e-3)
