@@ -1,6 +1,5 @@
 """The tasks of the tables benchmark, and the cache of each method's results on them."""
 
-import json
 import time
 from dataclasses import dataclass
 from functools import lru_cache
@@ -11,7 +10,7 @@ import pandas as pd
 from sklearn.metrics import average_precision_score, log_loss, roc_auc_score
 from sklearn.model_selection import train_test_split
 
-from benchmarks.common import RESULTS, load
+from benchmarks.common import load, remembered
 from benchmarks.noise_tasks import IDENTIFIERS, corrupt
 
 BY_SIZE = [
@@ -75,21 +74,14 @@ def make_task(name, noise, seed, n_train=TRAIN):
 
 
 def results(method, run, names, seeds, noises=(CLEAN, FLIPPED), n_train=TRAIN):
-    """Return the grades `run(task)` of every task, as a long table.
-
-    Each is appended to the method's file at once, and is never computed again.
-    """
-    path = RESULTS / f"real_tables_{method.replace(' ', '_')}.jsonl"
-    path.touch()
-    done = {tuple(key): grades for key, grades in map(json.loads, path.read_text().splitlines())}
-    records = []
-    for seed, name, noise in product(seeds, names, noises):
-        if (key := (name, noise, seed, n_train)) not in done:
-            done[key] = run(make_task(*key))
-            with path.open("a") as file:
-                print(json.dumps([key, done[key]]), file=file)
-        records.append({"set": name, "noise": noise, "seed": seed, "method": method} | done[key])
-    return pd.DataFrame(records)
+    """Return the grades `run(task)` of every task, as a long table. Each is measured only once."""
+    keys = [(name, noise, seed, n_train) for seed, name, noise in product(seeds, names, noises)]
+    cache = f"real_tables_{method.replace(' ', '_')}"
+    done = remembered(cache, lambda *key: run(make_task(*key)), keys)
+    return pd.DataFrame(
+        {"set": name, "noise": noise, "seed": seed, "method": method} | grades
+        for (name, noise, seed, _), grades in done.items()
+    )
 
 
 @lru_cache(maxsize=1)

@@ -7,7 +7,7 @@ one sum, these are the integrated gradients along that way. See docs/mathematics
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -139,9 +139,9 @@ class _Sum:
         parts = np.zeros((X.shape[0], len(columns), self.coef.shape[1]))
         for row, stored in enumerate(map(slice, X.indptr, X.indptr[1:])):
             centres = self.centres[:, X.indices[stored]].toarray()
-            means = _means(self.kernel.kind, np.zeros_like(centres[:1]), centres)
-            dense, own = replace(self, centres=centres, means=means), [k[[row]] for k in slopes]
-            parts[row, positions[stored]] = dense._by_column(X.data[None, stored], *own)
+            changes = _from_zero(self.kernel.kind, X.data[stored], centres)
+            pairs = zip(slopes, changes, strict=False)
+            parts[row, positions[stored]] = sum(a[row] * b.T for a, b in pairs) @ self.coef
         return columns, parts
 
     def _slopes(self, X: Matrix) -> tuple[np.ndarray, ...]:
@@ -216,6 +216,15 @@ def _means(kind: Any, rows: np.ndarray, centres: np.ndarray) -> np.ndarray:
     if kind == "chi2":
         return sum((_chi2(row, centres) for row in rows), np.zeros(1)) / len(rows)
     return np.array([rows.mean(axis=0), np.mean(rows**2, axis=0)])
+
+
+def _from_zero(kind: Any, row: np.ndarray, centres: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Return what each entry of a row adds to the sums of `_slopes`, (centres, columns)."""
+    if kind == "laplacian":
+        return (np.abs(row - centres) - np.abs(centres),)
+    if kind == "chi2":
+        return (_chi2(row, centres) - centres,)
+    return row * centres, row[None] ** 2
 
 
 def _chi2(row: np.ndarray, centres: np.ndarray) -> np.ndarray:

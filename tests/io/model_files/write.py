@@ -42,6 +42,7 @@ def examples():
         "svc_sparse": (rk.RobustSVC(kernel="laplacian", rank=8, class_weight={1: 2}), rows, y),
         "svc_precomputed": (rk.RobustSVC(kernel="precomputed"), stack[..., 1], y == 0),
         "svc_cv": (rk.RobustSVCCV(Cs=[1, 10], gammas=[0.1, 0.5], cv=KFold(3)), X, names),
+        "svc_cv_metric": (rk.RobustSVCCV(Cs=[1], learn_metric=True, cv=2), X, y),
         "mkl": (rk.MKLClassifier(kernels, views=views, shared=False), table, y),
         "mkl_precomputed": (rk.MKLClassifier("precomputed", criterion=ball), stack, y == 0),
         "mkl_cv": (rk.MKLClassifierCV(kernels, views=views, Cs=[1, 10], cv=3), table, names),

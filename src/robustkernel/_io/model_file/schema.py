@@ -55,7 +55,7 @@ _TUNED = {
     "label_quality": Field(ndarray, "label_quality_"),
     "suspects": Field(ndarray, "suspects_"),
     "suggested_labels": Field(ndarray, "suggested_labels_"),
-    "reference_rows": Field(_ROWS | None, "_reference", default=None),
+    "reference_rows": Field(_ROWS | None, "_reference", default=None, rows=True),
     "importances": Field(ndarray | None, "_importances", default=None),
     "column_sources": Field(ndarray | None, "_sources", default=UNSET),
     "source_importances": Field(ndarray | None, "_source_importances", default=None),
