@@ -10,6 +10,7 @@ nav:
   - Guides:
       - Tables: tables.md
       - Noisy labels: noisy-labels.md
+      - Which columns matter: columns.md
       - Views: views.md
       - The command line: command-line.md
       - Plots and reports: plots.md
@@ -25,10 +26,12 @@ nav:
       - The RCH loss and its solver: mathematics/rch.md
       - Multiple kernel learning: mathematics/mkl.md
       - Selection and the audit: mathematics/selection.md
+      - Column weights and explanations: mathematics/metric.md
       - Bounds: mathematics/bounds.md
   - Benchmarks:
       - Method: benchmarks/index.md
       - Speed: benchmarks/speed.md
+      - Real tables: benchmarks/real-tables.md
       - Noisy labels: benchmarks/noise.md
       - Wrong labels in text: benchmarks/text.md
       - Probabilities: benchmarks/calibration.md

@@ -1,17 +1,19 @@
 """What the `learn_metric` parameter adds to a search."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
+from robustkernel._base.fences import as_counts
 from robustkernel._estimators.mkl_sources import BankSource, Source
 from robustkernel._kernels.columns import Columns
-from robustkernel._kernels.views import WHOLE_TABLE
+from robustkernel._kernels.views import WHOLE_TABLE, View
 from robustkernel._search.grid import as_list
 from robustkernel._search.learners import KernelLearner
-from robustkernel._search.metric import ColumnWeights, Metric, ViewMetrics, may_pay
+from robustkernel._search.metric import ColumnWeights, Metric, ViewMetrics
 from robustkernel._search.mkl import KernelWeights
+from robustkernel._solvers.plan import metric_may_pay
 
 _NEEDS = "learn_metric=True weighs the columns of a laplacian kernel, and chooses its width."
 
@@ -26,7 +28,7 @@ def with_metric(
             raise ValueError(f"{_NEEDS} Leave kernel and gammas at their defaults.")
         return plain
     deviations = np.sqrt(columns.moments.variance)
-    if not (mode is True or (mode and may_pay(weights, len(deviations)))):
+    if not (mode is True or (mode and metric_may_pay(as_counts(weights).sum(), len(deviations)))):
         return plain
     metric = Metric(WHOLE_TABLE, np.arange(len(deviations)), model._sources)
     learner = ColumnWeights(
@@ -40,12 +42,16 @@ def with_view_metrics(
 ) -> list[KernelLearner]:
     """Return the learners of an `MKLClassifierCV`, given those of its `plain` kernels."""
     mode, bank = _checked(model.learn_metric), source.bank if isinstance(source, BankSource) else []
+    n_rows, kernels = as_counts(weights).sum(), model.kernels
+
+    def suits(view: View) -> bool:
+        given = kernels.get(view.name) if isinstance(kernels, Mapping) else kernels
+        return given is None and metric_may_pay(n_rows, len(view.columns))
+
     positions = {
         each.view.name: index
         for index, each in enumerate(bank)
-        if each.function.kind == "laplacian"
-        and (mode is True or (mode and _is_default(model.kernels, each.view.name)))
-        and (mode is True or may_pay(weights, len(each.view.columns)))
+        if each.function.kind == "laplacian" and (mode is True or (mode and suits(each.view)))
     }
     metrics = {
         index: Metric(name, bank[index].view.columns, model._sources)
@@ -58,10 +64,6 @@ def with_view_metrics(
     # The sparsest weights leave the fewest views to learn a metric for.
     sparsest = min(plain, key=lambda each: each.p)
     return [*plain, ViewMetrics(sparsest, bank, metrics)] if metrics else list(plain)
-
-
-def _is_default(kernels: Any, view: str) -> bool:
-    return (kernels.get(view) if hasattr(kernels, "get") else kernels) is None
 
 
 def _checked(mode: Any) -> bool | str:

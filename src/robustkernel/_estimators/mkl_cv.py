@@ -89,6 +89,8 @@ class MKLClassifierCV(TunedClassifier, MKLBase):
         A row per setting, as in `GridSearchCV`, and its `weight` in the averaged model.
     oof_decision_, label_quality_, suspects_, suggested_labels_, flip_rates_
         As in `RobustSVCCV`.
+    feature_importances_, feature_importances_std_
+        As in `RobustSVCCV`, unless the kernels are precomputed.
     rank_ : int
     n_iter_ : int
 

@@ -31,7 +31,7 @@ class RobustSVCCV(TunedClassifier):
     gammas : list of float, optional
         Absolute values. By default, a grid around the typical distance between rows.
     losses : list of str or loss objects, optional
-        By default, ``["rch"]``.
+        By default, ``["rch"]``, and the squared hinge on a learned metric.
     kernel : str, callable or list of them
         As in `RobustSVC`. "auto" searches rbf and laplacian, or rbf alone if `gammas` is given.
     degree : int
@@ -73,9 +73,10 @@ class RobustSVCCV(TunedClassifier):
     ----------
     classes_ : ndarray of shape (n_classes,)
     best_params_ : dict
-        The setting with the best mean score, as arguments of `RobustSVC`.
+        The setting with the best mean score, as arguments of `RobustSVC`, which has no metric.
     cv_results_ : dict of columns
-        A row per setting, as in `GridSearchCV`, and its `weight` in the averaged model.
+        A row per setting, as in `GridSearchCV`, with its `weight` in the averaged model and
+        whether it has a `learned_metric`.
     oof_decision_ : ndarray of shape (n_samples,) or (n_samples, n_classes)
         Each row's score from the models that held it out, before calibration. It is NaN
         for a row that was never held out.
@@ -88,6 +89,10 @@ class RobustSVCCV(TunedClassifier):
     flip_rates_ : ndarray of shape (n_classes, n_classes)
         The estimated share of each true class (row) that was given each label (column), as far
         as there is evidence that overlap cannot explain.
+    feature_importances_ : ndarray of shape (n_features,)
+        Each column's share in the decisions; see `explain`. The shares sum to 1.
+    feature_importances_std_ : ndarray of shape (n_features,)
+        Their standard deviation over the folds.
     rank_ : int
     n_iter_ : int
 

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from robustkernel._base.arrays import Matrix, dense_columns, take_rows
-from robustkernel._base.fences import as_counts
 from robustkernel._base.threads import parallel_map
 from robustkernel._kernels.bank import ViewKernel
 from robustkernel._kernels.combined import CombinedKernel
@@ -18,25 +17,14 @@ from robustkernel._search.learners import KernelLearner, Learned
 from robustkernel._search.mkl import KernelWeights
 from robustkernel._search.mkl_weights import output_groups
 from robustkernel._solvers.metric import Examples, column_weights
-from robustkernel._solvers.plan import Request
+from robustkernel._solvers.plan import Request, metric_rows
 from robustkernel._solvers.stopping import Status
 from robustkernel._solvers.targets import Targets
 
-# Fewer rows cannot tell columns apart, and fewer columns leave none to ignore. With more, the
-# cost would be many times that of the rest of the search.
-_FEWEST_ROWS, _FEWEST_COLUMNS, _MOST_COLUMNS = 200, 3, 2000
-_SAMPLED_ROWS, _SAMPLED_CELLS = 8192, 2**21
 # The metric is fitted to a squared error, near a known ridge. That loss also ranks rows better than
 # a bounded one, which the plain kernels still offer.
 _CS, _LOSS = (0.1, 0.4, 2.0, 10.0), "squared_hinge"
 _EFFORT = 2  # a few thousand rows gain from more landmarks than their residuals can prove
-
-
-def may_pay(weights: np.ndarray, n_columns: int) -> bool:
-    """Whether a metric is worth trying on rows of these weights."""
-    return (
-        as_counts(weights).sum() >= _FEWEST_ROWS and _FEWEST_COLUMNS <= n_columns <= _MOST_COLUMNS
-    )
 
 
 class Metric:
@@ -60,8 +48,7 @@ class Metric:
 
     def _learn(self, X: Matrix, targets: Targets, fold: int, request: Request) -> View:
         weights, columns = targets.weights * targets.sets[fold], self._columns
-        size = min(_SAMPLED_ROWS, max(_SAMPLED_CELLS // len(columns), 1024))
-        rows = _sample(targets.codes, weights, size, request.seed)
+        rows = _sample(targets.codes, weights, metric_rows(len(columns)), request.seed)
         cells = dense_columns(take_rows(X, rows), columns)
         if not (varying := np.ptp(cells, axis=0) > 0).any():
             return View(self._name, columns, None, np.ones(len(columns)))
@@ -133,10 +120,9 @@ class ViewMetrics(KernelLearner):
 
     def _learn(self, X: Matrix, targets: Targets, fold: int, request: Request) -> list[Learned]:
         weights, bank = self._base.weights[fold], list(self._bank)
-        shares, views = weights.shares.copy(), np.array([each.view.name for each in bank], object)
-        status = weights.status
+        shares, status = weights.shares.copy(), weights.status
         for index, metric in self._metrics.items():
-            own = views == views[index]
+            own = [each.view.name == bank[index].view.name for each in bank]
             if weights.scales[index] and (total := shares[:, own].sum(axis=1)).any():
                 shares[:, own], shares[:, index] = 0, total
                 bank[index] = metric.kernel(X, targets, fold, request)

@@ -207,6 +207,20 @@ def most_averaged(n_rows: int) -> tuple[int, int]:
     return kernels, settings
 
 
+def metric_may_pay(n_rows: float, n_columns: int) -> bool:
+    """Whether to try column weights unasked.
+
+    Fewer rows cannot tell columns apart, and fewer columns leave none to ignore. With more columns,
+    the cost would be many times that of the rest of the search.
+    """
+    return n_rows >= 200 and 3 <= n_columns <= 2000
+
+
+def metric_rows(n_columns: int) -> int:
+    """Return the most rows to learn column weights from, which are held as a dense array."""
+    return min(max(2**21 // n_columns, 1024), 8192)
+
+
 def is_all_blas(n_rows: int, request: Request) -> bool:
     """Whether BLAS should keep its threads. Idle ones spin, and would take cores from ours."""
     return request.rank is None and n_rows > _EXACT_ROWS["fit"]
