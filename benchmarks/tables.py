@@ -1,4 +1,4 @@
-"""`RobustSVCCV` on real tables, beside CatBoost and other peers.
+"""`TableModel` on real tables, beside CatBoost and other peers.
 
 python -m benchmarks.tables [small] [large] [junk]
 
@@ -11,11 +11,11 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.common import remembered, run_parts, with_error, write_table
-from benchmarks.tables_peers import AUDITORS, PEERS, encoded
+from benchmarks.tables_peers import AUDITORS, PEERS
 from benchmarks.tables_tasks import BY_SIZE, CLEAN, FLIPPED, HELD_ASIDE, results
-from robustkernel import RobustSVCCV
+from robustkernel import RobustSVCCV, TableModel
 
-OURS, PLAIN, RIVAL = "RobustSVCCV", "plain kernels", "CatBoost"
+OURS, PLAIN, RIVAL = "ours", "ours, `learn_metric=False`", "CatBoost"
 SEEDS = range(1)
 MEASURES = {"accuracy": 1, "AUC": 1, "log loss": 3}  # with their digits
 # Five more fits of CatBoost on each of the wider tables would take an hour.
@@ -25,8 +25,8 @@ LARGE, LARGE_TRAIN = ["electricity", "credit_default", "adult"], 20_000
 
 def ours(**params):
     def run(task):
-        pipeline = encoded(task, RobustSVCCV(**params))
-        return task.fit_and_grade(pipeline) | task.grade_audit(pipeline[-1].label_quality_)
+        model = TableModel(classifier=RobustSVCCV(**params), categorical=task.categorical)
+        return task.fit_and_grade(model) | task.grade_audit(model.estimator_.label_quality_)
 
     return run
 

@@ -1,5 +1,6 @@
 """The tasks of the tables benchmark, and the cache of each method's results on them."""
 
+import re
 import time
 from dataclasses import dataclass
 from functools import lru_cache
@@ -76,7 +77,7 @@ def make_task(name, noise, seed, n_train=TRAIN):
 def results(method, run, names, seeds, noises=(CLEAN, FLIPPED), n_train=TRAIN):
     """Return the grades `run(task)` of every task, as a long table. Each is measured only once."""
     keys = [(name, noise, seed, n_train) for seed, name, noise in product(seeds, names, noises)]
-    cache = f"real_tables_{method.replace(' ', '_')}"
+    cache = "_".join(["real_tables", *re.findall(r"\w+", method)])
     done = remembered(cache, lambda *key: run(make_task(*key)), keys)
     return pd.DataFrame(
         {"set": name, "noise": noise, "seed": seed, "method": method} | grades

@@ -214,3 +214,31 @@ def test_text_leaves_a_view_that_has_other_columns():
 def test_bad_parameters(plain, parameters, error, message):
     with pytest.raises(error, match=message):
         quick(id="ticket").set_params(**parameters).fit(*plain)
+
+
+@pytest.mark.filterwarnings("ignore::robustkernel._io.messages.InputWarning")
+@pytest.mark.parametrize("signal", ["cost", "site", "day", "note", "image"])
+def test_importances_and_parts_go_by_the_tables_own_columns(signal, tmp_path):
+    X, y = tickets(signal)
+    X.insert(2, "state", y)
+    model = TableModel(classifier=MKLClassifierCV(Cs=[1], ps=[1], cv=2)).fit(X, y)
+    shares = pd.Series(model.feature_importances_, model.feature_names_in_)
+    assert (shares.idxmax(), shares["ticket"], shares["state"]) == (signal, 0, 0)
+    assert shares.sum() == pytest.approx(1)
+    parts = model.explain(X[X.columns[::-1]])
+    assert X.columns[parts.std(axis=0).argmax()] == signal
+    assert np.ptp(model.decision_function(X) - parts.sum(axis=1)) < 1e-6
+    robustkernel.save(model, tmp_path / "model.rk")
+    loaded = robustkernel.load(tmp_path / "model.rk")
+    np.testing.assert_allclose(loaded.explain(X), parts, atol=1e-12)
+    np.testing.assert_array_equal(loaded.feature_importances_std_, model.feature_importances_std_)
+
+
+def test_a_file_is_explained_without_its_target(tmp_path):
+    X, y = tickets("cost")
+    X[["site"]].assign(state=y, cost=X["cost"]).to_csv(tmp_path / "table.csv", index=False)
+    flags = f"fit {tmp_path / 'table.csv'} -t state -C 1 --gamma 0.2 -o {tmp_path / 'model.rk'}"
+    assert CliRunner().invoke(app, flags.split()).exit_code == 0
+    model = robustkernel.load(tmp_path / "model.rk")
+    assert list(model.feature_names_in_[model.feature_importances_.argsort()]) == ["site", "cost"]
+    assert model.explain(X).shape == (ROWS, 2)

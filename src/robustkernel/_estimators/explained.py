@@ -25,7 +25,7 @@ class ExplainedClassifier(KernelClassifier):
     """A subclass's `fit` calls `_measure_importances` once it has set `_expansion`.
 
     A table's encoder may set `_sources` before `fit`: the number, from zero, of the table column
-    that each input column comes from. `_source_importances` and `_explain` then report by those.
+    that each input column comes from. `_known_importances` and `_explain` can report by those.
     """
 
     n_features_in_: int
@@ -88,10 +88,12 @@ class ExplainedClassifier(KernelClassifier):
         if self._sources is not None:
             self._source_importances = measure(self._sources)
 
-    def _known_importances(self) -> np.ndarray:
+    def _known_importances(self, by_source: bool = False) -> np.ndarray:
         check_is_fitted(self)
         if self._importances is None:
             raise AttributeError(_UNKNOWN)
+        if by_source and self._source_importances is not None:
+            return self._source_importances
         return self._importances
 
 

@@ -60,6 +60,9 @@ class TableModel(ClassifierMixin, BaseEstimator):
         The classifier, fitted on the encoded columns of the rows that have a label.
     encoder_ : object
         What was learned about the columns.
+    feature_importances_, feature_importances_std_ : ndarray of shape (n_features_in_,)
+        Each input column's share in the decisions, and its spread over the folds. A column that
+        was left out has none.
     notes_ : tuple of str
         What was done to the columns. Leaving one out gives a warning instead.
     views_ : dict of str to tuple of str
@@ -75,8 +78,9 @@ class TableModel(ClassifierMixin, BaseEstimator):
     -----
     ``robustkernel fit`` sets `views`, `id` and `missing` to what it found, with the table's own
     names. If it read a LIBSVM file, the model takes a sparse matrix whose column ``j`` is the
-    file's index ``j``. If it read kernels, the model takes a stack of shape (rows, training rows,
-    kernels), or, if the kernels came as tables, a DataFrame with the same columns.
+    file's index ``j``, and its importances and parts are those of ``encoder_.indices``. If it read
+    kernels, the model takes a stack of shape (rows, training rows, kernels), or, if the kernels
+    came as tables, a DataFrame with the same columns.
 
     Examples
     --------
@@ -224,6 +228,46 @@ class TableModel(ClassifierMixin, BaseEstimator):
         """
         encoded = self._encode(X)
         return self.estimator_.decision_function(encoded)
+
+    def explain(self, X: Any) -> NDArray:
+        """Give each column's part in each row's `decision_function`.
+
+        Parameters
+        ----------
+        X : DataFrame
+            Has at least the columns that the model uses.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_features_in_) or (n_rows, n_features_in_, n_classes)
+            Columns are in the order of `feature_names_in_`, whatever their order in `X`. A row's
+            parts sum to its decision value less one constant.
+        """
+        encoded = self._encode(X)
+        return self._by_input(self.estimator_._explain(encoded, self.estimator_._sources))
+
+    @property
+    def feature_importances_(self) -> NDArray:
+        return self._importances()[0]
+
+    @property
+    def feature_importances_std_(self) -> NDArray:
+        return self._importances()[1]
+
+    def _importances(self) -> NDArray:
+        check_is_fitted(self)
+        return self._by_input(self.estimator_._known_importances(by_source=True))
+
+    def _by_input(self, values: NDArray) -> NDArray:
+        """Turn the second axis from the encoder's columns into the input's."""
+        if not isinstance(self.encoder_, ColumnEncoder):
+            return values
+        inputs = list(self.columns_)
+        if len(inputs) > self.n_features_in_:
+            inputs.remove(self.target_)
+        spread = np.zeros((len(values), len(inputs), *values.shape[2:]))
+        spread[:, pd.Index(inputs).get_indexer(self.encoder_.names[: values.shape[1]])] = values
+        return spread
 
     @property
     def _numbered(self) -> bool:
