@@ -39,6 +39,7 @@ nav:
       - The RCH loss: benchmarks/rch.md
       - Multiple kernel learning: benchmarks/mkl.md
       - Scale: benchmarks/scale.md
+      - Hard shapes: benchmarks/hard.md
 
 exclude_docs: |
   *.py

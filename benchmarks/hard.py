@@ -39,7 +39,7 @@ def populations(n_rows, rng):
 
 
 def drawn(make, n_rows, flipped=0.0):
-    """Return standardised training rows, a share of whose labels is flipped, and clean test rows."""
+    """Return standardised training rows with flipped labels, and clean test rows."""
     rng = np.random.default_rng(0)
     X, y = make(n_rows + TEST_ROWS, rng)
     X = StandardScaler().fit(X[:n_rows]).transform(X)
@@ -88,7 +88,9 @@ def single_fits():
     rows = []
     for name, C, data in cases:
         seconds, accuracy = measured(RobustSVC(C), data)
-        exact = measured(RobustSVC(C, rank=None, tol=0.01), data)[1] if len(data[0]) < 10_000 else None
+        exact = (
+            measured(RobustSVC(C, rank=None, tol=0.01), data)[1] if len(data[0]) < 10_000 else None
+        )
         rows.append(
             {"Data": name, "Rows": len(data[0]), "C": C, "Seconds": seconds, "Ours, %": accuracy}
             | {"`rank=None`, %": exact, "SVC, %": measured(SVC(C=C, cache_size=4000), data)[1]}

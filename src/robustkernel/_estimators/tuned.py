@@ -25,12 +25,9 @@ from robustkernel._selection.discount import alignment, discounts
 from robustkernel._selection.flags import share_of_flags
 from robustkernel._selection.scores import predicted_codes
 from robustkernel._selection.validation import Validation, summarise
-from robustkernel._solvers.plan import most_averaged
+from robustkernel._solvers.plan import can_fit_noise, most_averaged
 from robustkernel._solvers.stopping import Status, worst_status
 from robustkernel._solvers.targets import Targets
-
-# With more rows than this, a model cannot fit wrong labels, and discounting them gains nothing.
-_ROWS_PER_RANK = 200
 
 
 class TunedClassifier(ExplainedClassifier):
@@ -89,7 +86,7 @@ class TunedClassifier(ExplainedClassifier):
         self._audit(calibration, scores, targets)
 
         status, model = worst_status([screening.status, average.status]), None
-        flexible = np.count_nonzero(targets.weights) < _ROWS_PER_RANK * average.rank
+        flexible = can_fit_noise(len(np.flatnonzero(targets.weights)), average.rank)
         if self.correct_flips and flexible and status == "converged":
             factors = discounts(calibration.flips.suspected, scores, targets.codes, targets.weights)
             if factors is not None:
@@ -109,10 +106,8 @@ class TunedClassifier(ExplainedClassifier):
         """Score the settings, and return each one's weight in the model."""
         targets, rows = study.targets, screening.rows
         if (scoring := study.scoring) is None:
-            table, log_weights = (
-                screening.likelihoods,
-                tempered(screening.gains, len(targets.outputs)),
-            )
+            table = screening.likelihoods
+            log_weights = tempered(screening.gains, len(targets.outputs))
         else:
             tests = [test for _, test in screening.splits]
             known = Validation(screening.oof, study.evidence.take(rows), tests)

@@ -75,6 +75,9 @@ class Expansion:
         width = min(max((len(term.coef) for term in self.terms), default=1), _TILE)
         return namespace(X).concat(map_rows(partial(self._block, pieces), X, width=width))
 
+    def __add__(self, other: "Expansion") -> "Expansion":
+        return Expansion(self.terms + other.terms, self.intercept + other.intercept)
+
     def rescaled(self, scale: np.ndarray | float, offsets: np.ndarray) -> "Expansion":
         terms = tuple(
             replace(term, coef=(scale * term.coef).astype(term.coef.dtype)) for term in self.terms

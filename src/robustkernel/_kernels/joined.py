@@ -81,8 +81,7 @@ class JoinedBasis:
             for basis, span in zip(self.bases, self.spans, strict=True)
             if coef[:, span].any()
         ]
-        terms = tuple(term for part in parts for term in part.terms)
-        return Expansion(terms, sum((part.intercept for part in parts), coef[:, 0]))
+        return sum(parts, Expansion((), coef[:, 0]))
 
 
 def sample_rows(weights: np.ndarray, most: int, seed: int) -> np.ndarray:

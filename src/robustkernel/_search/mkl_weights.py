@@ -128,10 +128,8 @@ class WeightSolver:
         request: Request,
     ) -> None:
         self.source, self._criterion, self._request = source, criterion, request
-        self._targets, self._groups = (
-            replace(targets, lift_rare=False),
-            output_groups(targets, shared),
-        )
+        self._targets = replace(targets, lift_rare=False)
+        self._groups = output_groups(targets, shared)
         self._kernels: Stack | LowRankTrace | None = None
         self._evidence: Evidence | None = None
         if isinstance(kernels := self._prepared(), LowRankTrace):
@@ -154,8 +152,8 @@ class WeightSolver:
     @property
     def stack(self) -> Stack | None:
         """The matrices, if they are exact and memory is not limited."""
-        kept = isinstance(self._kernels, Stack) and self._request.max_memory is None
-        return self._kernels if kept else None  # type: ignore[return-value]
+        unlimited = self._request.max_memory is None
+        return self._kernels if isinstance(self._kernels, Stack) and unlimited else None
 
     def release(self) -> None:
         """Free all but the `stack`, to make room for the classifiers' factors."""

@@ -18,7 +18,7 @@ from robustkernel._solvers.headroom import Headroom
 from robustkernel._solvers.plan import FitPlan, Purpose, Request, Rung, plan_fit
 from robustkernel._solvers.rungs import AnyFactor, climb, factorise, headroom_of, raised, solve_at
 from robustkernel._solvers.solved import Solved
-from robustkernel._solvers.stopping import Status, Stopping
+from robustkernel._solvers.stopping import Status
 from robustkernel._solvers.targets import Settings
 
 
@@ -33,7 +33,7 @@ class Task:
     folds: Sequence[int]
     mixtures: np.ndarray
     rung: Rung | None  # None is the one that each piece was last on
-    stopping: Stopping
+    deadline: float | None
     climbs: bool = False  # whether to go on up from the rung, as a single fit does
 
 
@@ -91,9 +91,7 @@ class Piece:
         sample, learned, rung = self.sample, self.learned, self.rung_for(task)
         if not (folds := [fold for fold in learned.folds if fold in task.folds]):
             return Outcome(self, 0.0, None)
-        limits = {"deadline": task.stopping.deadline, "progress": task.stopping.progress}
-        plan = self.plan.under(replace(self.plan.stopping, **limits))  # type: ignore[arg-type]
-        plan = replace(plan, rough=sample.everything not in task.folds)
+        plan = self._plan_for(task)
         targets = sample.targets if sets is None else sample.targets.on(sets)
         problems = targets.problems(task.settings, learned.outputs, folds)
         work = rung, targets, problems, plan, self._start(task.settings, folds)
@@ -101,25 +99,32 @@ class Piece:
             solved, rung = climb(self._factor(rung, plan), *work)
         else:
             solved = solve_at(self._factor(rung, plan), *work)
-        factor, (coef, rho), shape = (
-            solved.factor,
-            solved.warm_start,
-            (len(task.settings), len(folds), -1),
-        )
-        start = WarmStart(coef.reshape(*shape, coef.shape[1]), rho.reshape(shape))
-        which = dict(zip(folds, np.arange(len(rho)).reshape(shape).swapaxes(0, 1), strict=True))
+        positions = np.arange(len(problems)).reshape(len(task.settings), len(folds), -1)
+        which = dict(zip(folds, positions.swapaxes(0, 1), strict=True))
         part = None
         if (final := which.pop(sample.everything, None)) is not None:
             part = Part.of(learned, solved, final, task.mixtures[0], plan.stopping.tol)
-        sketches = {split: solved.sketch(positions) for split, positions in which.items()}
-        after = replace(self, rung=rung, status=solved.solution.status, sketches=sketches)
+        after = replace(
+            self,
+            rung=rung,
+            status=solved.solution.status,
+            sketches={split: solved.sketch(each) for split, each in which.items()},
+        )
         if plan.rough:
-            room = headroom_of(factor, targets, [C for C, _ in task.settings], plan)
-            after = replace(after, headroom=room)
+            Cs = [C for C, _ in task.settings]
+            after = replace(after, headroom=headroom_of(solved.factor, targets, Cs, plan))
+        # An exact factor of one split is large, and is never needed again.
         if not plan.exact or sample.everything in learned.folds:
+            factor, (coef, rho) = solved.factor, solved.warm_start
+            start = WarmStart(coef.reshape(*positions.shape, -1), rho.reshape(positions.shape))
             kept = factor if plan.is_small(factor.rank) else _without_features(factor)
             after = replace(after, factor=kept, solutions=Solutions(task.settings, folds, start))
         return Outcome(after, self._held_out(solved, which, task.mixtures), part)
+
+    def _plan_for(self, task: Task) -> FitPlan:
+        """Keep the tolerance, or DCA could go on to a model that was never scored."""
+        stopping = replace(self.plan.stopping, deadline=task.deadline, progress=None)
+        return replace(self.plan, stopping=stopping, rough=self.sample.everything not in task.folds)
 
     def _factor(self, rung: Rung, plan: FitPlan) -> AnyFactor:
         factor = self.factor

@@ -61,6 +61,8 @@ class _Scored:
 
 
 class Screener:
+    """Every trial is judged on the rows of the first sample, however many it was fitted on."""
+
     def __init__(self, whole: Sample, evidence: Evidence, grid: Grid, request: Request) -> None:
         self._whole, self._grid, self._request = whole, grid, request
         sampled = all(learner.takes_samples(request) for learner in grid.learners)
@@ -72,11 +74,9 @@ class Screener:
         self._status: Status = "converged"
 
     def screen(self) -> tuple[list[Trial], Screening]:
-        learners = self._grid.learners
+        learners, timed = self._grid.learners, self._request.stopping.deadline is not None
         # Under a deadline the kernels go one by one, so that those which are reached are whole.
-        for some in (
-            [[each] for each in learners] if self._request.stopping.deadline else [learners]
-        ):
+        for some in [[each] for each in learners] if timed else [learners]:
             if not (self._scored and self._out_of_time()):
                 self._run([(self._trial(learner), _LOWEST) for learner in some])
         self._settle()
@@ -118,7 +118,7 @@ class Screener:
             lead *= 1 + WORTH_COMPARING
         hopeful = [each for each in self._scored.values() if each.hope > max(lead, each.gain)]
         trials = [each.trial for each in sorted(hopeful, key=lambda each: -each.hope)]
-        steps = [(trial, trial.plan.step(trial.rung, True, True)) for trial in trials]
+        steps = [(trial, trial.plan.step(trial.rung, double=True, sweep=True)) for trial in trials]
         return [(trial, rung) for trial, rung in steps if rung][:_FINALISTS]
 
     def _beyond_edges(self) -> list[tuple[Trial, Rung]]:
@@ -128,12 +128,8 @@ class Screener:
         for step in (WIDTH_STEP, 1 / WIDTH_STEP):
             beyond, behind = (trial.learner.rescaled(factor) for factor in (step, 1 / step))
             rival = behind and self._find(behind)
-            if (
-                beyond
-                and rival
-                and not self._find(beyond)
-                and leader.gain - rival.gain > _CLEAR_LEAD
-            ):
+            clear = rival and leader.gain - rival.gain > _CLEAR_LEAD
+            if beyond and clear and not self._find(beyond):
                 work.append((self._trial(beyond, trial.settings), _LOWEST))
         others = [k for k, each in enumerate(trial.settings) if each[1] is loss and each[0] != C]
         if not work and others and leader.gain - leader.gains[others].max() > _CLEAR_LEAD:
@@ -189,10 +185,10 @@ class Screener:
 
         def task(trial: Trial, rung: Rung) -> Task:
             each = np.eye(len(trial.settings))
-            return Task(trial.settings, trial.sample.splits, each, rung, stopping.silent())
+            return Task(trial.settings, trial.sample.splits, each, rung, stopping.deadline)
 
         trials = run([(trial, task(trial, rung)) for trial, rung in work], stopping)
-        small = all(each.plan.is_small(0) for each in trials)
+        small = all(each.plan.is_small(each.rung.rank) for each in trials)
         for scored in parallel_map(self._score, trials, serial=not small):
             if before := self._scored.get(scored.trial.learner):
                 scored = replace(scored, rise=scored.gain / max(before.gain, 1.0) - 1)

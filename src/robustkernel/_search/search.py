@@ -63,9 +63,9 @@ class Search:
 
     def reweighted(self, factors: np.ndarray) -> Average:
         """Fit the same average again, with each row's weight multiplied by its factor."""
-        whole, stopping = self._whole, self._request.stopping.silent()
+        whole, deadline = self._whole, self._request.stopping.deadline
         work = [
-            (trial, Task(trial.settings, [whole.everything], mixtures, None, stopping))
+            (trial, Task(trial.settings, [whole.everything], mixtures, None, deadline))
             for trial, mixtures in self._chosen
         ]
         sets = np.broadcast_to(factors, whole.targets.sets.shape)
@@ -78,22 +78,17 @@ class Search:
         whole, used, request = self._whole, np.flatnonzero(weights), self._request
         settings, shares = [trial.settings[each] for each in used.tolist()], weights[None, used]
         chosen, folds = replace(trial, settings=settings), range(whole.everything + 1)
-        task = Task(settings, folds, shares, trial.rung, request.stopping.silent(), climbs=True)
+        task = Task(settings, folds, shares, trial.rung, request.stopping.deadline, climbs=True)
         if trial.sample is whole:
-            higher = (
-                trial.rung
-                if trial.rung.sweeps
-                else trial.plan.final_step(trial.rung, *trial.headroom)
-            )
-            if higher:  # the screening's few sweeps make no model to deliver
+            if trial.rung.sweeps:  # the screening's few sweeps make no model to deliver
+                return (chosen, task), None
+            if higher := trial.plan.final_step(trial.rung, *trial.headroom):
                 return (chosen, replace(task, rung=higher)), None
             task = replace(task, folds=folds[-1:], climbs=False)
             return (chosen, task), np.tensordot(weights[None], trial.oof, 1)
         final = trial.learner.learn(whole.X, whole.targets, folds[-1:], request.within(0.4))
-        kernels, C = (
-            pooled([each.learned for each in trial.pieces] + final),
-            max(C for C, _ in settings),
-        )
+        kernels = pooled([each.learned for each in trial.pieces] + final)
+        C = max(C for C, _ in settings)
         pieces = [Piece.planned(each, whole, C, request, self._grid.purpose) for each in kernels]
         return (replace(chosen, pieces=pieces), task), None
 

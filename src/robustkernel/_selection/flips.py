@@ -16,7 +16,9 @@ from robustkernel._solvers.targets import rarity
 # at about this much times s**2, and is made in full so much later.
 _COST_OF_CLAIM, _HIGHEST_COST, _RAMP = 60.0, 7.0, 3.0
 _PRIOR_LOSS = 1.5  # what the priors of a curve with flips cost its likelihood where there are none
-_GAP_EVIDENCE, _GAP_RAMP = 12.0, (1.2, 2.1)  # what a clear gap counts for, by `_separation`
+# What a clear gap counts for, by `_separation`. A curve without flips fits the luck in two
+# clusters' rates, which one common rate cannot. That gain must seldom outweigh the gap.
+_GAP_EVIDENCE, _GAP_RAMP = 16.0, (1.2, 2.1)
 _MOST_SEPARATION = 3.0  # a steeper prior would claim more certainty than any labels can show
 _FLAG_RAMP = (0.5, 0.75)  # of `share_of_flags`, from belief to doubt
 _OVERLAP_RAMP = (0.12, 0.35)  # of `_beyond_overlap`, from doubt to belief

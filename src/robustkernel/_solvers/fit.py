@@ -71,10 +71,9 @@ def fit_planned(
     # With no folds to keep apart, class weights are row weights, which ADMM scales rho by.
     counts, targets = targets.weights, Targets(targets.codes, targets.n_classes, targets.costs())
     problems, which = targets.problems([(C, loss)]), np.arange(len(targets.outputs))[None]
-    first = Rung(plan.ranks[0])
-    solved, _ = climb(
-        factorise(kernel, X, targets.weights, plan), first, targets, problems, plan, None, counts
-    )
+    work = Rung(plan.ranks[0]), targets, problems, plan, None, counts
+    # No name holds the first factor, so its memory is free once it has grown.
+    solved, _ = climb(factorise(kernel, X, targets.weights, plan), *work)
     factor = solved.factor
     duals, row_weights = solved.duals(which, _ALONE[0], plan.stopping.tol), np.ones(X.shape[0])
     if loss._needs_dca():

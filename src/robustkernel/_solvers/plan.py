@@ -20,12 +20,12 @@ _FIRST_RANK, _LOWEST_RANK, _LINEAR_RANK, _HIGHEST_RANK = 448, 128, 512, 2048
 # The `tol` and `stall` beyond which a closer solution on few landmarks predicts no better.
 _LOOSEST = {"fit": (0.01, 0.02), "folds": (0.2, 0.05), "search": (0.2, 0.05)}
 _SWEEP_COST = 16  # a sweep of n rows costs as much as a factor whose rank squared is this times n
-_ROUGH_SWEEPS, _FEWEST_SWEEPS, _MOST_SWEEPS = 2, 3, 12
+_ROUGH_SWEEPS, _FEWEST_SWEEPS, _MOST_SWEEPS = 2, 4, 12
 _SWEPT_ROWS = 2**16  # a sweep makes the model as large as an exact one
 # Headroom, as a share of the variance that is explained so far. The first costs about
 # half a point of accuracy, and the second enough to upset a comparison of kernels.
 HALF_A_POINT, WORTH_COMPARING = 0.06, 0.25
-_HEAD_START_ROWS = 200_000
+_TINY_ROWS, _HEAD_START_ROWS = 400, 200_000
 _SIDE_BY_SIDE_ENTRIES = 2**23  # factors this small are made in a thread each, and kept
 
 # Float32 serves on many rows, at an ordinary tol, while C times a row's weight and the kernel's
@@ -39,6 +39,7 @@ _SHARED_FLOAT32_ROWS, _SHARED_FLOAT32_OFFSET = 5000, 100.0
 
 # A search compares its settings on this many rows, and multiplies them while its choice changes.
 SCREENED_ROWS, ROW_GROWTH = 10_000, 3
+_ROWS_PER_RANK = 200
 # The most (kernels, settings) to average. Few rows tell settings apart badly and refit cheaply.
 _MOST_AVERAGED, _FEWEST_AVERAGED = (6, 16), (2, 4)
 
@@ -151,9 +152,8 @@ def plan_fit(
     if not exact and automatic:
         smallness = _smallness(n_rows, _EXACT_ROWS[purpose])
         ranks = _doublings(footprint, _smallness(n_rows, effort * _EXACT_ROWS[purpose]))
-        swept += (
-            filter(footprint.has_room_for_sweeps, ranks) if sizes.n_weighted <= _SWEPT_ROWS else []
-        )
+        if sizes.n_weighted <= _SWEPT_ROWS:
+            swept += filter(footprint.has_room_for_sweeps, ranks)
         stopping = _loosened(stopping, smallness, *_LOOSEST[purpose])
     return FitPlan(
         exact,
@@ -207,6 +207,11 @@ def most_averaged(n_rows: int) -> tuple[int, int]:
     return kernels, settings
 
 
+def can_fit_noise(n_rows: int, rank: int) -> bool:
+    """Whether a model is flexible enough for wrong labels to matter, and so to be discounted."""
+    return n_rows < _ROWS_PER_RANK * rank
+
+
 def metric_may_pay(n_rows: float, n_columns: int) -> bool:
     """Whether to try column weights unasked.
 
@@ -224,6 +229,11 @@ def metric_rows(n_columns: int) -> int:
 def is_all_blas(n_rows: int, request: Request) -> bool:
     """Whether BLAS should keep its threads. Idle ones spin, and would take cores from ours."""
     return request.rank is None and n_rows > _EXACT_ROWS["fit"]
+
+
+def is_tiny(n_rows: int, n_entries: int) -> bool:
+    """Whether a stack of kernel matrices is solved faster on one thread than on BLAS's."""
+    return n_rows <= _TINY_ROWS and n_entries <= _SIDE_BY_SIDE_ENTRIES
 
 
 def _smallness(n_rows: int, exact_rows: int) -> float:

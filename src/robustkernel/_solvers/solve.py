@@ -52,13 +52,11 @@ def solve_weighted(
     stopping: Stopping,
 ) -> Solution:
     """Do the same on the sum of several kernels, each times its coefficient."""
-    ridge, make = (
-        factor.ridge(coefficients),
-        partial(SplitBlock.rescaled, factor.by_feature(coefficients, 0)),
+    ridge, squares = factor.ridge(coefficients), factor.by_feature(coefficients, 0)
+    blocks = factor.blocks.derive(
+        partial(SplitBlock.rescaled, squares), targets.codes, targets.sets
     )
-    return minimise(
-        factor.blocks.derive(make, targets.codes, targets.sets), ridge, problems, stopping
-    )
+    return minimise(blocks, ridge, problems, stopping)
 
 
 def _head_start(

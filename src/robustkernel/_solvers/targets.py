@@ -68,8 +68,8 @@ class Targets:
         return classes, rarity(sizes)[classes] * self.lift_rare
 
     def take(self, rows: np.ndarray | slice) -> Self:
-        parts = {"codes": self.codes[rows], "weights": self.weights[rows]}
-        return replace(self, training_sets=self.sets[:, rows], **parts)  # type: ignore[arg-type]
+        sets = self.sets[:, rows]
+        return replace(self, codes=self.codes[rows], weights=self.weights[rows], training_sets=sets)
 
     def on(self, sets: np.ndarray) -> Self:
         """Return the same labels with other training sets."""

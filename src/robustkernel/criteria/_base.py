@@ -12,13 +12,13 @@ from robustkernel._base.params import Parameterised
 from robustkernel._base.threads import borrow_cores
 from robustkernel._kernels.stack import Stack
 from robustkernel._kernels.stack_checks import as_stack_array
+from robustkernel._solvers.plan import is_tiny
 from robustkernel._solvers.stopping import Stopping
 from robustkernel._solvers.targets import Targets
 from robustkernel.criteria._task import Learned, Task
 
 _BY_NAME: dict[str, type["Criterion"]] = {}
 _HARD_MARGIN = 1e12
-_SMALL_ROWS, _SMALL_ENTRIES = 400, 2**23
 ALL_CONSTANT = (
     "Every kernel is constant on the training rows, so none can tell the classes apart. "
     "Check that the features vary and that no gamma is near zero."
@@ -199,8 +199,7 @@ def _blas_threads(stack: Stack) -> AbstractContextManager[object]:
 
     NumPy's BLAS threads still spin after building the kernels, and SciPy's would wait behind them.
     """
-    small = stack.n_rows <= _SMALL_ROWS and stack.array.size <= _SMALL_ENTRIES
-    return borrow_cores() if small else nullcontext()
+    return borrow_cores() if is_tiny(stack.n_rows, stack.array.size) else nullcontext()
 
 
 def _signs(y: Any, n_rows: int) -> np.ndarray:

@@ -62,10 +62,8 @@ class ExactFactor:
         values = np.empty((coef.shape[0], n_rows), dtype)
         values[:, self.rows] = to_numpy(coef[:, : self.rank])
         if self.rank < n_rows:
-            idle, (duals, intercept) = (
-                np.setdiff1d(range(n_rows), self.rows),
-                self.ridge.duals(coef),
-            )
+            idle = np.setdiff1d(range(n_rows), self.rows)
+            duals, intercept = self.ridge.duals(coef)
             K = _kernel_matrix(self.kernel, self.X, idle, self.rows, dtype)
             values[:, idle] = to_numpy(cast(duals, dtype) @ K.T + intercept[:, None])
         return values

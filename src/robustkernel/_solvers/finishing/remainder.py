@@ -91,9 +91,11 @@ def _descend(
         start.coef[like(kept, start.coef)] = beside.coef[like(kept, start.coef)]
         start.rho[kept], offsets[kept] = beside.rho[kept], moved[kept]
         duals[np.ix_(kept, near)], objective = step.duals[kept], objective - descent.clip(0)
-        # Descents are taken to fall geometrically, at first by the share that a step leaves.
-        descent = descent.clip(0)
-        rate = 1 - lengths if last_descent is None else descent / (last_descent + 1e-300)
+        # Descents fall about geometrically: at first by the share that a step leaves, and later
+        # seldom by more than half.
+        rate, descent = 1 - lengths, descent.clip(0)
+        if last_descent is not None:
+            rate = (descent / (last_descent + 1e-300)).clip(0.5)
         rate, last_descent = rate.clip(max=0.9), descent
         left = _COST_OF_OBJECTIVE * descent * rate / (1 - rate) / (objective + 1e-300)
         if left.mean() <= HALF_A_POINT:
