@@ -34,6 +34,7 @@ class Task:
     mixtures: np.ndarray
     rung: Rung | None  # None is the one that each piece was last on
     deadline: float | None
+    rough: bool = True  # as in `FitPlan`
     climbs: bool = False  # whether to go on up from the rung, as a single fit does
 
 
@@ -110,7 +111,7 @@ class Piece:
             status=solved.solution.status,
             sketches={split: solved.sketch(each) for split, each in which.items()},
         )
-        if plan.rough:
+        if sample.everything not in task.folds:
             Cs = [C for C, _ in task.settings]
             after = replace(after, headroom=headroom_of(solved.factor, targets, Cs, plan))
         # An exact factor of one split is large, and is never needed again.
@@ -124,7 +125,7 @@ class Piece:
     def _plan_for(self, task: Task) -> FitPlan:
         """Keep the tolerance, or DCA could go on to a model that was never scored."""
         stopping = replace(self.plan.stopping, deadline=task.deadline, progress=None)
-        return replace(self.plan, stopping=stopping, rough=self.sample.everything not in task.folds)
+        return replace(self.plan, stopping=stopping, rough=task.rough)
 
     def _factor(self, rung: Rung, plan: FitPlan) -> AnyFactor:
         factor = self.factor

@@ -38,7 +38,7 @@ class Search:
         self._whole = Sample.whole(X, targets, folds)
         self._evidence, self._grid, self._request = evidence, grid, request
         self._screened: list[Trial] = []
-        self._chosen: list[tuple[Trial, np.ndarray]] = []
+        self._chosen: list[tuple[Trial, Task]] = []
 
     def screen(self) -> Screening:
         """Score every setting. Under `max_time`, kernels that are not reached are left out."""
@@ -58,15 +58,15 @@ class Search:
             trial if known is None else replace(trial, oof=known)
             for trial, known in zip(self._run(work), scores, strict=True)
         ]
-        self._chosen = [(each, task.mixtures) for each, (_, task) in zip(trials, work, strict=True)]
+        self._chosen = [(each, task) for each, (_, task) in zip(trials, work, strict=True)]
         return self._average(trials), np.sum([trial.oof for trial in trials], axis=0)[0]
 
     def reweighted(self, factors: np.ndarray) -> Average:
         """Fit the same average again, with each row's weight multiplied by its factor."""
-        whole, deadline = self._whole, self._request.stopping.deadline
+        whole = self._whole
         work = [
-            (trial, Task(trial.settings, [whole.everything], mixtures, None, deadline))
-            for trial, mixtures in self._chosen
+            (trial, replace(task, folds=[whole.everything], rung=None, climbs=False))
+            for trial, task in self._chosen
         ]
         sets = np.broadcast_to(factors, whole.targets.sets.shape)
         return self._average(self._run(work, sets))
@@ -78,7 +78,9 @@ class Search:
         whole, used, request = self._whole, np.flatnonzero(weights), self._request
         settings, shares = [trial.settings[each] for each in used.tolist()], weights[None, used]
         chosen, folds = replace(trial, settings=settings), range(whole.everything + 1)
-        task = Task(settings, folds, shares, trial.rung, request.stopping.deadline, climbs=True)
+        # Settings that were chosen on the lowest rung might fit noise far above it.
+        rough, deadline = not trial.has_climbed, request.stopping.deadline
+        task = Task(settings, folds, shares, trial.rung, deadline, rough, climbs=True)
         if trial.sample is whole:
             if trial.rung.sweeps:  # the screening's few sweeps make no model to deliver
                 return (chosen, task), None

@@ -76,7 +76,7 @@ class FitPlan:
     seed: int
     negligible: float = 0.0  # landmarks that miss no more of the mean diagonal are complete
     sweeps_up_to: int = 0  # the highest rank that leaves room for sweeps
-    rough: bool = False  # whether the solutions only serve to compare settings
+    rough: bool = False  # whether to stop after a few sweeps, however much they leave
     working_set: bool = False  # whether problems that few rows decide may be solved on those
     head_start: bool = False  # whether to solve on a few of the rows first
 

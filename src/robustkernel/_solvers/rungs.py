@@ -86,7 +86,8 @@ def climb(
             rung = higher or rung
             solved = solve_at(factor, rung, targets, problems, plan, start, counts)
             left = min(room.likely, float(solved.unswept.mean()))
-            higher = plan.final_step(rung, left, left) if rung.sweeps and solved.is_open else None
+            goes_on = rung.sweeps and solved.is_open and not plan.rough
+            higher = plan.final_step(rung, left, left) if goes_on else None
             if higher is None:
                 return solved, rung
             start = solved.warm_start
