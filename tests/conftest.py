@@ -13,19 +13,24 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.tensors)
 
 
-@pytest.fixture(scope="module")
-def cluster():
-    """A client of three worker processes on this machine."""
+@pytest.fixture(scope="session")
+def workers():
+    """Three worker processes on this machine, which are slow to start."""
     distributed = pytest.importorskip("distributed")
-    with (
-        distributed.LocalCluster(
-            n_workers=3,
-            threads_per_worker=1,
-            host="127.0.0.1",
-            dashboard_address="127.0.0.1:0",  # None would still open port 8787
-        ) as workers,
-        distributed.Client(workers) as client,
-    ):
+    with distributed.LocalCluster(
+        n_workers=3,
+        threads_per_worker=1,
+        host="127.0.0.1",
+        dashboard_address="127.0.0.1:0",  # None would still open port 8787
+    ) as started:
+        yield started
+
+
+@pytest.fixture(scope="module")
+def cluster(workers):
+    """A client of those workers."""
+    with workers.get_client() as client:
+        client.wait_for_workers(3)
         yield client
 
 

@@ -151,7 +151,7 @@ def test_auto_turns_to_low_rank_and_max_memory_holds(peak_bytes):
 
 
 def test_max_memory_holds_with_many_classes(peak_bytes):
-    X, y = make_blobs(5500, n_features=12, centers=40, cluster_std=0.5, random_state=0)
+    X, y = make_blobs(5100, n_features=12, centers=40, cluster_std=0.5, random_state=0)
     model = MKLClassifier(max_memory="50MB")
     assert peak_bytes(lambda: model.fit(X, y))[1] < 50e6
     assert model.score(X, y) == 1

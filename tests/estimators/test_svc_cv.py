@@ -166,10 +166,10 @@ def test_bad_parameters_are_named(blobs, params, cause):
         RobustSVCCV(**SMALL, **params).fit(*blobs(30, 3))
 
 
-@pytest.mark.parametrize("cv", [2, 5, [(range(300, 1200), range(300))]], ids=["2", "5", "one"])
+@pytest.mark.parametrize("cv", [2, 5, [(range(300, 2000), range(300))]], ids=["2", "5", "one"])
 @pytest.mark.parametrize("Cs", [[10, 30], [100, 1000]], ids=str)
 def test_classes_of_one_row_do_not_take_over_a_low_rank_model(blobs, cv, Cs):
-    (X, y), (new, truth) = blobs(1200), blobs(500, seed=1)
+    (X, y), (new, truth) = blobs(2000), blobs(500, seed=1)
     y[:8] = 2 + np.arange(8)
     model = RobustSVCCV(Cs=Cs, gammas=[0.02, 0.2], cv=cv).fit(X, y)
     assert model.score(new, truth) > SVC().fit(X, y).score(new, truth) - 0.02

@@ -35,7 +35,8 @@ class Residuals:
         signs, fitted = sample.targets.signs().T, np.nan_to_num(scores).clip(-1, 1).astype(float)
         signs, fitted = signs - shares @ signs, fitted - shares @ fitted
         slopes = (shares @ (signs * fitted) / (shares @ fitted**2 + 1e-12)).clip(0)
-        parts = np.arange(len(counts)) % _PARTS
+        # A single split gives no parts, but copies still have equal scores.
+        parts = np.unique(scores[:, 0].round(4), return_inverse=True)[1] % _PARTS
         for split, (_, test) in enumerate(sample.folds.splits if len(sample.splits) > 1 else ()):
             parts[test] = split % _PARTS
         return cls(sample.X, signs - slopes * fitted, counts, parts)
