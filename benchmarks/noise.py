@@ -6,7 +6,6 @@ Results are cached in benchmarks/results/noise_*.jsonl. Delete a file to measure
 import warnings
 from copy import copy
 from functools import cache
-from types import SimpleNamespace
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -33,23 +32,23 @@ SEEDS, OWN_SEARCH_SEEDS, CROWD_SEEDS = range(6), range(2), range(5)
 class Retunable(RobustSVCCV):
     """Keeps its search, so that other selection rules can be tried without repeating it."""
 
-    def _tune(self, search, *data):
-        refit = cache(lambda weights: search.refit(np.array(weights)))
-        self._data, self._search = (
-            data,
-            {
-                "screen": cache(search.screen),
-                "refit": lambda weights: refit(tuple(weights)),
-                "reweighted": search.reweighted,
-            },
-        )
-        return super()._tune(SimpleNamespace(**self._search), *data)
+    def _tune(self, search, study):
+        refit = search.refit
+        known = cache(lambda weights: refit(np.array(weights)))
+        search.screen, search.refit = cache(search.screen), lambda weights: known(tuple(weights))
+        self._search, self._study = search, study
+        return super()._tune(search, study)
+
+    def _measure_importances(self, *_):
+        """No table here needs them."""
 
     def retuned(self, discount=True, **params):
-        other, search = copy(self).set_params(**params), SimpleNamespace(**self._search)
-        if not discount:
+        other, search = copy(self).set_params(**params), copy(self._search)
+        if discount:
+            search.reweighted = self._search.reweighted
+        else:
             search.reweighted = lambda _: search.refit(self.cv_results_["weight"])[0]
-        RobustSVCCV._tune(other, search, *self._data)
+        RobustSVCCV._tune(other, search, self._study)
         return other
 
 
