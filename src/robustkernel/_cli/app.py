@@ -17,6 +17,7 @@ from robustkernel._cli.flags import (
     ModelFlags,
     ReportFile,
     Scheduler,
+    SheetFlags,
     with_groups,
 )
 
@@ -111,6 +112,9 @@ def predict(
     data: Data,
     output: TableFile = None,
     id: Id = None,
+    explain: Annotated[
+        int, Option(metavar="N", min=0, help="Add each row's N main reasons.", show_default=False)
+    ] = 0,
     as_json: Json = False,
     files: FileFlags,
     device: Device = None,
@@ -125,7 +129,7 @@ def predict(
       robustkernel predict model.rk new.csv -o predictions.csv
       robustkernel predict model.rk new_mrna.csv new_protein.csv -o predictions.xlsx
     """
-    _run("predict", as_json, model, data, output, id, files, device, scheduler)
+    _run("predict", as_json, model, data, output, id, files, device, scheduler, explain)
 
 
 @app.command()
@@ -134,6 +138,7 @@ def audit(
     *,
     data: Data,
     output: TableFile = None,
+    wanted: SheetFlags,
     columns: ColumnFlags,
     report: ReportFile = None,
     as_json: Json = False,
@@ -146,8 +151,10 @@ def audit(
     Examples:
       robustkernel audit data.csv --target label
       robustkernel audit data.xlsx -t label --id sample -o suspects.xlsx --report audit.html
+      robustkernel audit data.csv -t label --corrections suspects.xlsx --corrected clean.csv
+      robustkernel audit data.csv -t label --unlabelled --top 50 -o next.xlsx
     """
-    _run("audit", as_json, data, output, report, columns, files, settings)
+    _run("audit", as_json, data, output, report, columns, files, settings, wanted)
 
 
 @app.command()

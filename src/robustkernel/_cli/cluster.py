@@ -70,10 +70,12 @@ def predict(
     model: TableModel,
     id_name: str | None,
     device: str | None,
+    explain: int,
 ) -> Iterator[Predicted]:
     parts = _partitions(data, options, device)
     with _connect(address) as client:
-        yield from _each(client, _predict, parts, client.scatter(model, hash=False), id_name)
+        shared = client.scatter(model, hash=False), id_name, explain
+        yield from _each(client, _predict, parts, *shared)
 
 
 def _partitions(data: Sequence[Path], options: ReadOptions, device: str | None) -> list[Partition]:
@@ -143,8 +145,8 @@ def _encode(part: Partition, plan: Plan, encoder: ColumnEncoder) -> NDArray:
     return encoder.transform(plan.select(part.read()).table)
 
 
-def _predict(part: Partition, model: TableModel, id_name: str | None) -> Predicted:
-    return predict_table(part.read(), model, id_name)
+def _predict(part: Partition, model: TableModel, id_name: str | None, explain: int) -> Predicted:
+    return predict_table(part.read(), model, id_name, explain=explain)
 
 
 def _matrix(parts: list[Partition], plan: Plan, encoder: ColumnEncoder, sizes: list[int]) -> Any:

@@ -7,10 +7,13 @@ import numpy as np
 
 from robustkernel._cli.console import Console
 from robustkernel._io.messages import counted, listed, log
+from robustkernel._io.reasons import can_explain, column_names
 from robustkernel._io.training import TrainingSet
 from robustkernel._report.content import Audit
 from robustkernel._report.fitted import beats_chance, chosen_settings, views_of
 from robustkernel._report.scores import Scores
+
+_SHOWN_COLUMNS = 15
 
 
 def note_copies(count: int) -> None:
@@ -42,6 +45,27 @@ def show_estimator(console: Console, estimator: Any) -> dict[str, Any]:
         "best_params": getattr(estimator, "best_params_", None),
         "view_weights": getattr(estimator, "view_weights_", None),
         "view_weights_std": getattr(estimator, "view_weights_std_", None),
+    }
+
+
+def show_importances(console: Console, model: Any) -> dict[str, Any]:
+    """Print the columns that matter most, and return all, largest share first, for JSON."""
+    estimator = getattr(model, "estimator", model)
+    if not can_explain(estimator):
+        return {"feature_importances": None, "feature_importances_std": None}
+    shares, spreads = estimator._known_importances(by_source=True)
+    names = getattr(model, "feature_names_in_", [f"x{at}" for at in range(len(shares))])
+    if model is not estimator:
+        names = column_names(model.encoder)
+    order = np.argsort(-shares, kind="stable")
+    if beats_chance(estimator):
+        shown, rest = np.split(order, [_SHOWN_COLUMNS])
+        rows = [(names[at], f"{shares[at]:.3f}", f"{spreads[at]:.3f}") for at in shown]
+        rows += [(f"({len(rest):,} more)", f"{shares[rest].sum():.3f}", "")] * bool(len(rest))
+        console.table(["Column", "Importance", "Spread over folds"], rows, "lrr")
+    return {
+        "feature_importances": {names[at]: shares[at] for at in order},
+        "feature_importances_std": {names[at]: spreads[at] for at in order},
     }
 
 

@@ -56,6 +56,25 @@ class ColumnFlags:
     prefix_views: Annotated[
         bool, Option("--prefix-views", help="One view per column prefix, such as mrna_.")
     ] = False
+    corrections: Annotated[
+        list[Path] | None,
+        _flag(metavar="FILE", help="A sheet from `audit`, with its verdicts. Repeatable."),
+    ] = None
+
+
+@dataclass(frozen=True)
+class SheetFlags:
+    top: Annotated[
+        int | None,
+        Option(metavar="N", min=1, help="List N rows, suspect or not.", show_default=False),
+    ] = None
+    all: Annotated[bool, Option("--all", help="List every row that has no verdict.")] = False
+    unlabelled: Annotated[
+        bool, Option("--unlabelled", help="Rank the rows without a label, to label next.")
+    ] = False
+    corrected: Annotated[
+        Path | None, _flag(metavar="FILE", help="Write a copy of DATA with the verdicts applied.")
+    ] = None
 
 
 @dataclass(frozen=True)

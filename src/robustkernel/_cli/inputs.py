@@ -11,6 +11,7 @@ import numpy as np
 from robustkernel._cli.console import Console
 from robustkernel._cli.fitting import is_precomputed
 from robustkernel._cli.flags import ColumnFlags, FileFlags, ModelFlags
+from robustkernel._io.column import Column
 from robustkernel._io.encoder import ColumnEncoder
 from robustkernel._io.encoding.numbers import NumberEncoder
 from robustkernel._io.formats.options import ReadOptions
@@ -18,6 +19,7 @@ from robustkernel._io.joining import join, read_views, view_names
 from robustkernel._io.messages import InputError, counted, log, quoted
 from robustkernel._io.model_file import load
 from robustkernel._io.reading import read_table
+from robustkernel._io.review.corrections import Review, read_sheets, review_rows
 from robustkernel._io.table import Table
 from robustkernel._io.table_model import TableModel
 from robustkernel._io.training import Roles, TrainingSet, prepare
@@ -100,7 +102,19 @@ def read_training(
         table, views = read_files(paths, read_options(files), columns.id, shared)
     log.info(f"Read {counted(len(table), 'row')} from {table.source}.")
     precomputed = is_precomputed(settings)
-    return prepare(table, replace(roles_from(columns), precomputed=precomputed), views)
+    sheets = read_sheets(columns.corrections, files.encoding)
+    return prepare(table, replace(roles_from(columns), precomputed=precomputed), views, sheets)
+
+
+def review_test_rows(
+    table: Table, labels: Column, model: TableModel, columns: ColumnFlags, files: FileFlags
+) -> Review:
+    """Apply `--corrections` to the rows that test a saved model."""
+    if not (sheets := read_sheets(columns.corrections, files.encoding)):
+        return Review(table)
+    ids = table.find(columns.id, "--id") if columns.id else model._id and table.get(model._id)
+    exact = model.target_ in (model.categorical or ())
+    return review_rows(sheets, table, labels, ids.name if ids else None, exact)
 
 
 def load_table_model(path: Path) -> TableModel:

@@ -97,6 +97,8 @@ def _trial(
             "rows of each class, in different groups."
         )
     noisy, flipped = flip_labels(train.y, noise, random_state=seed)
+    if train.trusted is not None:  # a checked label is not flipped
+        noisy, flipped = np.where(train.trusted, train.y, noisy), flipped[~train.trusted[flipped]]
     train = replace(train, y=noisy)
     model = fit_model(train, flags, quiet=True)
     X_test = model.encoder.transform(test)

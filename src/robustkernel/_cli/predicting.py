@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 from scipy import sparse
@@ -14,6 +15,7 @@ from robustkernel._io.column import Column
 from robustkernel._io.encoder import ColumnEncoder
 from robustkernel._io.matrix_encoders import SparseEncoder
 from robustkernel._io.messages import InputError
+from robustkernel._io.reasons import Reason, column_names, top_reasons
 from robustkernel._io.table import Table
 from robustkernel._io.table_model import TableModel
 
@@ -24,13 +26,18 @@ class Predicted(NamedTuple):
 
 
 def predict_table(
-    table: Table, model: TableModel, id_name: str | None, device: str | None = None
+    table: Table,
+    model: TableModel,
+    id_name: str | None,
+    device: str | None = None,
+    explain: int = 0,
 ) -> Predicted:
     """`id_name` must be in the table; the model's own id is used only if it is there."""
     estimator, encoder = model.estimator, model.encoder
     if isinstance(encoder, SparseEncoder):
         _check_index_base(table, encoder)
-    X = to_device(encoder.transform(table), device)
+    encoded = encoder.transform(table)
+    X = to_device(encoded, device)
     if hasattr(estimator, "feature_names_in_"):
         X = pd.DataFrame(to_numpy(X), columns=estimator.feature_names_in_)
     if hasattr(estimator, "predict_proba"):
@@ -40,11 +47,28 @@ def predict_table(
             values[f"probability_{label}"] = column.astype(float).round(9)
     else:
         values = {"prediction": to_numpy(estimator.predict(X))}
+    if explain:
+        values |= _reasons(table, encoded, model, values["prediction"], explain)
     ids = table.find(id_name, "--id") if id_name else None
     if ids is None and model._id is not None:
         ids = table.match([model._id]).get(model._id)
     gaps = encoder.count_gaps(table) if isinstance(encoder, ColumnEncoder) else {}
     return Predicted(_frame_with_ids(ids, values), gaps)
+
+
+def _reasons(
+    table: Table, X: Any, model: TableModel, predictions: Any, count: int
+) -> dict[str, Any]:
+    count, classes = min(count, len(column_names(model.encoder))), model.classes_
+    found = top_reasons(
+        model.estimator, model.encoder, table, count, classes.searchsorted(predictions), X=X
+    )
+    rows = [own + [Reason("", np.nan)] * (count - len(own)) for own in found]
+    values: dict[str, Any] = {}
+    for number, reasons in enumerate(zip(*rows, strict=True), start=1):
+        texts, parts = zip(*reasons, strict=True)
+        values |= {f"reason_{number}": texts, f"part_{number}": np.round(parts, 6)}
+    return values
 
 
 def _check_index_base(table: Table, encoder: SparseEncoder) -> None:

@@ -87,7 +87,7 @@ class MKLClassifierCV(TunedClassifier, MKLBase):
         The `p`, `C` and `loss` with the best mean score.
     cv_results_ : dict of columns
         A row per setting, as in `GridSearchCV`, and its `weight` in the averaged model.
-    oof_decision_, label_quality_, suspects_, suggested_labels_, flip_rates_
+    oof_decision_, label_quality_, suspects_, suggested_labels_, suggestion_proba_, flip_rates_
         As in `RobustSVCCV`.
     feature_importances_, feature_importances_std_
         As in `RobustSVCCV`, unless the kernels are precomputed.
@@ -153,15 +153,25 @@ class MKLClassifierCV(TunedClassifier, MKLBase):
         self.verbose = verbose
 
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, **params: Any
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        groups: Any = None,
+        trusted: Any = None,
+        **params: Any,
     ) -> Self:
         """Fit on rows of features, or on a stack of shape (n, n, n_kernels).
 
-        `groups` names each row's group, such as a patient, and goes to the splitter. `params` are
-        further metadata, for a scorer that requests them.
+        `groups` names each row's group, such as a patient, and goes to the splitter. `trusted` is
+        a mask of the rows whose labels were checked: these are never discounted, nor suspects.
+        `params` are further metadata, for a scorer that requests them.
         """
-        X, y, sample_weight, groups = computed_together(X, y, sample_weight, groups)
-        given = X, y, {"sample_weight": sample_weight, "groups": groups, **params}
+        X, y, sample_weight, groups, trusted = computed_together(
+            X, y, sample_weight, groups, trusted
+        )
+        metadata = {"sample_weight": sample_weight, "groups": groups, "trusted": trusted}
+        given = X, y, metadata | params
         with self._fitting(X) as request:
             self._check_selection()
             criterion = resolve(self.criterion)

@@ -56,7 +56,7 @@ def routed_metadata(estimator: Any, metadata: Mapping[str, Any]) -> Mapping[str,
     if get_config()["enable_metadata_routing"] and hasattr(estimator.scoring, "set_score_request"):
         given = {name: value for name, value in metadata.items() if value is not None}
         return process_routing(estimator, "fit", **given).scorer.score
-    if others := set(metadata) - {"sample_weight", "groups"}:
+    if others := set(metadata) - {"sample_weight", "groups", "trusted"}:
         raise TypeError(
             f"fit got an unexpected argument, {min(others)!r}. Other metadata goes only to a "
             "scorer that requests it, under sklearn.set_config(enable_metadata_routing=True)."

@@ -10,6 +10,7 @@ from sklearn.metrics import get_scorer
 from robustkernel._base.arrays import Matrix, is_tensor, like
 from robustkernel._base.fences import as_counts
 from robustkernel._estimators.scoring import Scoring, routed_metadata
+from robustkernel._estimators.validation import check_trusted
 from robustkernel._estimators.verdicts import warn_of_copies
 from robustkernel._search.copies import find_copies
 from robustkernel._search.folds import Folds, is_fold_count, make_folds
@@ -32,6 +33,7 @@ class Study:
     evidence: Evidence
     n_copies: int
     scoring: Scoring | None
+    trusted: np.ndarray
 
     def search(self, grid: Grid, request: Request) -> Search:
         return Search(self.rows, self.targets, self.folds, self.evidence, grid, request)
@@ -76,4 +78,5 @@ def make_study(
         evidence=Evidence(targets.codes, targets.weights, copies.records, folds.groups),
         n_copies=copies.count,
         scoring=None if scorer is None else Scoring(scorer, X, y, targets.weights, routed),
+        trusted=check_trusted(metadata["trusted"], len(targets.codes)),
     )

@@ -86,6 +86,8 @@ class RobustSVCCV(TunedClassifier):
         Positions of the rows whose labels should be checked, worst first.
     suggested_labels_ : ndarray of shape (n_samples,)
         The likeliest other class for a suspect, and the given label for every other row.
+    suggestion_proba_ : ndarray of shape (n_samples,)
+        The estimated probability that each suggested label is the true class.
     flip_rates_ : ndarray of shape (n_classes, n_classes)
         The estimated share of each true class (row) that was given each label (column), as far
         as there is evidence that overlap cannot explain.
@@ -150,15 +152,25 @@ class RobustSVCCV(TunedClassifier):
         self.verbose = verbose
 
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, **params: Any
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        groups: Any = None,
+        trusted: Any = None,
+        **params: Any,
     ) -> Self:
         """Fit on an array, DataFrame, sparse matrix, tensor or Dask array.
 
-        `groups` names each row's group, such as a patient, and goes to the splitter. `params` are
-        further metadata, for a scorer that requests them.
+        `groups` names each row's group, such as a patient, and goes to the splitter. `trusted` is
+        a mask of the rows whose labels were checked: these are never discounted, nor suspects.
+        `params` are further metadata, for a scorer that requests them.
         """
-        X, y, sample_weight, groups = computed_together(X, y, sample_weight, groups)
-        given = X, y, {"sample_weight": sample_weight, "groups": groups, **params}
+        X, y, sample_weight, groups, trusted = computed_together(
+            X, y, sample_weight, groups, trusted
+        )
+        metadata = {"sample_weight": sample_weight, "groups": groups, "trusted": trusted}
+        given = X, y, metadata | params
         with self._fitting(X) as request:
             self._check_selection()
             rows, targets = self._validate_training(X, y, sample_weight, self._uses("precomputed"))

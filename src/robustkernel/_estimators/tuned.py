@@ -83,12 +83,13 @@ class TunedClassifier(ExplainedClassifier):
         scores = _informative(oof, targets, study.folds)
         flags = 0.0 if study.pairwise else share_of_flags(study.rows, scores, targets.weights)
         calibration = calibrate(scores, study.evidence, len(screening.settings), flags)
-        self._audit(calibration, scores, targets)
+        self._audit(calibration, scores, study)
 
         status, model = worst_status([screening.status, average.status]), None
         flexible = can_fit_noise(len(np.flatnonzero(targets.weights)), average.rank)
         if self.correct_flips and flexible and status == "converged":
-            factors = discounts(calibration.flips.suspected, scores, targets.codes, targets.weights)
+            labels = targets.codes, targets.weights, study.trusted
+            factors = discounts(calibration.flips.suspected, scores, *labels)
             if factors is not None:
                 second = search.reweighted(factors)
                 if (status := second.status) == "converged":
@@ -134,12 +135,14 @@ class TunedClassifier(ExplainedClassifier):
         self.best_params_ = dict(screening.settings[best])
         return weights
 
-    def _audit(self, calibration: Calibration, scores: np.ndarray, targets: Targets) -> None:
-        audit = audit_labels(calibration, scores, targets.codes, targets.weights)
+    def _audit(self, calibration: Calibration, scores: np.ndarray, study: Study) -> None:
+        targets = study.targets
+        audit = audit_labels(calibration, scores, targets.codes, targets.weights, study.trusted)
         self.flip_rates_ = calibration.flips.claimed.rates
         self.label_quality_ = audit.quality
         self.suspects_ = audit.suspects
         self.suggested_labels_ = self.classes_[audit.suggested]
+        self.suggestion_proba_ = audit.suggestion_proba
         self._beats_chance = calibration.beats_chance
         if not calibration.beats_chance:
             verdicts.warn_of_chance()

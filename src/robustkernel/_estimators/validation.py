@@ -75,6 +75,18 @@ def check_labels(
     return classes, targets
 
 
+def check_trusted(trusted: Any, n_rows: int) -> np.ndarray:
+    if trusted is None:
+        return np.zeros(n_rows, dtype=bool)
+    mask = np.asarray(to_numpy(trusted))
+    if mask.shape != (n_rows,) or mask.dtype != bool:
+        raise ValueError(
+            f"trusted must be True or False for each of the {n_rows} rows; got {mask.dtype} of "
+            f"shape {mask.shape}."
+        )
+    return mask
+
+
 def _warn_of_unlabelled(classes: np.ndarray, codes: np.ndarray, weights: np.ndarray) -> None:
     counted = classes.dtype.kind in "if" and len(classes) > 2 and classes[0] == -1
     if counted and (count := np.count_nonzero(weights[codes == 0])):

@@ -10,6 +10,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from robustkernel._io.column import Column
+from robustkernel._io.review.headings import id_heading
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,30 +20,46 @@ class LabelledRows:
     rows: NDArray
     codes: NDArray
     ids: NDArray | None
+    trusted: NDArray | None = None
 
     @classmethod
-    def of(cls, rows: NDArray, y: NDArray, classes: NDArray, ids: Column | None) -> Self:
+    def of(
+        cls,
+        rows: NDArray,
+        y: NDArray,
+        classes: NDArray,
+        ids: Column | None,
+        trusted: NDArray | None,
+    ) -> Self:
         codes = np.searchsorted(classes, y).astype(np.min_scalar_type(len(classes)))
-        if ids is None:
-            return cls(rows, codes, None)
-        if pa.types.is_integer(ids.cells.type) and not ids.cells.null_count:
-            return cls(rows, codes, ids.cells.to_numpy())
-        return cls(rows, codes, ids.verbatim.texts.by_row())
+        return cls(rows, codes, None if ids is None else id_values(ids), trusted)
 
-    def audit(self, estimator: Any, id_name: str | None, top: int | None) -> pd.DataFrame:
-        worst = estimator.suspects_
-        if top is not None:
-            ranked = estimator.label_quality_.argsort(kind="stable")
-            worst = np.append(worst, ranked[~np.isin(ranked, worst)])[:top]
+    def worst(self, estimator: Any, top: int | None) -> NDArray:
+        """The suspects, or `top` rows that start with them. None of them is trusted."""
+        if top is None:
+            return estimator.suspects_
+        listed = np.zeros(len(self.rows), bool) if self.trusted is None else self.trusted.copy()
+        listed[estimator.suspects_] = True
+        ranked = estimator.label_quality_.argsort(kind="stable")
+        return np.append(estimator.suspects_, ranked[~listed[ranked]])[:top]
+
+    def audit(self, estimator: Any, id_name: str | None, worst: NDArray) -> pd.DataFrame:
         values = {
             "row": self.rows[worst],
             "given_label": estimator.classes_[self.codes[worst]],
             "suggested_label": estimator.suggested_labels_[worst],
             "score": estimator.label_quality_[worst].astype(float).round(6),
+            "suggestion_probability": estimator.suggestion_proba_[worst].astype(float).round(6),
         }
         if self.ids is None or id_name is None:
             return pd.DataFrame(values)
-        return with_ids(id_name, self.ids[worst], values)
+        return with_ids(id_heading(id_name), self.ids[worst], values)
+
+
+def id_values(ids: Column) -> NDArray:
+    if pa.types.is_integer(ids.cells.type) and not ids.cells.null_count:
+        return ids.cells.to_numpy()
+    return ids.verbatim.texts.by_row()
 
 
 def with_ids(name: str, ids: Any, values: Mapping[str, Any]) -> pd.DataFrame:

@@ -1,6 +1,6 @@
 """From the arguments of `TableModel.fit` to rows ready for an estimator."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -9,11 +9,12 @@ import pandas as pd
 from numpy.typing import NDArray
 from sklearn.utils import check_consistent_length, column_or_1d
 
-from robustkernel._estimators.validation import check_labels
+from robustkernel._estimators.validation import check_labels, check_trusted
 from robustkernel._io.cells import tidy
 from robustkernel._io.column import Column
 from robustkernel._io.labels import Tally, find_classes, labelled_rows
 from robustkernel._io.messages import InputError, counted, log, quoted, warn
+from robustkernel._io.review.corrections import Review, review_rows
 from robustkernel._io.table import Table
 from robustkernel._io.training import Roles, TrainingSet, plan_columns, warn_of_repeated_ids
 from robustkernel._io.typed import from_series
@@ -39,13 +40,25 @@ def roles_of(table: Table, y: Any, views: Any, id: str | None, **selections: Any
 
 
 def prepare_frame(
-    table: Table, roles: Roles, missing: Iterable[str], y: Any, weights: Any, groups: Any
+    table: Table,
+    roles: Roles,
+    missing: Iterable[str],
+    y: Any,
+    weights: Any,
+    groups: Any,
+    trusted: Any = None,
+    sheets: Sequence[Table] = (),
 ) -> TrainingSet:
     if y is None:
         raise ValueError("TableModel requires y to be passed, but the target y is None.")
     y = _vector(y)
     check_consistent_length(table.rows, y, groups)
-    positions, y = _labelled(y, roles, missing)
+    trusted, review = check_trusted(trusted, len(table)), Review(table)
+    if sheets:
+        given = _labels(y, missing, roles.target or "y")
+        review = review_rows(sheets, table, given, roles.id, roles.target in roles.categorical)
+    positions, y = _labelled(y[review.sources], roles, missing)
+    positions, y = (each[~review.dropped[positions]] for each in (positions, y))
     if weights is not None:
         weights = np.full(len(table), weights) if np.isscalar(weights) else np.asarray(weights)
         check_consistent_length(table.rows, weights)
@@ -57,7 +70,7 @@ def prepare_frame(
     groups = None if groups is None else np.asarray(groups)[positions]
     rows = TrainingSet(plan, table, classes[labels.codes], weights, groups, None)
     warn_of_repeated_ids(rows)
-    return rows
+    return rows.under(review, trusted)
 
 
 def _selected(table: Table, columns: Any, role: str, named: Table | None = None) -> list[str]:

@@ -21,6 +21,8 @@ from robustkernel._io.frame_training import prepare_frame, roles_of
 from robustkernel._io.frames import as_frame, column_names, from_frame, is_frame
 from robustkernel._io.matrix_encoders import SparseEncoder, StackEncoder
 from robustkernel._io.messages import InputError, log, naming_parameters
+from robustkernel._io.review.corrections import read_sheets
+from robustkernel._io.review.sheet import suspects_sheet, unlabelled_sheet
 from robustkernel._io.table import Table
 from robustkernel._io.training import Encoded, Encoder, Plan, TrainingSet
 
@@ -87,7 +89,7 @@ class TableModel(ClassifierMixin, BaseEstimator):
     >>> from sklearn.datasets import load_wine
     >>> from robustkernel import TableModel
     >>> X, y = load_wine(return_X_y=True, as_frame=True)
-    >>> list(TableModel().fit(X, y).audit(top=3))
+    >>> list(TableModel().fit(X, y).audit(top=3))[:4]
     ['row', 'given_label', 'suggested_label', 'score']
     """
 
@@ -95,6 +97,7 @@ class TableModel(ClassifierMixin, BaseEstimator):
     _id: str | None
     _missing: tuple[str, ...]
     _labelled: LabelledRows | None  # None in a model file that predates `audit`
+    _table_parts: tuple[Table, Table] | None = None  # with a label and without; never saved
 
     def __init__(
         self,
@@ -115,7 +118,16 @@ class TableModel(ClassifierMixin, BaseEstimator):
         self.text = text
         self.missing = missing
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        groups: Any = None,
+        *,
+        corrections: Any = None,
+        trusted: Any = None,
+    ) -> Self:
         """Learn how to encode the columns, and fit the classifier on them.
 
         Parameters
@@ -128,6 +140,11 @@ class TableModel(ClassifierMixin, BaseEstimator):
             A weight of 2 counts as two rows.
         groups : array-like of shape (n_rows,), optional
             Rows of one group, such as a patient, stay in one fold.
+        corrections : DataFrame, path or list of them, optional
+            Sheets from `audit` on this `X` and `y`. Each `verdict` is a class, "keep", "drop" or
+            blank. Rows with one are trusted. `X` and `y` are not changed.
+        trusted : array-like of bool, of shape (n_rows,), optional
+            Further rows whose labels are certain: never discounted, and never listed by `audit`.
         """
         check_template(self.classifier)
         frame, missing = as_frame(X), _words(self.missing)
@@ -136,31 +153,44 @@ class TableModel(ClassifierMixin, BaseEstimator):
         with naming_parameters():
             table = from_frame(frame, missing=missing)
             roles = roles_of(table, y, views, self.id, **selections)
-            self._fit_rows(prepare_frame(table, roles, missing, y, sample_weight, groups))
+            metadata = sample_weight, groups, trusted, read_sheets(corrections)
+            self._fit_rows(prepare_frame(table, roles, missing, y, *metadata))
         self._set_inputs(column_names(frame), frame.shape[1])
         return self
 
-    def audit(self, top: int | None = None) -> pd.DataFrame:
-        """List the training rows whose labels look wrong, worst first.
+    def audit(self, top: int | None = None, *, unlabelled: bool = False) -> pd.DataFrame:
+        """Make a review sheet of the training rows whose labels look wrong, worst first.
 
         Parameters
         ----------
         top : int, optional
-            How many rows to list, suspect or not. By default, the suspects.
+            How many rows to list, suspect or not. By default, the suspects. Trusted rows are
+            never listed.
+        unlabelled : bool
+            List instead the rows that have no label, with the most useful to label first. Their
+            `margin`, between the two likeliest classes' probabilities, replaces the `score`.
 
         Returns
         -------
         DataFrame
             The `id` column if there is one; `row`, the position in `X` or the row in the file;
             `given_label`; `suggested_label`, which is the given one for a row that is no suspect;
-            and `score`, the estimated chance that the given label is right.
+            `score`, the estimated chance that the given label is right; `suggestion_probability`;
+            the main `reasons` for the suggestion; an empty `verdict`; and the row's own values.
+            A model that was saved or pickled has left its table behind, and with it the reasons,
+            the values and the unlabelled rows.
         """
         check_is_fitted(self)
         if top is not None:
             check_scalar(top, "top", numbers.Integral, min_val=0)
         if self._labelled is None:
             raise ValueError("This model's file does not hold its training labels. Fit it again.")
-        return self._labelled.audit(self.estimator_, self._id, top)
+        labelled, waiting = self._table_parts or (None, None)
+        if not unlabelled:
+            return suspects_sheet(self, self._labelled, labelled, top)
+        if waiting is None:
+            raise ValueError("A saved model does not hold its unlabelled rows. Fit it again.")
+        return unlabelled_sheet(self, waiting, top)
 
     @property
     def classes_(self) -> NDArray:
@@ -295,8 +325,10 @@ class TableModel(ClassifierMixin, BaseEstimator):
         """Fit on a table that was read and checked. `place` moves its matrix to a device."""
         encoded = rows.encode(scaling_for(self.classifier))
         encoded = encoded._replace(X=place(encoded.X), notes=() if quiet else encoded.notes)
-        metadata = rows.weights, rows.groups, rows.table.rows, rows.ids
-        return self._fit_encoded(rows.plan, encoded, rows.y, *metadata)
+        metadata = rows.weights, rows.groups, rows.table.rows, rows.ids, rows.trusted
+        self._fit_encoded(rows.plan, encoded, rows.y, *metadata)
+        self._table_parts = rows.table, rows.unlabelled
+        return self
 
     def _fit_encoded(
         self,
@@ -307,16 +339,17 @@ class TableModel(ClassifierMixin, BaseEstimator):
         groups: NDArray | None,
         rows: NDArray,
         ids: Column | None = None,
+        trusted: NDArray | None = None,
     ) -> Self:
         for note in encoded.notes:
             log.info(note)
         views = views_for(self.classifier, plan)
         estimator = estimator_for(self.classifier, views, encoded.encoder)
-        estimator.fit(encoded.X, y, sample_weight=weights, groups=groups)
+        estimator.fit(encoded.X, y, sample_weight=weights, groups=groups, trusted=trusted)
         if isinstance(encoded.encoder, ColumnEncoder):
             # The encoder checks new rows, in their own names and units.
             estimator._training_range = None
-        labelled = LabelledRows.of(rows, y, estimator.classes_, ids)
+        labelled = LabelledRows.of(rows, y, estimator.classes_, ids, trusted)
         table = plan.target, plan.roles.id, views, plan.columns, plan.missing
         return self._set_fitted(encoded.encoder, estimator, *table, encoded.notes, labelled)
 
@@ -374,6 +407,10 @@ class TableModel(ClassifierMixin, BaseEstimator):
                 "load_svmlight_file(..., zero_based=True) reads a file that counts the same way."
             )
         return Table("X", {}, np.arange(matrix.shape[0]), matrix)
+
+    def __getstate__(self) -> dict[str, Any]:
+        # The table may hold names and other columns that the user kept from the model.
+        return {k: v for k, v in super().__getstate__().items() if k != "_table_parts"}
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

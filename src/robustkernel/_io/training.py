@@ -20,6 +20,7 @@ from robustkernel._io.kernel_tables import as_stack, column_kernels, libsvm_kern
 from robustkernel._io.labels import Tally, find_classes, labelled_rows
 from robustkernel._io.matrix_encoders import SparseEncoder, StackEncoder
 from robustkernel._io.messages import InputError, counted, listed, log, option, quoted, warn
+from robustkernel._io.review.corrections import Review, review_rows
 from robustkernel._io.survey import Features, survey
 from robustkernel._io.table import Table
 
@@ -122,7 +123,10 @@ class Encoded(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class TrainingSet:
-    """Labelled rows. A kernel stack among them is square; `stack` cuts new ones to match."""
+    """Labelled rows. A kernel stack among them is square; `stack` cuts new ones to match.
+
+    `review` has the whole table that they were taken from, and any verdicts on it.
+    """
 
     plan: Plan
     table: Table
@@ -130,13 +134,28 @@ class TrainingSet:
     weights: NDArray | None
     groups: NDArray | None
     stack: StackEncoder | None
+    review: Review | None = None
+    trusted: NDArray | None = None
 
     def take(self, positions: NDArray) -> Self:
         table = self.table.take(positions, among=positions)
         weights, groups = (None if a is None else a[positions] for a in (self.weights, self.groups))
         stack = self.stack and StackEncoder(len(self.y), positions, table.kernel_names)
-        y = self.y[positions]
-        return replace(self, table=table, y=y, weights=weights, groups=groups, stack=stack)
+        y, trusted = self.y[positions], None if self.trusted is None else self.trusted[positions]
+        rows = replace(self, table=table, y=y, weights=weights, groups=groups, stack=stack)
+        return replace(rows, review=None, trusted=trusted)
+
+    def under(self, review: Review, trusted: NDArray | bool = False) -> Self:
+        """Trust the rows that have a verdict, and those of the whole table that are `trusted`."""
+        mask = np.isin(self.table.rows, review.table.rows[review.trusted | trusted])
+        return replace(self, review=review, trusted=mask if mask.any() else None)
+
+    @property
+    def unlabelled(self) -> Table:
+        """The rows of the whole table that still wait for a label."""
+        whole = self.review or Review(self.table)
+        waiting = ~whole.dropped & ~np.isin(whole.table.rows, self.table.rows)
+        return whole.table.take(np.flatnonzero(waiting))
 
     @property
     def ids(self) -> Column | None:
@@ -167,9 +186,16 @@ class TrainingSet:
         return Encoded(encoder, encoder.transform(self.table), tuple(summary.notes(scaling)))
 
 
-def prepare(table: Table, roles: Roles, files: Mapping[str, Sequence[str]]) -> TrainingSet:
+def prepare(
+    table: Table, roles: Roles, files: Mapping[str, Sequence[str]], sheets: Sequence[Table] = ()
+) -> TrainingSet:
     """Check a whole table and say what will be done with it. `files` are the views of a join."""
     roles = roles.resolve(table)
+    target = str(roles.target)
+    review = review_rows(
+        sheets, table, table.columns[target], roles.id, target in roles.categorical
+    )
+    table = review.corrected(target)
     if kernels := _kernels_in(table, roles, files):
         table = as_stack(table, kernels)
     if table.is_stack and table.matrix.shape[0] != table.matrix.shape[1]:
@@ -178,8 +204,8 @@ def prepare(table: Table, roles: Roles, files: Mapping[str, Sequence[str]]) -> T
             "(rows, rows, kernels). If the kernels come first, use numpy.moveaxis(K, 0, -1). "
             "Features belong in a table, such as CSV or Parquet."
         )
-    plan = make_plan(table, roles, Tally.of(table.columns[str(roles.target)]), files)
-    rows = plan.select(table)
+    plan = make_plan(table, roles, review.tally(target), files)
+    rows = plan.select(table).under(review)
     if kernels and rows.stack:
         # New rows will come in the file's own layout.
         kernels = replace(kernels, labelled=kernels.labelled[rows.stack.labelled])

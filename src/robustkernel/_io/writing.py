@@ -1,10 +1,8 @@
 """Write results as CSV, TSV, Excel or Parquet, with users' text kept as text."""
 
 import io
-from collections.abc import Iterable
-from contextlib import closing
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
-from numbers import Integral
 from pathlib import Path
 from typing import IO
 
@@ -13,11 +11,11 @@ import pyarrow as pa
 
 from robustkernel._io.atomic import atomic_path
 from robustkernel._io.compression import inner_suffix, open_bytes
-from robustkernel._io.formulas import escape, starts_formula
+from robustkernel._io.formulas import escape
 from robustkernel._io.messages import InputError
 
-_EXCEL_ROWS = 1_048_576
-_BINARY = (".xlsx", ".parquet", ".pq")
+PARQUET = (".parquet", ".pq")
+_BINARY = (".xlsx", *PARQUET)
 _NOT_WRITTEN = (
     ".xls",
     ".xlsm",
@@ -39,13 +37,18 @@ def check_format(path: Path) -> None:
         raise InputError(f"Cannot write {path}: end its name with .csv, .tsv, .xlsx or .parquet.")
 
 
-def write_table(path: Path, parts: Iterable[pd.DataFrame]) -> None:
-    """Write consecutive parts as one file, which appears only once it is whole."""
+def write_table(
+    path: Path, parts: Iterable[pd.DataFrame], choices: Mapping[str, Sequence[str]] | None = None
+) -> None:
+    """Write consecutive parts as one file, which appears only once it is whole.
+
+    In a workbook, the columns in `choices` offer theirs in a drop-down.
+    """
     suffix = inner_suffix(path)
     with atomic_path(path) as temporary:
         if suffix == ".xlsx":
-            _write_excel(temporary, parts)
-        elif suffix in (".parquet", ".pq"):
+            _write_excel(temporary, parts, choices or {})
+        elif suffix in PARQUET:
             _write_parquet(temporary, parts)
         else:
             with (
@@ -73,31 +76,10 @@ def _write_parquet(path: Path, parts: Iterable[pd.DataFrame]) -> None:
             writer.write_table(table)
 
 
-def _write_excel(path: Path, parts: Iterable[pd.DataFrame]) -> None:
-    from openpyxl import Workbook
-    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
+def _write_excel(
+    path: Path, parts: Iterable[pd.DataFrame], choices: Mapping[str, Sequence[str]]
+) -> None:
+    # On demand, since openpyxl is slow to import.
+    from robustkernel._io.workbook import write_workbook
 
-    frame = pd.concat(parts)
-    if len(frame) >= _EXCEL_ROWS:
-        raise InputError(f"{len(frame):,} rows do not fit in a sheet. Write .csv or .parquet.")
-    book = Workbook(write_only=True)
-    sheet = book.create_sheet()
-
-    def cell(value: object) -> object:
-        # A sheet keeps only 15 digits of a number.
-        if not (
-            isinstance(value, str) or (isinstance(value, Integral) and abs(int(value)) >= 10**15)
-        ):
-            return None if value is pd.NA else value
-        text = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub("\ufffd", str(value)))
-        text.data_type = "s"
-        text.quotePrefix = starts_formula(text.value)
-        return text
-
-    # If the disk fills up, a sheet or an archive left open would print a traceback later.
-    with closing(sheet):
-        for row in chain([frame.columns], frame.itertuples(index=False)):
-            sheet.append([cell(value) for value in row])
-    archive = io.BytesIO()
-    book.save(archive)
-    path.write_bytes(archive.getbuffer())
+    write_workbook(path, pd.concat(parts), choices)

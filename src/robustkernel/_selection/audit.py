@@ -15,34 +15,49 @@ _RIVAL_ODDS = 2.0  # how much likelier than its label the features must make ano
 
 @dataclass(frozen=True, eq=False)
 class Audit:
-    """Per row, P(label is right) and a suggested class; and the suspects, worst first."""
+    """Per row, P(label is right), a suggested class and P(it is right); and the suspects."""
 
     quality: np.ndarray
     suggested: np.ndarray
-    suspects: np.ndarray
+    suggestion_proba: np.ndarray
+    suspects: np.ndarray  # worst first
 
 
 def audit_labels(
-    calibration: Calibration, scores: np.ndarray, codes: np.ndarray, weights: np.ndarray
+    calibration: Calibration,
+    scores: np.ndarray,
+    codes: np.ndarray,
+    weights: np.ndarray,
+    trusted: np.ndarray | bool = False,
 ) -> Audit:
     """Judge each label by its out-of-fold `scores` (rows, outputs).
 
     A suspect's scores clearly favour another class, and its label is doubtful enough to raise
     the list's expected F1. A row with NaN scores gets the mean quality, and is no suspect.
+    A `trusted` label is certain.
     """
     suspected, rival, _ = judge(calibration.flips.suspected, scores, codes)
     claimed, _, disputed = judge(calibration.flips.claimed, scores, codes)
-    quality = claimed + _SUSPICION * (suspected - claimed)
+    quality = np.where(trusted, 1.0, claimed + _SUSPICION * (suspected - claimed))
     eligible = np.isfinite(scores[:, 0]) & (weights > 0) & calibration.beats_chance
     eligible &= np.bincount(codes, weights > 0)[codes] >= _MIN_CLASS_ROWS
+    eligible &= np.logical_not(trusted)
     doubt = np.where(eligible, 1 - suspected, 0)
     # On nearly clean data, a suspect is about as likely to be wrong as right, or more.
     needed = max(_best_expected_f1(doubt) / 2, 0.5 - 2 * doubt.sum() / max(1, eligible.sum()))
     suspects = np.flatnonzero(disputed & (doubt > needed))
     suspects = suspects[np.argsort(quality[suspects], kind="stable")]
-    suggested = codes.copy()
+    suggested, proba = codes.copy(), quality.copy()
     suggested[suspects] = rival[suspects]
-    return Audit(quality, suggested, suspects)
+    if len(suspects):
+        low, high = (
+            curve.posterior(scores[suspects], codes[suspects])[
+                range(len(suspects)), rival[suspects]
+            ]
+            for curve in (calibration.flips.claimed, calibration.flips.suspected)
+        )
+        proba[suspects] = low + _SUSPICION * (high - low)
+    return Audit(quality, suggested, proba, suspects)
 
 
 def judge(

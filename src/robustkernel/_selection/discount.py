@@ -11,13 +11,18 @@ _HALF_DISCOUNT_ROWS = 20  # in a class this small, a doubted row may be its only
 
 
 def discounts(
-    curve: Curve, scores: np.ndarray, codes: np.ndarray, weights: np.ndarray
+    curve: Curve,
+    scores: np.ndarray,
+    codes: np.ndarray,
+    weights: np.ndarray,
+    trusted: np.ndarray | bool = False,
 ) -> np.ndarray | None:
     """Return a factor on each row's weight that follows its label's quality, if many are in doubt.
 
-    Every class keeps its total weight, so a rare one is not discounted away.
+    Every class keeps its total weight, so a rare one is not discounted away. The factor of a
+    `trusted` row is the largest in its class, and so at least 1.
     """
-    quality, counts = judge(curve, scores, codes)[0], as_counts(weights)
+    quality, counts = np.where(trusted, 1.0, judge(curve, scores, codes)[0]), as_counts(weights)
     if 1 - np.average(quality, weights=counts) < _LEAST_DOUBT:
         return None
     sizes, totals = (np.bincount(codes, each)[codes] for each in (counts, counts * quality))

@@ -1,5 +1,6 @@
 """`robustkernel audit`."""
 
+import sys
 from pathlib import Path
 
 import pandas as pd
@@ -7,10 +8,14 @@ import pandas as pd
 from robustkernel._cli.console import Console
 from robustkernel._cli.describing import audit_of, note_copies, settings_of, show_estimator
 from robustkernel._cli.fitting import fit_model
-from robustkernel._cli.flags import ColumnFlags, FileFlags, ModelFlags
+from robustkernel._cli.flags import ColumnFlags, FileFlags, ModelFlags, SheetFlags
 from robustkernel._cli.inputs import read_training
 from robustkernel._cli.outputs import check_outputs, write_report
-from robustkernel._io.messages import counted
+from robustkernel._io.messages import InputError, counted
+from robustkernel._io.review.corrected import check_copyable, write_corrected
+from robustkernel._io.review.corrections import count_verdicts
+from robustkernel._io.review.headings import verdict_choices
+from robustkernel._io.training import TrainingSet
 from robustkernel._io.writing import check_format, write_table
 
 _SHOWN_BESIDE_A_FILE = 10
@@ -24,33 +29,99 @@ def run(
     columns: ColumnFlags,
     files: FileFlags,
     settings: ModelFlags,
+    wanted: SheetFlags,
 ) -> None:
-    check_outputs(data, output, report)
-    if output is not None:
-        check_format(output)
+    _check_flags(data, output, report, columns, wanted)
     rows = read_training(console, data, columns, files, settings)
+    if wanted.unlabelled and not len(rows.unlabelled):
+        raise InputError(f"--unlabelled has nothing to rank: {rows.table.source} lacks no label.")
+    if wanted.corrected is not None:
+        _write_copy(console, wanted.corrected, data, files, rows)
     model = fit_model(rows, settings, verbose=console.shows_progress)
-    estimator, suspects = model.estimator, model.audit()
+    estimator = model.estimator
+    with console.working("Finding the reasons"):
+        sheet = model.audit(sys.maxsize if wanted.all else wanted.top, unlabelled=wanted.unlabelled)
     if output is not None:
-        write_table(output, [suspects])
+        write_table(output, [sheet], choices={"verdict": verdict_choices(model.classes_)})
     note_copies(estimator._n_copies)
     result = show_estimator(console, estimator)
-    _show(console, suspects, len(rows.y), output)
+    findings = sheet.iloc[:, : list(sheet).index("verdict")]
+    _show(console, findings, rows, len(estimator.suspects_), wanted.unlabelled, output)
     parts = {"audit": audit_of(rows, estimator), "settings": settings_of(estimator)}
     write_report(console, report, data, command="audit", target=rows.plan.target, **parts)
-    found = {"suspects": suspects.to_dict("records"), "flip_rates": estimator.flip_rates_}
+    found = {
+        "unlabelled" if wanted.unlabelled else "suspects": findings.to_dict("records"),
+        "n_suspects": len(estimator.suspects_),
+        "flip_rates": estimator.flip_rates_,
+    }
     console.result({"target": rows.plan.target, "rows": len(rows.y)} | result | found)
 
 
-def _show(console: Console, suspects: pd.DataFrame, count: int, output: Path | None) -> None:
-    console.say(f"Labels that look wrong: {len(suspects):,} of {count:,}.", "bold")
-    if len(suspects):
-        shown = suspects if output is None else suspects.head(_SHOWN_BESIDE_A_FILE)
-        cells = [(*row[:-1], f"{row[-1]:.3f}") for row in shown.itertuples(index=False)]
-        console.table(list(shown.columns), cells, "lrllr"[-shown.shape[1] :])
-        console.say(
-            "The score estimates the chance that the given label is right. Rows are numbered as "
-            "in the file, header included. Where classes overlap, a right label can be listed."
+def _check_flags(
+    data: list[Path],
+    output: Path | None,
+    report: Path | None,
+    columns: ColumnFlags,
+    wanted: SheetFlags,
+) -> None:
+    if wanted.all and wanted.top is not None:
+        raise InputError("Use either --top or --all.")
+    if wanted.corrected is not None and not columns.corrections:
+        raise InputError("--corrected applies the verdicts in a sheet: add --corrections FILE.")
+    check_outputs([*data, *(columns.corrections or ())], output, report, wanted.corrected)
+    for path in filter(None, (output, wanted.corrected)):
+        check_format(path)
+    if output is not None and (count := count_verdicts(output)):
+        raise InputError(
+            f"{output} holds {counted(count, 'verdict')}, which a new sheet would overwrite. Give "
+            f"-o another name, and pass --corrections {output} to use them."
         )
+
+
+def _write_copy(
+    console: Console, path: Path, data: list[Path], files: FileFlags, rows: TrainingSet
+) -> None:
+    assert rows.review is not None
+    check_copyable(rows.review.table)
+    write_corrected(path, data, files.encoding, rows.review, rows.plan)
+    console.say(f"Wrote the corrected data to {path}.")
+
+
+def _show(
+    console: Console,
+    findings: pd.DataFrame,
+    rows: TrainingSet,
+    n_suspects: int,
+    unlabelled: bool,
+    output: Path | None,
+) -> None:
+    waiting = len(rows.unlabelled)
+    if unlabelled:
+        console.say(f"Rows without a label: {waiting:,}. Label these first.", "bold")
+        findings = findings.drop(columns="given_label")
+        legend = "The margin is the gap between the two likeliest classes' probabilities."
+    else:
+        console.say(f"Labels that look wrong: {n_suspects:,} of {len(rows.y):,}.", "bold")
+        legend = (
+            "The score estimates the chance that the given label is right. Where classes overlap, "
+            "a right label can be listed."
+        )
+    if len(findings):
+        shown = findings if output is None else findings.head(_SHOWN_BESIDE_A_FILE)
+        _table(console, shown.drop(columns="suggestion_probability"))
+        console.say(f"{legend} Rows are numbered as in the file, header included.")
+    if waiting and not unlabelled:
+        console.say(f"--unlabelled ranks the {counted(waiting, 'row')} without a label.")
     if output is not None:
-        console.say(f"Wrote {counted(len(suspects), 'suspect')} to {output}.")
+        noun = "suspect" if len(findings) == n_suspects and not unlabelled else "row"
+        console.say(
+            f"Wrote {counted(len(findings), noun)} to {output}. Fill in its verdicts, and pass it "
+            "back with --corrections."
+        )
+
+
+def _table(console: Console, shown: pd.DataFrame) -> None:
+    figures = [name for name in ("score", "margin") if name in shown]
+    cells = shown.assign(**{name: shown[name].map("{:.3f}".format) for name in figures})
+    align = "".join("r" if name in ("row", *figures) else "l" for name in shown)
+    console.table(list(shown), cells.itertuples(index=False), align)

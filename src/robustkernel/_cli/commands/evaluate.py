@@ -9,11 +9,17 @@ import numpy as np
 from robustkernel._cli.console import Console
 from robustkernel._cli.describing import settings_of, show_scores
 from robustkernel._cli.flags import ColumnFlags, FileFlags, ModelFlags, given
-from robustkernel._cli.inputs import load_table_model, read_files, read_options, read_training
+from robustkernel._cli.inputs import (
+    load_table_model,
+    read_files,
+    read_options,
+    read_training,
+    review_test_rows,
+)
 from robustkernel._cli.nested import cross_validate
 from robustkernel._cli.outputs import check_outputs, write_report
 from robustkernel._cli.predicting import predict_table
-from robustkernel._io.labels import Tally, labelled_rows, match_classes
+from robustkernel._io.labels import labelled_rows, match_classes
 from robustkernel._io.matrix_encoders import SparseEncoder, StackEncoder
 from robustkernel._io.messages import InputError, log, warn
 from robustkernel._io.model_file import DOCUMENT
@@ -33,7 +39,7 @@ def run(
     files: FileFlags,
     settings: ModelFlags,
 ) -> None:
-    check_outputs(paths, report)
+    check_outputs([*paths, *(columns.corrections or ())], report)
     if _is_model(paths[0]):
         _refuse_training_flags(paths, noise, columns, settings)
         model, paths = load_table_model(paths[0]), paths[1:]
@@ -62,7 +68,8 @@ def _refuse_training_flags(
     if len(paths) == 1:
         raise InputError(f"Give labelled data after the model: evaluate {paths[0]} DATA.")
     flags = given(columns) + given(settings) + ["--noise"] * (noise is not None)
-    if unused := [flag for flag in flags if flag not in ("--target", "--id", "--device")]:
+    allowed = ("--target", "--id", "--device", "--corrections")
+    if unused := [flag for flag in flags if flag not in allowed]:
         raise InputError(
             f"{', '.join(unused)} cannot change a saved model. Leave that out, or leave out the "
             "model to run nested cross-validation."
@@ -78,7 +85,9 @@ def _test_model(
     if target and not columns.target and table.target and table.get(target) is None:
         target = None
     labels = table.columns[str(Roles(target).resolve(table).target)]
-    classes = match_classes(Tally.of(labels), labels.missing, model.classes_.tolist())
+    review = review_test_rows(table, labels, model, columns, files)
+    labels = review.corrected(labels.name).columns[labels.name]
+    classes = match_classes(review.tally(labels.name), labels.missing, model.classes_.tolist())
     positions, y = labelled_rows(labels, classes, dtype=object)
     table = table.take(positions)
     predictions = predict_table(table, model, None, device).frame["prediction"].to_numpy()

@@ -23,9 +23,14 @@ def run(
     settings: ModelFlags,
     scheduler: str | None,
 ) -> None:
-    check_outputs(data, output, report)
+    check_outputs([*data, *(columns.corrections or ())], output, report)
     if output.suffix.lower() in (".csv", ".tsv", ".xlsx", ".parquet", ".arff", ".html"):
         raise InputError(f"-o names the model file, such as model.rk; {output} is not one.")
+    if scheduler is not None and columns.corrections:
+        raise InputError(
+            "--corrections needs the whole table in one process. Leave out --scheduler, or fit "
+            "the copy that `audit --corrected` writes."
+        )
     if scheduler is None:
         rows = read_training(console, data, columns, files, settings)
         model = fit_model(rows, settings, verbose=console.shows_progress)

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from robustkernel._cli.console import Console
-from robustkernel._cli.describing import settings_of, show_estimator
+from robustkernel._cli.describing import settings_of, show_estimator, show_importances
 from robustkernel._io.encoder import ColumnEncoder
 from robustkernel._io.encoding.categories import CategoryEncoder
 from robustkernel._io.encoding.dates import DateEncoder
@@ -28,6 +28,7 @@ def run(console: Console, path: Path) -> None:
     result = show_estimator(console, estimator)
     if isinstance(model, TableModel):
         result |= _show_columns(console, model)
+    result |= show_importances(console, model)
     if hasattr(estimator, "suspects_"):
         count, suspects = len(estimator.label_quality_), len(estimator.suspects_)
         console.say(f"Fitted on {counted(count, 'row')}; {suspects:,} of their labels look wrong.")

@@ -17,6 +17,7 @@ from robustkernel._cli.predicting import Predicted, predict_table
 from robustkernel._io.encoder import ColumnEncoder
 from robustkernel._io.messages import InputError, counted, listed, log, warn
 from robustkernel._io.reading import read_parts
+from robustkernel._io.reasons import can_explain
 from robustkernel._io.table_model import TableModel
 from robustkernel._io.writing import check_format, write_delimited, write_table
 
@@ -33,6 +34,7 @@ def run(
     files: FileFlags,
     device: str | None,
     scheduler: str | None,
+    explain: int,
 ) -> None:
     if output == Path("-"):
         output = None
@@ -44,16 +46,22 @@ def run(
     if output is None:
         console.speak_on_stderr()
     model = load_table_model(model_path)
+    if explain and not can_explain(model.estimator):
+        raise InputError(
+            f"{model_path} cannot give reasons: its kernel is precomputed, it is not a tuned "
+            "model, or it was saved before this feature. Leave out --explain, or fit it again."
+        )
     options = replace(read_options(files, model), id=id_name or model._id)
     if scheduler is not None:
         from robustkernel._cli import cluster
 
-        parts = cluster.predict(scheduler, data, options, model, id_name, device)
+        parts = cluster.predict(scheduler, data, options, model, id_name, device, explain)
     elif len(data) == 1:
-        parts = (predict_table(t, model, id_name, device) for t in read_parts(data[0], options))
+        tables = read_parts(data[0], options)
+        parts = (predict_table(table, model, id_name, device, explain) for table in tables)
     else:
         table, _ = read_files(data, options, options.id, [], list(model.views_))
-        parts = iter([predict_table(table, model, id_name, device)])
+        parts = iter([predict_table(table, model, id_name, device, explain)])
     counts: Counter[object] = Counter(dict.fromkeys(model.classes_.tolist(), 0))
     if output is None:
         _print(_frames(parts, counts, model))

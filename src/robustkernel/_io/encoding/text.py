@@ -46,6 +46,14 @@ class TextEncoder:
         X.data = (1 + np.log(X.data)) * self.idf[X.indices]
         return normalize(X, copy=False)[column.texts.codes]
 
+    def words(self, text: str) -> dict[str, list[int]]:
+        """Each distinct word of a text, and the positions of its terms."""
+        if not self.terms:
+            return {}
+        analyze, known = self._counter.build_analyzer(), self._counter.vocabulary_
+        words = dict.fromkeys(_prepared(text).split())
+        return {word: [known[term] for term in analyze(word) if term in known] for word in words}
+
     @cached_property
     def _counter(self) -> CountVectorizer:
         return CountVectorizer(analyzer=_analyzer(self.pieces), vocabulary=self.terms).fit([])

@@ -27,10 +27,10 @@ def read(source: str, lines: Iterator[str], options: ReadOptions) -> Iterator[Ta
     for line in sample:
         # Counting costs no memory, and trying each separator would.
         check_columns(source, 1 + max(map(line.count, ",;\t|")))
-    return read_grid(source, _rows(source, chain(sample, lines), _separator(sample)), options)
+    return read_grid(source, _rows(source, chain(sample, lines), find_separator(sample)), options)
 
 
-def _separator(lines: Sequence[str]) -> str:
+def find_separator(lines: Sequence[str]) -> str:
     """The separator that gives most lines one width. Commas lose ties: they occur in numbers."""
     # The lines of a quoted document are no rows.
     text = _QUOTED.sub(lambda value: value[0].replace("\n", " "), "".join(lines))

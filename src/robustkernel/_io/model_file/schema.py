@@ -55,6 +55,7 @@ _TUNED = {
     "label_quality": Field(ndarray, "label_quality_"),
     "suspects": Field(ndarray, "suspects_"),
     "suggested_labels": Field(ndarray, "suggested_labels_"),
+    "suggestion_probabilities": Field(ndarray, "suggestion_proba_", default=UNSET),
     "reference_rows": Field(_ROWS | None, "_reference", default=None, rows=True),
     "importances": Field(ndarray | None, "_importances", default=None),
     "column_sources": Field(ndarray | None, "_sources", default=UNSET),

@@ -77,6 +77,7 @@ ENCODERS = {
         rows=Field(ndarray),
         classes=Field(ndarray, "codes"),
         ids=Field(ndarray | None),
+        trusted=Field(ndarray | None, default=None),
     ),
     "encoder.columns": Record(ColumnEncoder, numbers=Field(NumberEncoder), others=Field(tuple)),
     "encoder.numbers": Record(

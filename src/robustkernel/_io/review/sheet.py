@@ -1,0 +1,95 @@
+"""The review sheet: rows to check or to label, with what a person needs to judge them."""
+
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from robustkernel._io.audit import LabelledRows, id_values
+from robustkernel._io.encoder import ColumnEncoder
+from robustkernel._io.matrix_encoders import StackEncoder
+from robustkernel._io.messages import InputError, log
+from robustkernel._io.reasons import can_explain, top_reasons
+from robustkernel._io.review.headings import id_heading, value_headings
+from robustkernel._io.review.values import shown_values
+from robustkernel._io.table import Table
+from robustkernel._io.training import Encoder
+
+_REASONS = 3
+_MOST_VALUES = 1_000
+
+
+def suspects_sheet(model: Any, labelled: LabelledRows, table: Table | None, top: int | None) -> Any:
+    """`model` is a `TableModel`. Without its training `table`, there are no reasons or values."""
+    estimator = model.estimator_
+    worst = labelled.worst(estimator, top)
+    sheet = labelled.audit(estimator, model._id, worst)
+    if table is None:
+        return sheet.assign(verdict=_blank(len(sheet)))
+    suggested = np.searchsorted(estimator.classes_, estimator.suggested_labels_[worst])
+    return _completed(sheet, model, table.take(worst), suggested, labelled.codes[worst])
+
+
+def unlabelled_sheet(model: Any, table: Table, top: int | None) -> pd.DataFrame:
+    """Rank rows by the margin between their two likeliest classes, smallest first.
+
+    One label answers for all copies of a row, so the other copies come last.
+    """
+    proba = np.zeros((0, len(model.classes_)))
+    if len(table):
+        proba = model.estimator_.predict_proba(model.encoder_.transform(table)).astype(float)
+    second, first = np.sort(proba, axis=1)[:, -2:].T
+    repeats = pd.DataFrame(proba.round(12)).duplicated().to_numpy()
+    order = np.lexsort((first - second, repeats))[:top]
+    rows, suggested = table.take(order), proba.argmax(axis=1)[order]
+    ids = {id_heading(model._id): id_values(rows.columns[model._id])} if model._id else {}
+    values = {
+        "row": rows.rows,
+        "given_label": _blank(len(rows)),
+        "suggested_label": model.classes_[suggested],
+        "margin": (first - second)[order].round(6),
+        "suggestion_probability": first[order].round(6),
+    }
+    return _completed(pd.DataFrame(ids | values), model, rows, suggested, suggested)
+
+
+def _completed(
+    sheet: pd.DataFrame, model: Any, rows: Table, suggested: NDArray, given: NDArray
+) -> pd.DataFrame:
+    estimator, encoder, more = model.estimator_, model.encoder_, {}
+    if can_explain(estimator):
+        found = top_reasons(estimator, encoder, rows, _REASONS, suggested, given)
+        more["reasons"] = np.array(["; ".join(r.text for r in own) for own in found], dtype=object)
+    more["verdict"] = _blank(len(sheet))
+    numeric = set(encoder.numbers.names) if isinstance(encoder, ColumnEncoder) else set()
+    headings = value_headings(rows.columns)
+    for name in _shown(rows, model, encoder):
+        with suppress(InputError):  # lists and the like have no text
+            more[headings[name]] = shown_values(rows.columns[name], numeric=name in numeric)
+    return pd.concat([sheet, pd.DataFrame(more)], axis=1)
+
+
+def _shown(rows: Table, model: Any, encoder: Encoder) -> list[str]:
+    """A reviewer also needs columns that the model left out, such as a picture's path."""
+    hidden = {model.target_, model._id}
+    if isinstance(encoder, StackEncoder):
+        hidden.update(*encoder.columns)
+    names = [name for name in rows.columns if name not in hidden]
+    if len(names) <= _MOST_VALUES:
+        return names
+    shares = {}
+    if can_explain(model.estimator_) and isinstance(encoder, ColumnEncoder):
+        importances = model.estimator_._known_importances(by_source=True)[0]
+        shares = dict(zip(encoder.names, importances, strict=False))
+    # Of the unused columns, a few may name the row, and thousands are features that were dropped.
+    naming = set([name for name in names if name not in shares][: _MOST_VALUES // 50])
+    kept = set(sorted(names, key=lambda n: -shares.get(n, n in naming))[:_MOST_VALUES])
+    log.info(f"The sheet shows the {_MOST_VALUES:,} columns that matter most, of {len(names):,}.")
+    return [name for name in names if name in kept]
+
+
+def _blank(count: int) -> pd.Series:
+    """Objects, so that a verdict may be text or a class of any type."""
+    return pd.Series([""] * count, dtype=object)
