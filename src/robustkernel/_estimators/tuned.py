@@ -11,6 +11,7 @@ from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
 from robustkernel._base.arrays import Array, is_dask, like, namespace
 from robustkernel._estimators import verdicts
 from robustkernel._estimators.explained import ExplainedClassifier
+from robustkernel._estimators.held_out import HeldOut
 from robustkernel._estimators.results import cv_results
 from robustkernel._estimators.study import Study
 from robustkernel._search.balance import matched
@@ -41,6 +42,7 @@ class TunedClassifier(ExplainedClassifier):
     _oof_to_decision: np.ndarray  # a scale and an offset for each output of `oof_decision_`
     _beats_chance: bool | None  # None in a model file that predates the test
     _n_copies: int
+    _keeps_folds = False  # a table's review sheet sets it, and takes `_held_out` away after the fit
 
     def predict_proba(self, X: Any) -> Array:
         """Return the probability of each true class, with columns in the order of `classes_`.
@@ -101,6 +103,8 @@ class TunedClassifier(ExplainedClassifier):
         rule = self._decide(curve, np.where(np.isnan(scores), average.scores, scores), study)
         self._expansion = model.rescaled(*rule)
         self._measure_importances(study.rows, targets.weights, search.by_fold)
+        if self._keeps_folds:
+            self._held_out = HeldOut.of(search.by_fold, study.folds, len(targets.outputs))
         return status
 
     def _choose(self, screening: Screening, study: Study) -> np.ndarray:

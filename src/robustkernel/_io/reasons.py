@@ -67,12 +67,11 @@ def top_reasons(
         columns, parts = _parts(estimator, X[batch], sources, classes[batch], rivals[batch])
         owners = sources[columns]
         for row, own in enumerate(parts, batch.start):
-            totals = np.bincount(owners, own)
+            totals = np.bincount(owners, own, len(names))
             best = np.argsort(-totals, kind="stable")[:count]
-            yield [
-                Reason(describe(row, source, columns, own), float(totals[source]))
-                for source in best[totals[best] > 0]
-            ]
+            # A text is measured from no words at all, which may speak for the class even more.
+            best = best[totals[best] > 0] if totals.max() > 0 else describe.texts[:count]
+            yield [Reason(describe(row, at, columns, own), float(totals[at])) for at in best]
 
 
 def _parts(
@@ -102,6 +101,7 @@ class _Describer:
         self._encoder, self._table, self._names = encoder, table, names
         self._columns = table.match(names) if table.columns else {}
         self._texts = encoder.parts(TextEncoder) if isinstance(encoder, ColumnEncoder) else {}
+        self.texts = np.array([names.index(name) for name in self._texts], np.intp)
         self._starts = {name: np.argmax(sources == names.index(name)) for name in self._texts}
 
     def __call__(self, row: int, source: int, columns: NDArray, parts: NDArray) -> str:

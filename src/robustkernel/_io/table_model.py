@@ -22,7 +22,7 @@ from robustkernel._io.frames import as_frame, column_names, from_frame, is_frame
 from robustkernel._io.matrix_encoders import SparseEncoder, StackEncoder
 from robustkernel._io.messages import InputError, log, naming_parameters
 from robustkernel._io.review.corrections import read_sheets
-from robustkernel._io.review.sheet import suspects_sheet, unlabelled_sheet
+from robustkernel._io.review.sheet import Material, suspects_sheet, unlabelled_sheet
 from robustkernel._io.table import Table
 from robustkernel._io.training import Encoded, Encoder, Plan, TrainingSet
 
@@ -97,7 +97,7 @@ class TableModel(ClassifierMixin, BaseEstimator):
     _id: str | None
     _missing: tuple[str, ...]
     _labelled: LabelledRows | None  # None in a model file that predates `audit`
-    _table_parts: tuple[Table, Table] | None = None  # with a label and without; never saved
+    _material: Material | None = None  # never saved
 
     def __init__(
         self,
@@ -185,12 +185,11 @@ class TableModel(ClassifierMixin, BaseEstimator):
             check_scalar(top, "top", numbers.Integral, min_val=0)
         if self._labelled is None:
             raise ValueError("This model's file does not hold its training labels. Fit it again.")
-        labelled, waiting = self._table_parts or (None, None)
         if not unlabelled:
-            return suspects_sheet(self, self._labelled, labelled, top)
-        if waiting is None:
+            return suspects_sheet(self, self._labelled, self._material, top)
+        if self._material is None:
             raise ValueError("A saved model does not hold its unlabelled rows. Fit it again.")
-        return unlabelled_sheet(self, waiting, top)
+        return unlabelled_sheet(self, self._material.unlabelled, top)
 
     @property
     def classes_(self) -> NDArray:
@@ -326,8 +325,9 @@ class TableModel(ClassifierMixin, BaseEstimator):
         encoded = rows.encode(scaling_for(self.classifier))
         encoded = encoded._replace(X=place(encoded.X), notes=() if quiet else encoded.notes)
         metadata = rows.weights, rows.groups, rows.table.rows, rows.ids, rows.trusted
-        self._fit_encoded(rows.plan, encoded, rows.y, *metadata)
-        self._table_parts = rows.table, rows.unlabelled
+        self._fit_encoded(rows.plan, encoded, rows.y, *metadata, keep_folds=not quiet)
+        held_out = vars(self.estimator_).pop("_held_out", None)
+        self._material = None if quiet else Material(rows.table, rows.unlabelled, held_out)
         return self
 
     def _fit_encoded(
@@ -340,12 +340,16 @@ class TableModel(ClassifierMixin, BaseEstimator):
         rows: NDArray,
         ids: Column | None = None,
         trusted: NDArray | None = None,
+        *,
+        keep_folds: bool = False,
     ) -> Self:
         for note in encoded.notes:
             log.info(note)
         views = views_for(self.classifier, plan)
         estimator = estimator_for(self.classifier, views, encoded.encoder)
+        estimator._keeps_folds = keep_folds
         estimator.fit(encoded.X, y, sample_weight=weights, groups=groups, trusted=trusted)
+        del estimator._keeps_folds
         if isinstance(encoded.encoder, ColumnEncoder):
             # The encoder checks new rows, in their own names and units.
             estimator._training_range = None
@@ -410,7 +414,7 @@ class TableModel(ClassifierMixin, BaseEstimator):
 
     def __getstate__(self) -> dict[str, Any]:
         # The table may hold names and other columns that the user kept from the model.
-        return {k: v for k, v in super().__getstate__().items() if k != "_table_parts"}
+        return {k: v for k, v in super().__getstate__().items() if k != "_material"}
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -1,12 +1,13 @@
 """The review sheet: rows to check or to label, with what a person needs to judge them."""
 
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from robustkernel._estimators.held_out import HeldOut
 from robustkernel._io.audit import LabelledRows, id_values
 from robustkernel._io.encoder import ColumnEncoder
 from robustkernel._io.matrix_encoders import StackEncoder
@@ -21,15 +22,33 @@ _REASONS = 3
 _MOST_VALUES = 1_000
 
 
-def suspects_sheet(model: Any, labelled: LabelledRows, table: Table | None, top: int | None) -> Any:
-    """`model` is a `TableModel`. Without its training `table`, there are no reasons or values."""
+class Material(NamedTuple):
+    """What a sheet needs of a fit, beyond the model."""
+
+    labelled: Table
+    unlabelled: Table
+    held_out: HeldOut
+
+
+def suspects_sheet(
+    model: Any, labelled: LabelledRows, material: Material | None, top: int | None
+) -> pd.DataFrame:
+    """`model` is a `TableModel`. Without `material`, there are no reasons or values."""
     estimator = model.estimator_
     worst = labelled.worst(estimator, top)
     sheet = labelled.audit(estimator, model._id, worst)
-    if table is None:
+    if material is None:
         return sheet.assign(verdict=_blank(len(sheet)))
-    suggested = np.searchsorted(estimator.classes_, estimator.suggested_labels_[worst])
-    return _completed(sheet, model, table.take(worst), suggested, labelled.codes[worst])
+    rows, given = material.labelled.take(worst), labelled.codes[worst]
+    if can_explain(estimator):
+        suggested = np.searchsorted(estimator.classes_, estimator.suggested_labels_[worst])
+        reasons = np.full(len(worst), "", dtype=object)
+        for judge, own in material.held_out.models(estimator, worst):
+            reasons[own] = _reasons(
+                judge, model.encoder_, rows.take(own), suggested[own], given[own]
+            )
+        sheet["reasons"] = reasons
+    return _with_values(sheet, model, rows)
 
 
 def unlabelled_sheet(model: Any, table: Table, top: int | None) -> pd.DataFrame:
@@ -52,17 +71,20 @@ def unlabelled_sheet(model: Any, table: Table, top: int | None) -> pd.DataFrame:
         "margin": (first - second)[order].round(6),
         "suggestion_probability": first[order].round(6),
     }
-    return _completed(pd.DataFrame(ids | values), model, rows, suggested, suggested)
+    if can_explain(model.estimator_):
+        values["reasons"] = _reasons(model.estimator_, model.encoder_, rows, suggested, suggested)
+    return _with_values(pd.DataFrame(ids | values), model, rows)
 
 
-def _completed(
-    sheet: pd.DataFrame, model: Any, rows: Table, suggested: NDArray, given: NDArray
-) -> pd.DataFrame:
-    estimator, encoder, more = model.estimator_, model.encoder_, {}
-    if can_explain(estimator):
-        found = top_reasons(estimator, encoder, rows, _REASONS, suggested, given)
-        more["reasons"] = np.array(["; ".join(r.text for r in own) for own in found], dtype=object)
-    more["verdict"] = _blank(len(sheet))
+def _reasons(
+    estimator: Any, encoder: Encoder, rows: Table, suggested: NDArray, given: NDArray
+) -> NDArray:
+    found = top_reasons(estimator, encoder, rows, _REASONS, suggested, given)
+    return np.array(["; ".join(reason.text for reason in own) for own in found], dtype=object)
+
+
+def _with_values(sheet: pd.DataFrame, model: Any, rows: Table) -> pd.DataFrame:
+    encoder, more = model.encoder_, {"verdict": _blank(len(sheet))}
     numeric = set(encoder.numbers.names) if isinstance(encoder, ColumnEncoder) else set()
     headings = value_headings(rows.columns)
     for name in _shown(rows, model, encoder):
