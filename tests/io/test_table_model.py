@@ -1,3 +1,6 @@
+import io
+import pickle
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -112,7 +115,8 @@ def test_a_file_and_its_frame_give_the_same_model(fitted, tmp_path, monkeypatch,
     assert "ticket" not in saved.audit()
     first_row = 2 if name == "data.csv" else 1
     expected = model.audit().assign(row=lambda audit: audit["row"] + first_row)
-    pd.testing.assert_frame_equal(pd.read_csv("check.csv"), expected, check_dtype=False, atol=1e-5)
+    expected = pd.read_csv(io.StringIO(expected.to_csv(index=False)))
+    pd.testing.assert_frame_equal(pd.read_csv("check.csv"), expected, atol=1e-5)
 
 
 @pytest.mark.filterwarnings("ignore:.*skipped 1 row")
@@ -129,7 +133,9 @@ def test_a_saved_model_is_whole(fitted, tmp_path):
     robustkernel.save(model, tmp_path / "model.rk")
     loaded = robustkernel.load(tmp_path / "model.rk")
     np.testing.assert_array_equal(loaded.predict_proba(X), model.predict_proba(X))
-    pd.testing.assert_frame_equal(loaded.audit(), model.audit())
+    without_the_table = model.audit().loc[:, :"verdict"].drop(columns="reasons")
+    pd.testing.assert_frame_equal(loaded.audit(), without_the_table)
+    pd.testing.assert_frame_equal(pickle.loads(pickle.dumps(model)).audit(), without_the_table)
     assert (repr(loaded), loaded.notes_) == (repr(model), model.notes_)
 
 

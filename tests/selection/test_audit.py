@@ -45,3 +45,11 @@ def test_the_best_list_holds_the_rows_above_half_its_f1():
     lists = (np.arange(1, 1024)[:, None] >> np.arange(10)) & 1
     f1 = 2 * lists @ doubt / (lists.sum(axis=1) + doubt.sum())
     np.testing.assert_array_equal(lists[f1.argmax()], doubt > _best_expected_f1(doubt) / 2)
+
+
+def test_a_suggestion_is_right_as_often_as_it_says(planted):
+    scores, true, given = planted(np.eye(3) * 0.7 + 0.1, 5000)
+    result = audit(scores, given)
+    for rows in (result.suspects, result.suggested == given):
+        right = np.mean((result.suggested == true)[rows])
+        assert right == pytest.approx(result.suggestion_proba[rows].mean(), abs=0.04)

@@ -42,3 +42,11 @@ def test_alignment_undoes_a_change_of_scale_and_ignores_rows_without_weight():
     scores[0] = 1e3
     scale, offsets = alignment(scores, reference, weights)
     np.testing.assert_allclose((scale * scores + offsets)[1:], reference[1:])
+
+
+def test_a_trusted_row_is_not_discounted(separated):
+    scores, true = separated
+    given, weights = np.where(np.arange(1000) < 200, 1 - true, true), np.ones(1000)
+    curve = fit_flip_model(scores, given, weights).suspected
+    found = discounts(curve, scores, given, weights, np.arange(1000) < 20)
+    assert found[:20].min() >= 1 > 10 * np.median(found[20:200])

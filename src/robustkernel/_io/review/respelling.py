@@ -2,24 +2,29 @@
 
 import re
 from collections import Counter
+from datetime import date, timedelta
 from decimal import Decimal
 
 from robustkernel._io.cells import fold, readings
+from robustkernel._io.formulas import unescape
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _SCIENTIFIC = re.compile(r"\d(?:[.,]\d+)?[eE]\+\d{1,3}")
 _PART = r"((?:" + "|".join(_MONTHS) + r")(?:t|ch|il|e|y|ust|r?uary|t?ember|ober)?|\d{1,4})"
 _DATE = re.compile(rf"{_PART}(?:[-/. ]+|(?<=[a-z])(?=\d)){_PART}(?:[-/. ]+(\d{{1,4}}))?")
 _MIDNIGHT = re.compile(r"[ t]0?0:00(:00)?$")
-_DIGITS_KEPT = 15
+_DIGITS_KEPT, _DAY_ZERO = 15, date(1899, 12, 30)
 
 
 def may_be(cell: str, text: str) -> bool:
     """Whether a spreadsheet that was given `text` could have saved it as `cell`."""
-    if fold(cell) == fold(text) or _is_rounded(cell, text):
+    # A CSV file that was saved as a workbook keeps the apostrophe before a formula.
+    if fold(unescape(cell)) == fold(text) or _is_rounded(cell, text):
         return True
     if not set(readings(cell).values()).isdisjoint(readings(text).values()):
         return not text.isdecimal() or len(text.lstrip("0")) <= _DIGITS_KEPT
+    if len(cell) == 5 and cell.isdecimal():  # a date that lost its format
+        cell = str(_DAY_ZERO + timedelta(int(cell)))
     before, after = _date_parts(text), _date_parts(cell)
     is_date = after.total() == 3 or any(map(str.isalpha, cell))
     # A date gains this year, or the first of the month. Its order is the locale's.
