@@ -10,6 +10,7 @@ nav:
   - Guides:
       - Tables: tables.md
       - Noisy labels: noisy-labels.md
+      - Reviewing labels: review.md
       - Which columns matter: columns.md
       - Views: views.md
       - The command line: command-line.md
@@ -34,6 +35,7 @@ nav:
       - Real tables: benchmarks/real-tables.md
       - Noisy labels: benchmarks/noise.md
       - Wrong labels in text: benchmarks/text.md
+      - Reviewing labels: benchmarks/review.md
       - Probabilities: benchmarks/calibration.md
       - Noisy labels with views: benchmarks/multiview.md
       - The RCH loss: benchmarks/rch.md

@@ -38,9 +38,9 @@ def test_the_commands_of_the_tutorial(run, refuse, frame, read_text):
             book.save(name[0])
     assert len(set(listed)) == 40 and set(listed[:2]) == {"004", "017"}
     assert read_text("clean.csv")["label"].str.lstrip("'").tolist() == ["", *true[1:]]
-    assert pd.read_excel("next.xlsx", dtype=str, engine="calamine").iloc[:, [0, 3]].to_numpy().tolist() == [
-        ["000", "007"]
-    ]
+    assert pd.read_excel("next.xlsx", dtype=str, engine="calamine").iloc[
+        :, [0, 3]
+    ].to_numpy().tolist() == [["000", "007"]]
     assert len(robustkernel.load("model.rk").audit(100)) == 59 - 40
     assert "holds 20 verdicts" in refuse(commands[0])
     assert "overwrite the input" in refuse(commands[3].replace("clean.csv", "data.csv"))

@@ -151,7 +151,11 @@ def test_a_corrected_csv_differs_only_in_the_reviewed_rows(correct, tmp_path):
 @pytest.mark.parametrize(("source", "copy"), [("parquet",) * 2, ("xlsx",) * 2, ("csv", "parquet")])
 def test_a_corrected_copy_keeps_its_types(tmp_path, source, copy):
     def read(path):
-        return pd.read_parquet(path) if copy == "parquet" else pd.read_excel(path, dtype=object, engine="calamine")
+        return (
+            pd.read_parquet(path)
+            if copy == "parquet"
+            else pd.read_excel(path, dtype=object, engine="calamine")
+        )
 
     frame = pd.read_csv(io.StringIO(DATA), dtype={"id": str}).dropna().reset_index(drop=True)
     data, out = tmp_path / f"data.{source}", tmp_path / f"out.{copy}"
