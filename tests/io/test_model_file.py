@@ -77,7 +77,7 @@ def test_every_kind_of_model_answers_identically_after_loading(examples, path):
         loaded = load(path)
         assert type(loaded) is type(model)
         assert WRITER["outputs"](loaded, X) == WRITER["outputs"](model, X), name
-        assert vars(loaded).keys() == vars(model).keys()
+        assert vars(loaded).keys() == vars(model).keys() - {"_material"}  # the training table
 
 
 def test_parameters_and_the_audit_survive(examples, path):

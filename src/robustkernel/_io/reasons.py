@@ -16,10 +16,10 @@ from robustkernel._io.cells import BLANKS
 from robustkernel._io.column import Column
 from robustkernel._io.encoder import ColumnEncoder
 from robustkernel._io.encoding.text import TextEncoder
+from robustkernel._io.encoding.vectors import VectorEncoder
 from robustkernel._io.matrix_encoders import SparseEncoder
 from robustkernel._io.table import Table
 from robustkernel._io.training import Encoder
-from robustkernel._io.typed import is_number_list
 
 _LONG_FRACTION = re.compile(r"-?\d+\.\d{7,}(e[-+]\d+)?")
 _WORDS, _LONGEST_VALUE = 4, 40
@@ -101,6 +101,7 @@ class _Describer:
         self._encoder, self._table, self._names = encoder, table, names
         self._columns = table.match(names) if table.columns else {}
         self._texts = encoder.parts(TextEncoder) if isinstance(encoder, ColumnEncoder) else {}
+        self._vectors = encoder.parts(VectorEncoder) if isinstance(encoder, ColumnEncoder) else {}
         self.texts = np.array([names.index(name) for name in self._texts], np.intp)
         self._starts = {name: np.argmax(sources == names.index(name)) for name in self._texts}
 
@@ -109,10 +110,9 @@ class _Describer:
         if isinstance(self._encoder, SparseEncoder):
             index, matrix = self._encoder.indices[source], self._table.matrix
             return f"{name} = {matrix[row, index] if index < matrix.shape[1] else 0:g}"
-        column = self._columns[name]
-        if is_number_list(column.cells.type):
+        if name in self._vectors:
             return name
-        if (value := _text(column, row)) in BLANKS:
+        if (value := _text(self._columns[name], row)) in BLANKS:
             return f"{name} is missing"
         if name in self._texts:
             words = _strongest(self._texts[name].words(value), columns - self._starts[name], parts)

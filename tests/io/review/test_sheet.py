@@ -62,9 +62,9 @@ def test_corrections_equal_mended_and_trusted_labels(fitted, tmp_path):
 
 def test_words_explain_a_text_even_if_the_model_memorised_its_label():
     random = np.random.default_rng(0)
-    filler = random.choice([a + b + "ing" for a in "bcdfg" for b in "aeiou"], (40, 6))
-    texts = [" ".join([*own, ["refund!", "thanks"][n % 2]]) for n, own in enumerate(filler)]
-    y = np.arange(40) % 2
+    filler = random.choice([a + b + "ing" for a in "bcdfg" for b in "aeiou"], (60, 4))
+    texts = [" ".join([*own, ["refunded!", "thankyou"][n % 2]]) for n, own in enumerate(filler)]
+    y = np.arange(60) % 2
     y[0] = 1
     X = pd.DataFrame({"note": texts})
     model = TableModel(
@@ -72,7 +72,7 @@ def test_words_explain_a_text_even_if_the_model_memorised_its_label():
     )
     model.set_params(classifier__correct_flips=False).fit(X, y)
     assert model.predict(X[:1])[0] == 1
-    assert model.audit(1).set_index("row")["reasons"][0].startswith("note: refund")
+    assert model.audit().set_index("row")["reasons"][0].startswith("note: refunded")
 
 
 @pytest.mark.parametrize("model", [RobustSVCCV(gammas=[1]), MKLClassifierCV("rbf", ps=[1])])

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from robustkernel._estimators.held_out import HeldOut
 from robustkernel._io.audit import LabelledRows, id_values
 from robustkernel._io.encoder import ColumnEncoder
+from robustkernel._io.encoding.vectors import VectorEncoder
 from robustkernel._io.matrix_encoders import StackEncoder
 from robustkernel._io.messages import InputError, log
 from robustkernel._io.reasons import can_explain, top_reasons
@@ -98,6 +99,8 @@ def _shown(rows: Table, model: Any, encoder: Encoder) -> list[str]:
     hidden = {model.target_, model._id}
     if isinstance(encoder, StackEncoder):
         hidden.update(*encoder.columns)
+    elif isinstance(encoder, ColumnEncoder):
+        hidden.update(encoder.parts(VectorEncoder))
     names = [name for name in rows.columns if name not in hidden]
     if len(names) <= _MOST_VALUES:
         return names
