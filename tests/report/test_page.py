@@ -55,9 +55,9 @@ def test_the_page_opens_with_findings_that_link_to_their_sections(show, make_rep
         "Findings",
         "Scores per class",
         "Confusion matrix",
-        "View weights",
-        "Flip rates",
         "Suspect labels",
+        "Flip rates",
+        "View weights",
         "Notes on the data",
         "Settings to repeat this run",
     ]

@@ -1,0 +1,47 @@
+"""One section of the page, and the run that it is made from.
+
+To add one, write a function from a `Run` to its `Section`s, list it in `page.SECTIONS`, and give
+each section a template in `templates/sections`.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from robustkernel._report import fitted
+from robustkernel._report.content import Report
+from robustkernel._report.findings import Finding
+from robustkernel._report.scores import Scores, score
+
+
+class Section(NamedTuple):
+    name: str  # of its template, and its id in the page
+    title: str
+    values: Mapping[str, object]  # what the template sees, beside `report`
+    findings: Sequence[Finding] = ()  # its lines in the page's opening
+
+
+@dataclass(frozen=True)
+class Run:
+    """A report, and what several sections derive from it."""
+
+    report: Report
+
+    @property
+    def model(self) -> Any:
+        """The fitted estimator, or None after nested cross-validation."""
+        report = self.report
+        return report.audit.estimator if report.model is None and report.audit else report.model
+
+    @property
+    def has_signal(self) -> bool:
+        """If not, nothing can be said of labels, columns or views."""
+        evaluation = self.report.evaluation
+        return fitted.beats_chance(self.model) and (not evaluation or evaluation.beats_chance)
+
+    @cached_property
+    def scores(self) -> Scores | None:
+        if evaluation := self.report.evaluation:
+            return score(evaluation.labels, evaluation.predictions, evaluation.peers)
+        return fitted.out_of_fold_agreement(self.report.audit) if self.report.audit else None
