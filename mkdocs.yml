@@ -14,6 +14,7 @@ nav:
       - Which columns matter: columns.md
       - Views: views.md
       - The command line: command-line.md
+      - How good is the model?: evaluation.md
       - Plots and reports: plots.md
       - Scale: scale.md
       - From SVC, MKLpy or cleanlab: migrating.md

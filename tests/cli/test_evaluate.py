@@ -1,7 +1,12 @@
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
+from scipy import sparse
+from sklearn import metrics
+
+from robustkernel._cli import peers
 
 NESTED = "evaluate data.csv -t label --id name -C 1 --gamma 0.1 --cv 2 --json"
 
@@ -18,6 +23,47 @@ def test_a_saved_model(run, frame, model):
     assert "89.5" in Path("page.html").read_text()
 
 
+def test_a_saved_model_on_groups_and_a_class_that_it_lacks(run, frame, model):
+    frame.loc[0, "label"] = "new"
+    frame[:40].assign(site=np.arange(40) // 10).to_csv("new.csv", index=False)
+    alone = run("evaluate model.rk new.csv --json --predictions out.parquet").json
+    grouped = run("evaluate model.rk new.csv --json --groups site").json
+    assert grouped["accuracy_interval"][0] < alone["accuracy_interval"][0] - 0.05
+    written = pd.read_parquet("out.parquet")
+    assert written.iloc[0, :4].tolist() == ["000", 2, "new", "007"]
+    stated = written.filter(like="probability_").assign(new=0)
+    assert alone["log_loss"] == pytest.approx(metrics.log_loss(written["given_label"], stated))
+
+
+def test_scores_are_those_of_the_predictions_and_a_winning_peer_is_named(run, frame):
+    frame = frame.assign(a_1=frame["a_1"].mask(frame.index == 3, 1000)).drop(index=[5, 7])
+    frame.to_csv("data.csv", index=False)
+    # So narrow a kernel learns nothing.
+    result = run(f"{NESTED.replace('0.1', '1e6')} --predictions out.csv --report page.html").json
+    written = pd.read_csv("out.csv", dtype={"name": str}, keep_default_na=False)
+    assert written["name"].tolist() == frame["name"].tolist()
+    assert written["given_label"].tolist() == frame["label"].tolist()
+    assert written["fold"].value_counts().to_dict() == {1: 29, 2: 29}
+    truth, stated = written["given_label"] == "None", written["probability_None"]
+    assert result["positive_class"] == "None"
+    assert result["log_loss"] == pytest.approx(metrics.log_loss(truth, stated))
+    assert result["log_loss_interval"][0] < result["log_loss"] < result["log_loss_interval"][1]
+    assert result["baseline"]["average_precision"] == pytest.approx(28 / 58)
+    assert result["thresholds"][0]["predicted"] == (stated >= 0.01).sum()
+    svc, *others = result["peers"]
+    assert (svc["name"], svc["wins"], svc["log_loss"]) == ("Tuned SVC", ["accuracy"], None)
+    for peer in others:
+        assert peer["roc_auc"] > 0.95 and "log_loss" in peer["wins"]
+        assert f"{peer['name']} wins on accuracy, ROC AUC" in Path("page.html").read_text()
+
+
+def test_boosting_takes_the_best_columns_of_wide_sparse_rows(monkeypatch):
+    monkeypatch.setattr(peers, "BOOSTING_COLUMNS", 1)
+    X = sparse.csr_array([[0, 1, 0.0], [0, 0, 0.1], [0, 1, 2.0], [0, 0, 2.1]])
+    train, test = peers._narrow(X, np.array([0, 0, 1, 1]), X[:2], 1)
+    assert (train.ravel().tolist(), test.ravel().tolist()) == ([0, 0.1, 2, 2.1], [0, 0.1])
+
+
 def test_training_rows_are_not_passed_off_as_a_test(run, model):
     assert "no estimate of its accuracy" in run("evaluate model.rk data.csv").err
 
@@ -25,6 +71,7 @@ def test_training_rows_are_not_passed_off_as_a_test(run, model):
 def test_noise_reaches_only_the_training_labels(run, frame):
     result = run(f"{NESTED} --noise 0.9").json
     assert max(result["accuracy"], result["peers"][0]["accuracy"]) < 0.1
+    assert max(peer["roc_auc"] for peer in result["peers"][1:]) < 0.3
 
 
 def test_groups_stop_a_leak(run, frame):
@@ -56,6 +103,7 @@ def test_a_class_of_one_row(run, frame):
 def test_mistakes(refuse, model):
     assert "after the model" in refuse("evaluate model.rk")
     assert "--noise cannot change a saved" in refuse("evaluate model.rk data.csv --noise 0.1")
+    assert "overwrite the input" in refuse("evaluate model.rk data.csv --predictions data.csv")
     assert "0.2 for 20%" in refuse("evaluate data.csv -t label --noise 20")
 
 

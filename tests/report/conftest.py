@@ -1,6 +1,7 @@
 from types import SimpleNamespace
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from robustkernel._report.content import Audit, Evaluation, Report
@@ -19,6 +20,9 @@ def make_report():
         estimator = SimpleNamespace(
             classes_=classes,
             _held_out_predictions=lambda: (np.arange(len(codes)), classes[predicted]),
+            oof_decision_=identity[predicted],
+            _oof_to_decision=(1.0, 0.0),
+            _slope=2.0,
             label_quality_=np.where(wrong, 0.12, 0.93),
             suspects_=np.flatnonzero(wrong)[::-1],
             suggested_labels_=classes[predicted],
@@ -28,11 +32,14 @@ def make_report():
             best_params_={"C": 3.16227766, "loss": text},
         )
         labels, predictions = classes[codes], classes[predicted]
+        stated = pd.DataFrame(0.7 * identity[predicted] + 0.3 / len(classes), columns=classes)
         content = {
             "command": "fit",
             "source": f"{text}.csv",
             "target": text,
-            "evaluation": Evaluation("a test set", labels, predictions, {text: labels[::-1]}),
+            "evaluation": Evaluation(
+                "a test set", labels, predictions, {text: labels[::-1]}, True, stated
+            ),
             "audit": Audit(estimator, labels, [f"{text}{row}" for row in range(len(codes))], text),
             "notes": [text],
             "arguments": ["fit", "my data.csv", "--target", text],

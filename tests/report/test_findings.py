@@ -24,9 +24,8 @@ def test_a_model_at_the_rate_of_the_largest_class_is_called_no_better():
 
 def test_a_loss_to_a_peer_is_reported_with_its_significance():
     labels = list("a" * 50 + "b" * 50)
-    assert "20.0 points behind, which is more than chance" in accuracy_words(
-        labels, "a" * 70 + "b" * 30, SVC=labels
-    )
+    text = accuracy_words(labels, "a" * 70 + "b" * 30, SVC=labels)
+    assert "SVC wins on accuracy. Accuracy is 100.0% against this model's 80.0% (p < 0.001)" in text
     assert "2.0 points ahead, which is within chance" in accuracy_words(
         labels, labels, SVC=list("a" * 52 + "b" * 48)
     )
@@ -55,10 +54,17 @@ def test_an_audit_without_suspects_says_so(make_report):
     assert "None of the 60 labels" in words(findings.about_labels(check_labels(audit)))
 
 
+def test_flips_that_are_spread_over_many_classes_add_up(make_report):
+    audit = make_report(classes=range(10)).audit
+    audit.estimator.flip_rates_ = 0.91 * np.eye(10) + 0.009
+    assert "About 8% of a class's rows" in words(findings.about_labels(check_labels(audit)))
+
+
 def test_rows_never_held_out_are_left_out_of_the_agreement(make_report):
     audit = make_report(classes=("no", "yes")).audit
     model = RobustSVCCV()
     model.classes_, model._oof_to_decision = audit.estimator.classes_, np.array([[1], [-1.5]])
+    model._slope = 1.0
     model.oof_decision_ = np.array([1.0, 2.0, 3.0, np.nan])
     audit = replace(audit, estimator=model)
     scores = out_of_fold_agreement(replace(audit, labels=["no", "yes", "no", "yes"]))

@@ -53,8 +53,10 @@ def test_the_page_opens_with_findings_that_link_to_their_sections(show, make_rep
     page = show(make_report())
     assert headings(page) == [
         "Findings",
+        "Scores",
         "Scores per class",
         "Confusion matrix",
+        "Probabilities",
         "Suspect labels",
         "Flip rates",
         "View weights",
@@ -76,6 +78,11 @@ def test_the_tables_hold_the_figures(show, make_report):
     assert cells(page, "confusion")[1] == ["dog", "0", "16", "4"]
     assert cells(page, "flips")[2] == ["eel", "20.0%", "0.0%", "80.0%"]
     assert cells(page, "views") == [["protein", "70.0%", "±", "5.0"], ["mrna", "30.0%", "±", "2.0"]]
+    assert page.locator("#comparison td").all_inner_texts()[:3] == ["80.0%", "0.850", "0.707"]
+    assert cells(page, "curves")[0] == ["cat", "33.3%", "0.850", "0.707"]
+    # Each class finds 80% of its rows, and takes in 10% of the others.
+    roc = page.locator("#curves polyline").first.get_attribute("points")
+    assert roc.split() == ["0,200", "20,40", "200,0"]
     worst = page.locator("#suspects tbody tr").first.inner_text().split()
     assert worst == ["pets55", "eel", "cat", "0.120"]
     bar, fill = (page.locator(f"#views .{part}").first.bounding_box() for part in ("bar", "fill"))
@@ -93,12 +100,12 @@ def test_scores_that_chose_the_settings_are_not_called_accuracy(show, make_repor
 
 def test_sections_without_data_are_left_out(show, make_report):
     page = show(make_report(command="evaluate", audit=None, notes=()))
-    expected = ["Findings", "Scores per class", "Confusion matrix", "Settings to repeat this run"]
-    assert headings(page) == expected
+    scores = ["Scores", "Scores per class", "Confusion matrix", "Probabilities"]
+    assert headings(page) == ["Findings", *scores, "Settings to repeat this run"]
 
 
 def test_users_text_stays_text(show, make_report):
-    page = show(make_report(classes=(MARKUP, "größe 猫"), views=(MARKUP, "b"), text=MARKUP))
+    page = show(make_report(classes=(MARKUP, "größe 猫", "c"), views=(MARKUP, "b"), text=MARKUP))
     assert page.locator("script, img").count() == 0
     assert page.title() == f"A model of “{MARKUP}” in {MARKUP}.csv"
     for section in page.locator("section").all():
@@ -122,6 +129,6 @@ def test_many_classes_and_suspects_keep_the_page_short(show, make_report):
     page = show(make_report(classes=[f"c{number}" for number in range(300)]))
     assert page.locator("#confusion tbody tr").count() == 30
     assert page.locator("#suspects tbody tr:visible").count() == 20
-    page.click("#suspects summary")
+    page.click("#suspects .more > summary")
     assert page.locator("#suspects tbody tr:visible").count() == fitted.MAX_SUSPECTS
     assert "worst 1,000 of 1,200" in page.inner_text("#suspects")

@@ -174,6 +174,9 @@ def evaluate(
         float | None,
         Option(metavar="SHARE", help="Flip this share of the training labels, such as 0.2."),
     ] = None,
+    predictions: Annotated[
+        Path | None, Option(metavar="FILE", help="Write each row's held-out prediction.")
+    ] = None,
     report: ReportFile = None,
     as_json: Json = False,
     files: FileFlags,
@@ -181,15 +184,17 @@ def evaluate(
 ) -> None:
     """Estimate accuracy on rows that the model has not seen.
 
-    Tests a saved model, or else runs nested cross-validation beside a tuned SVC.
+    Tests a saved model, or else runs nested cross-validation beside a tuned SVC, logistic
+    regression and gradient boosting.
 
     \b
     Examples:
       robustkernel evaluate model.rk test.csv
       robustkernel evaluate data.csv --target label --report evaluation.html
       robustkernel evaluate data.csv --target label --noise 0.2
+      robustkernel evaluate data.csv --target label --groups patient --predictions held_out.csv
     """
-    _run("evaluate", as_json, data, noise, report, columns, files, settings)
+    _run("evaluate", as_json, data, noise, predictions, report, columns, files, settings)
 
 
 @app.command()

@@ -76,12 +76,6 @@ def show_scores(console: Console, scores: Scores, method: str) -> dict[str, Any]
         f"{counted(scores.rows, 'row')}, measured by {method}.",
         "bold",
     )
-    for peer in scores.peers:
-        verdict = "more than" if peer.p_value < 0.05 else "within"
-        console.say(
-            f"{peer.name}: {peer.accuracy:.1%}. The difference is {verdict} what chance gives "
-            f"(p = {peer.p_value:.2g})."
-        )
     console.say(
         f"Balanced accuracy {scores.balanced_accuracy:.1%}. Always answering the largest class "
         f"scores {scores.largest_class.rows / scores.rows:.1%}."
@@ -99,7 +93,6 @@ def show_scores(console: Console, scores: Scores, method: str) -> dict[str, Any]
         "balanced_accuracy": scores.balanced_accuracy,
         "per_class": [asdict(each) for each in scores.classes],
         "confusion": {"classes": scores.confusion.names, "counts": scores.confusion.values},
-        "peers": [asdict(peer) for peer in scores.peers],
     }
 
 
@@ -108,10 +101,11 @@ def _percent(share: float) -> str:
 
 
 def audit_of(rows: TrainingSet, estimator: Any) -> Audit:
-    id_name = rows.plan.roles.id
+    id_name, more = rows.plan.roles.id, (rows.table, rows.groups)
     if id_name is None:
-        return Audit(estimator, rows.y, rows.table.rows)
-    return Audit(estimator, rows.y, rows.table.columns[id_name].verbatim.texts.by_row(), id_name)
+        return Audit(estimator, rows.y, rows.table.rows, "Row", *more)
+    names = rows.table.columns[id_name].verbatim.texts.by_row()
+    return Audit(estimator, rows.y, names, id_name, *more)
 
 
 def settings_of(estimator: Any) -> dict[str, object]:

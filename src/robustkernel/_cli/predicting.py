@@ -53,7 +53,7 @@ def predict_table(
     if ids is None and model._id is not None:
         ids = table.match([model._id]).get(model._id)
     gaps = encoder.count_gaps(table) if isinstance(encoder, ColumnEncoder) else {}
-    return Predicted(_frame_with_ids(ids, values), gaps)
+    return Predicted(frame_with_ids(ids, values), gaps)
 
 
 def _reasons(
@@ -82,7 +82,7 @@ def _check_index_base(table: Table, encoder: SparseEncoder) -> None:
         )
 
 
-def _frame_with_ids(ids: Column | None, values: Mapping[str, Any]) -> pd.DataFrame:
+def frame_with_ids(ids: Column | None, values: Mapping[str, Any]) -> pd.DataFrame:
     if ids is None:
         return pd.DataFrame(values)
     if pa.types.is_integer(kind := ids.cells.type):

@@ -110,7 +110,7 @@ class Plan:
         if len(positions) < width:
             table = table.take(positions, among=positions)
         weights = _weights(table.columns[self.roles.weight]) if self.roles.weight else table.weights
-        groups = _groups(table.columns[self.roles.groups]) if self.roles.groups else None
+        groups = groups_in(table.columns[self.roles.groups]) if self.roles.groups else None
         stack = StackEncoder(width, positions, table.kernel_names) if table.is_stack else None
         return TrainingSet(self, table, y, weights, groups, stack)
 
@@ -328,7 +328,7 @@ def _weights(column: Column) -> NDArray:
     return weights
 
 
-def _groups(column: Column) -> NDArray:
+def groups_in(column: Column) -> NDArray:
     texts = column.texts
     if gap := [text for text in texts.values if text in GAPS and text != "NA"]:
         raise InputError(f"{column.place(texts.first(gap[0]))}: the group is missing. Fill it in.")

@@ -2,9 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal
 
+import pandas as pd
 from numpy.typing import ArrayLike
+
+from robustkernel._io.table import Table
+from robustkernel._io.table_model import TableModel
+from robustkernel._report.scores import Scores, score
 
 
 @dataclass(frozen=True)
@@ -16,6 +22,15 @@ class Evaluation:
     predictions: ArrayLike
     peers: Mapping[str, ArrayLike] = field(default_factory=dict)  # others' predictions, by name
     beats_chance: bool = True  # the verdict of the searches that made the predictions
+    probabilities: pd.DataFrame | None = None  # a column per class
+    peer_probabilities: Mapping[str, pd.DataFrame] = field(default_factory=dict)
+    groups: ArrayLike | None = None  # rows of one group are not independent
+    noise: float = 0.0  # the share of training labels that were flipped on purpose
+
+    @cached_property
+    def scores(self) -> Scores:
+        stated = self.probabilities, self.peer_probabilities
+        return score(self.labels, self.predictions, self.peers, *stated, self.groups)
 
 
 @dataclass(frozen=True)
@@ -26,6 +41,8 @@ class Audit:
     labels: ArrayLike
     row_names: ArrayLike
     row_title: str = "Row"
+    table: Table | None = None  # the rows themselves, unless they are on a cluster
+    groups: ArrayLike | None = None
 
 
 @dataclass(frozen=True)
@@ -38,6 +55,7 @@ class Report:
     evaluation: Evaluation | None = None
     audit: Audit | None = None
     model: Any = None  # source of view weights and chosen settings; the audit's by default
+    fits: Sequence[TableModel] = ()  # the run's model, or that of each outer fold
     notes: Sequence[str] = ()
     arguments: Sequence[str] = ()  # the command line after the program's name
-    settings: Mapping[str, object] = field(default_factory=dict)
+    settings: Mapping[str, object] = field(default_factory=dict)  # beyond those of the `fits`

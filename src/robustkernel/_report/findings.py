@@ -5,9 +5,8 @@ from typing import NamedTuple
 
 from robustkernel._io.messages import counted
 from robustkernel._report.fitted import LabelCheck, View
-from robustkernel._report.scores import PeerScore, Scores
+from robustkernel._report.scores import SIGNIFICANCE, TITLES, PeerScore, Scores, show
 
-SIGNIFICANCE = 0.05
 MIN_CLASS_ROWS = 5  # the recall of a smaller class is mostly luck
 NEGLIGIBLE = 0.01  # a weight, rate or difference that is not worth a sentence
 
@@ -40,26 +39,50 @@ def about_accuracy(scores: Scores, method: str) -> Iterator[Finding]:
         f"The model's accuracy is {percent(scores.accuracy)} on {counted(scores.rows, 'row')}.",
         f"This was measured by {method}; the 95% interval is {percent(low)} to {percent(high)}. "
         f"Always answering “{largest.name}” would score {percent(guess)}{verdict}.",
-        "scores",
+        "comparison",
     )
-    for peer in scores.peers:
-        yield _about_peer(peer, scores.accuracy)
+    yield from about_peers(scores)
     yield from _about_hardest_class(scores)
+
+
+def about_peers(scores: Scores) -> Iterator[Finding]:
+    """Those that win come first."""
+    for peer in sorted(scores.peers, key=lambda peer: not peer.wins):
+        yield _about_winner(peer, scores) if peer.wins else _about_peer(peer, scores.accuracy)
+
+
+def _about_winner(peer: PeerScore, scores: Scores) -> Finding:
+    names = [
+        name if name.isupper() else name.lower() for name in map(TITLES.__getitem__, peer.wins)
+    ]
+    figures = [
+        f"{TITLES[key]} is {show(key, peer.values[key])} against this model's "
+        f"{show(key, scores.estimates[key].value)} ({_p(peer.p_values[key])})."
+        for key in peer.wins
+    ]
+    if "accuracy" not in peer.wins:
+        figures.append(f"Its accuracy is {percent(peer.accuracy)}.")
+        figures.append(_about_peer(peer, scores.accuracy).detail)
+    joined = " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+    return Finding(f"{peer.name} wins on {joined}.", " ".join(figures), "comparison")
 
 
 def _about_peer(peer: PeerScore, accuracy: float) -> Finding:
     lead = 100 * (accuracy - peer.accuracy)
     headline = f"{peer.name} scores {percent(peer.accuracy)} on the same rows."
     if lead == 0:
-        return Finding(headline, "The two are level.", "scores")
+        return Finding(headline, "The two are level.", "comparison")
     chance = "more than chance explains" if peer.p_value < SIGNIFICANCE else "within chance"
-    p_value = "p < 0.001" if peer.p_value < 0.001 else f"p = {peer.p_value:.2g}"
     return Finding(
         headline,
         f"This model is {abs(lead):.1f} points {'ahead' if lead > 0 else 'behind'}, "
-        f"which is {chance} (McNemar's test, {p_value}).",
-        "scores",
+        f"which is {chance} ({_p(peer.p_value)}).",
+        "comparison",
     )
+
+
+def _p(value: float) -> str:
+    return "p < 0.001" if value < 0.001 else f"p = {value:.2g}"
 
 
 def _about_hardest_class(scores: Scores) -> Iterator[Finding]:
@@ -122,10 +145,17 @@ def about_labels(check: LabelCheck) -> Iterator[Finding]:
         "suspects",
     )
     for cell in check.flip_rates.largest_mix_ups(1):
-        if cell.value < NEGLIGIBLE:
+        wrong = 1 - check.flip_rates.values.diagonal().mean()
+        if max(cell.value, wrong) < NEGLIGIBLE:
             yield Finding(
                 "There is no evidence that many labels are wrong.",
                 "Classes that overlap would give such suspects too.",
+                "flips",
+            )
+        elif cell.value < NEGLIGIBLE:
+            yield Finding(
+                f"About {percent(wrong, 0)} of a class's rows seem to be labelled wrongly.",
+                "The errors are spread over many other classes.",
                 "flips",
             )
         else:

@@ -7,17 +7,20 @@ from datetime import date
 import jinja2
 
 from robustkernel._io.atomic import atomic_path
-from robustkernel._report import findings, sections
+from robustkernel._report import columns, curves, findings, repeat, sections
 from robustkernel._report.content import Report
 from robustkernel._report.section import Run, Section
 
 # In the page's order. Each yields its sections, or none if the run has no data for them.
 SECTIONS = (
-    sections.scores,
+    sections.comparison,
+    sections.classes,
+    curves.sections,
     sections.labels,
+    columns.sections,
     sections.views,
     sections.notes,
-    sections.settings,
+    repeat.sections,
 )
 
 # Control characters, overrides of the writing direction, and the surrogates of odd file names.

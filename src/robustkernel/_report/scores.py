@@ -1,4 +1,4 @@
-"""How well predictions match labels: accuracy, scores per class and the confusion matrix."""
+"""How well predictions match labels: overall, by class, and beside other models."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -8,7 +8,19 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from scipy.stats import binomtest
 
+from robustkernel._report.forecast import Forecast
 from robustkernel._report.grid import Grid, class_order
+from robustkernel._report.intervals import Estimate, Units
+from robustkernel._report.measures import mean
+
+TITLES = {
+    "accuracy": "Accuracy",
+    "roc_auc": "ROC AUC",
+    "average_precision": "Average precision",
+    "log_loss": "Log loss",
+    "calibration_error": "Calibration error",
+}
+SIGNIFICANCE = 0.05
 
 
 @dataclass(frozen=True)
@@ -24,47 +36,86 @@ class ClassScore:
 
 @dataclass(frozen=True)
 class PeerScore:
-    """Another model's accuracy, and McNemar's exact test of its difference from ours."""
+    """Another model's scores on the same rows, and tests of their differences from ours."""
 
     name: str
-    accuracy: float
-    p_value: float
+    values: dict[str, float]
+    p_values: dict[str, float]
+    wins: list[str]  # the scores on which it is better by more than chance explains
+
+    @property
+    def accuracy(self) -> float:
+        return self.values["accuracy"]
+
+    @property
+    def p_value(self) -> float:
+        return self.p_values["accuracy"]
 
 
 @dataclass(frozen=True)
 class Scores:
-    rows: int
-    accuracy: float
-    interval: tuple[float, float]  # Wilson's, at 95%
+    """Scores are keyed as in `TITLES`. A model without probabilities has only accuracy."""
+
+    units: Units
+    estimates: dict[str, Estimate]
+    baseline: dict[str, float]  # of always answering the class shares
     balanced_accuracy: float
     classes: list[ClassScore]
     confusion: Grid
+    forecast: Forecast | None
     peers: list[PeerScore]
+
+    @property
+    def rows(self) -> int:
+        return len(self.units.codes)
+
+    @property
+    def accuracy(self) -> float:
+        return self.estimates["accuracy"].value
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        return self.estimates["accuracy"][1:]
 
     @property
     def largest_class(self) -> ClassScore:
         return max(self.classes, key=lambda score: score.rows)
 
 
-def score(labels: ArrayLike, predictions: ArrayLike, peers: Mapping[str, ArrayLike]) -> Scores:
-    """Score `predictions`, and each peer's predictions for the same rows, against `labels`."""
+def score(
+    labels: ArrayLike,
+    predictions: ArrayLike,
+    peers: Mapping[str, ArrayLike],
+    probabilities: pd.DataFrame | None = None,
+    peer_probabilities: Mapping[str, pd.DataFrame] | None = None,
+    groups: ArrayLike | None = None,
+) -> Scores:
+    """Score our answers, and each peer's for the same rows, against `labels`."""
     labels, predictions = np.asarray(labels, dtype=object), np.asarray(predictions, dtype=object)
-    confusion = count_pairs(labels, predictions)
-    classes = _class_scores(confusion)
-    correct = labels == predictions
-    interval = binomtest(int(correct.sum()), len(correct)).proportion_ci(method="wilson")
-    return Scores(
-        rows=len(correct),
-        accuracy=float(correct.mean()),
-        interval=(interval.low, interval.high),
-        balanced_accuracy=float(np.nanmean([each.recall for each in classes])),
-        classes=classes,
-        confusion=confusion,
-        peers=[
-            _peer_score(name, labels == np.asarray(theirs, dtype=object), correct)
-            for name, theirs in peers.items()
-        ],
-    )
+    confusion, units = count_pairs(labels, predictions), Units.of(groups, len(labels))
+    classes, correct = _class_scores(confusion), labels == predictions
+    estimates = {"accuracy": units.share(mean(correct), len(units.shares), len(labels))}
+    baseline = {"accuracy": max(each.rows for each in classes) / len(labels)}
+    forecast = None if probabilities is None else Forecast.of(labels, probabilities)
+    if forecast:
+        estimates |= forecast.estimates(units)
+        baseline |= _values(forecast.of_class_shares(), units)
+    theirs = {name: Forecast.of(labels, own) for name, own in (peer_probabilities or {}).items()}
+    compared = [
+        _peer_score(
+            name, units, correct, labels == np.asarray(own, object), forecast, theirs.get(name)
+        )
+        for name, own in peers.items()
+    ]
+    balanced = float(np.nanmean([each.recall for each in classes]))
+    return Scores(units, estimates, baseline, balanced, classes, confusion, forecast, compared)
+
+
+def show(name: str, value: float) -> str:
+    """A score as it is printed."""
+    if np.isnan(value):
+        return "-"
+    return f"{value:.1%}" if name == "accuracy" else f"{value:.3f}"
 
 
 def count_pairs(rows: NDArray, columns: NDArray) -> Grid:
@@ -84,7 +135,37 @@ def _class_scores(confusion: Grid) -> list[ClassScore]:
     return [ClassScore(*row) for row in zip(confusion.names, *columns, strict=True)]
 
 
-def _peer_score(name: str, theirs: NDArray, ours: NDArray) -> PeerScore:
-    wins, disagreements = int((ours & ~theirs).sum()), int((ours != theirs).sum())
-    p_value = binomtest(wins, disagreements).pvalue if disagreements else 1.0
-    return PeerScore(name, float(theirs.mean()), p_value)
+def _values(forecast: Forecast, units: Units) -> dict[str, float]:
+    return {name: estimate.value for name, estimate in forecast.estimates(units).items()}
+
+
+def _peer_score(
+    name: str,
+    units: Units,
+    we_are_right: NDArray,
+    it_is_right: NDArray,
+    ours: Forecast | None,
+    theirs: Forecast | None,
+) -> PeerScore:
+    pairs = {"accuracy": (mean(we_are_right), mean(it_is_right))}
+    values = {"accuracy": float(it_is_right.mean())}
+    p_values = {"accuracy": units.p_value(*pairs["accuracy"])}
+    if units.are_rows:
+        p_values["accuracy"] = _mcnemar(we_are_right, it_is_right)
+    if ours and theirs:
+        pairs |= {key: (own, theirs.measures[key]) for key, own in ours.measures.items()}
+        values |= _values(theirs, units)
+        by_class = units.by_class(ours.truth)
+        p_values |= {key: by_class.p_value(*pairs[key]) for key in ("roc_auc", "average_precision")}
+        p_values["log_loss"] = units.p_value(*pairs["log_loss"])
+    wins = [
+        key
+        for key, (own, other) in pairs.items()
+        if p_values[key] < SIGNIFICANCE and (other.value < own.value) == (key == "log_loss")
+    ]
+    return PeerScore(name, values, p_values, wins)
+
+
+def _mcnemar(first: NDArray, second: NDArray) -> float:
+    wins, disagreements = int((first & ~second).sum()), int((first != second).sum())
+    return binomtest(wins, disagreements).pvalue if disagreements else 1.0

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from robustkernel._report import fitted
 from robustkernel._report.content import Report
 from robustkernel._report.findings import Finding
-from robustkernel._report.scores import Scores, score
+from robustkernel._report.scores import Scores
 
 
 class Section(NamedTuple):
@@ -43,5 +43,5 @@ class Run:
     @cached_property
     def scores(self) -> Scores | None:
         if evaluation := self.report.evaluation:
-            return score(evaluation.labels, evaluation.predictions, evaluation.peers)
+            return evaluation.scores
         return fitted.out_of_fold_agreement(self.report.audit) if self.report.audit else None

@@ -1,28 +1,32 @@
 """The sections that need no file of their own."""
 
-import platform
-import shlex
 from collections.abc import Iterator
-from importlib.metadata import version
 
-from robustkernel import __version__
 from robustkernel._report import findings, fitted
+from robustkernel._report.evidence import evidence_for
+from robustkernel._report.scores import TITLES, show
 from robustkernel._report.section import Run, Section
 
 
-def scores(run: Run) -> Iterator[Section]:
+def comparison(run: Run) -> Iterator[Section]:
+    if evaluation := run.report.evaluation:
+        values = {"scores": evaluation.scores, "titles": TITLES, "show": show}
+        found = list(findings.about_accuracy(evaluation.scores, evaluation.method))
+        yield Section("comparison", "Scores", values, found)
+
+
+def classes(run: Run) -> Iterator[Section]:
     if run.scores:
-        evaluation, values = run.report.evaluation, {"scores": run.scores}
-        found = list(findings.about_accuracy(run.scores, evaluation.method)) if evaluation else []
-        yield Section("scores", "Scores per class", values, found)
-        yield Section("confusion", "Confusion matrix", values)
+        yield Section("scores", "Scores per class", {"scores": run.scores})
+        yield Section("confusion", "Confusion matrix", {"scores": run.scores})
 
 
 def labels(run: Run) -> Iterator[Section]:
-    if run.report.audit and run.has_signal:
-        check = fitted.check_labels(run.report.audit)
-        found = list(findings.about_labels(check))
-        yield Section("suspects", "Suspect labels", {"check": check}, found)
+    audit, fits = run.report.audit, run.report.fits
+    if audit and run.has_signal:
+        check = fitted.check_labels(audit)
+        values = {"check": check, "evidence": evidence_for(fits[0], audit) if fits else []}
+        yield Section("suspects", "Suspect labels", values, list(findings.about_labels(check)))
         yield Section("flips", "Flip rates", {"check": check})
 
 
@@ -34,13 +38,3 @@ def views(run: Run) -> Iterator[Section]:
 def notes(run: Run) -> Iterator[Section]:
     if run.report.notes:
         yield Section("notes", "Notes on the data", {})
-
-
-def settings(run: Run) -> Iterator[Section]:
-    libraries = {name: version(name) for name in ("numpy", "scipy", "scikit-learn", "pandas")}
-    values = {
-        "command_line": shlex.join(["robustkernel", *run.report.arguments]),
-        "chosen": fitted.chosen_settings(run.model),
-        "versions": {"robustkernel": __version__, "Python": platform.python_version(), **libraries},
-    }
-    yield Section("settings", "Settings to repeat this run", values)

@@ -7,6 +7,8 @@ The estimator may also be a `Pipeline` that ends in one, or a `TableModel`.
 
 from robustkernel.plot._boundary import DecisionBoundaryDisplay
 from robustkernel.plot._convergence import ConvergenceDisplay
+from robustkernel.plot._explanation import ExplanationDisplay
+from robustkernel.plot._importance import ImportanceDisplay
 from robustkernel.plot._label_quality import LabelQualityDisplay
 from robustkernel.plot._loss import LossDisplay
 from robustkernel.plot._search import SearchDisplay
@@ -15,6 +17,8 @@ from robustkernel.plot._view_weights import ViewWeightsDisplay
 __all__ = [
     "ConvergenceDisplay",
     "DecisionBoundaryDisplay",
+    "ExplanationDisplay",
+    "ImportanceDisplay",
     "LabelQualityDisplay",
     "LossDisplay",
     "SearchDisplay",

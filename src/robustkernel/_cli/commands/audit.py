@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from robustkernel._cli.console import Console
-from robustkernel._cli.describing import audit_of, note_copies, settings_of, show_estimator
+from robustkernel._cli.describing import audit_of, note_copies, show_estimator
 from robustkernel._cli.fitting import fit_model
 from robustkernel._cli.flags import ColumnFlags, FileFlags, ModelFlags, SheetFlags
 from robustkernel._cli.inputs import read_training
@@ -47,7 +47,7 @@ def run(
     result = show_estimator(console, estimator)
     findings = sheet.iloc[:, : list(sheet).index("verdict")]
     _show(console, findings, rows, len(estimator.suspects_), wanted.unlabelled, output)
-    parts = {"audit": audit_of(rows, estimator), "settings": settings_of(estimator)}
+    parts = {"audit": audit_of(rows, estimator), "fits": [model]}
     write_report(console, report, data, command="audit", target=rows.plan.target, **parts)
     found = {
         "unlabelled" if wanted.unlabelled else "suspects": findings.to_dict("records"),

@@ -9,7 +9,8 @@ from robustkernel._cli.console import Console
 from robustkernel._cli.describing import show_estimator
 from robustkernel._cli.fitting import fit_model
 from robustkernel._cli.flags import ModelFlags
-from robustkernel._cli.nested import SVC_NAME, cross_validate
+from robustkernel._cli.nested import cross_validate
+from robustkernel._cli.peers import SVC_NAME, tuned_svc
 from robustkernel._io.frames import from_frame
 from robustkernel._io.labels import Tally
 from robustkernel._io.table import Table
@@ -53,8 +54,10 @@ def _rows(table: Table, roles: Roles) -> TrainingSet:
 
 def _compare(console: Console, rows: TrainingSet) -> dict[str, float]:
     X = rows.encode().X
-    predictions, peers, trials = cross_validate(console, rows, X, ModelFlags(), NOISE, FOLDS)
-    ours, theirs = np.mean(predictions == rows.y), np.mean(peers[SVC_NAME] == rows.y)
+    evaluation, trials = cross_validate(
+        console, rows, X, ModelFlags(), NOISE, FOLDS, lambda *_: {SVC_NAME: tuned_svc}
+    )
+    ours, theirs = evaluation.scores.accuracy, evaluation.scores.peers[0].accuracy
     scores = [("robustkernel", f"{ours:.1%}"), (SVC_NAME, f"{theirs:.1%}")]
     console.table(["Model", "Accuracy on held-out true labels"], scores, "lr")
     suspects = [trial.model.estimator.suspects_ for trial in trials]

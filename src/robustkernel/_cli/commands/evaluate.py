@@ -5,10 +5,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
+from robustkernel._cli.comparison import show_comparison
 from robustkernel._cli.console import Console
-from robustkernel._cli.describing import settings_of, show_scores
+from robustkernel._cli.describing import show_scores
 from robustkernel._cli.flags import ColumnFlags, FileFlags, ModelFlags, given
+from robustkernel._cli.held_out import HeldOut
 from robustkernel._cli.inputs import (
     load_table_model,
     read_files,
@@ -21,36 +24,45 @@ from robustkernel._cli.outputs import check_outputs, write_report
 from robustkernel._cli.predicting import predict_table
 from robustkernel._io.labels import labelled_rows, match_classes
 from robustkernel._io.matrix_encoders import SparseEncoder, StackEncoder
-from robustkernel._io.messages import InputError, log, warn
+from robustkernel._io.messages import InputError, counted, log, warn
 from robustkernel._io.model_file import DOCUMENT
 from robustkernel._io.table import Table
 from robustkernel._io.table_model import TableModel
-from robustkernel._io.training import Roles
+from robustkernel._io.training import Roles, groups_in
+from robustkernel._io.writing import check_format
 from robustkernel._report.content import Evaluation
-from robustkernel._report.scores import score
 
 
 def run(
     console: Console,
     paths: list[Path],
     noise: float | None,
+    output: Path | None,
     report: Path | None,
     columns: ColumnFlags,
     files: FileFlags,
     settings: ModelFlags,
 ) -> None:
-    check_outputs([*paths, *(columns.corrections or ())], report)
+    check_outputs([*paths, *(columns.corrections or ())], report, output)
+    if output is not None:
+        check_format(output)
     if _is_model(paths[0]):
         _refuse_training_flags(paths, noise, columns, settings)
         model, paths = load_table_model(paths[0]), paths[1:]
-        evaluation, parts = _test_model(model, paths, columns, files, settings.device)
+        held_out, parts = _test_model(model, paths, columns, files, settings.device)
     else:
-        evaluation, parts = _nest(console, paths, noise or 0.0, columns, files, settings)
-    scores = score(evaluation.labels, evaluation.predictions, evaluation.peers)
-    result = show_scores(console, scores, evaluation.method)
+        held_out, parts = _nest(console, paths, noise or 0.0, columns, files, settings)
+    evaluation = held_out.evaluation
+    result = show_scores(console, evaluation.scores, evaluation.method)
+    result |= show_comparison(console, evaluation.scores)
     console.say("Scores are against the file's labels; wrong ones among them lower the scores.")
+    if output is not None:
+        held_out.write(output)
+        console.say(f"Wrote {counted(len(held_out.table), 'prediction')} to {output}.")
     write_report(console, report, paths, command="evaluate", evaluation=evaluation, **parts)
-    console.result({"target": parts["target"], "noise": noise or 0.0} | result)
+    console.result(
+        {"target": parts["target"], "noise": noise or 0.0, "predictions": output} | result
+    )
 
 
 def _is_model(path: Path) -> bool:
@@ -68,7 +80,7 @@ def _refuse_training_flags(
     if len(paths) == 1:
         raise InputError(f"Give labelled data after the model: evaluate {paths[0]} DATA.")
     flags = given(columns) + given(settings) + ["--noise"] * (noise is not None)
-    allowed = ("--target", "--id", "--device", "--corrections")
+    allowed = ("--target", "--id", "--groups", "--device", "--corrections")
     if unused := [flag for flag in flags if flag not in allowed]:
         raise InputError(
             f"{', '.join(unused)} cannot change a saved model. Leave that out, or leave out the "
@@ -78,10 +90,11 @@ def _refuse_training_flags(
 
 def _test_model(
     model: TableModel, paths: list[Path], columns: ColumnFlags, files: FileFlags, device: str | None
-) -> tuple[Evaluation, dict[str, Any]]:
+) -> tuple[HeldOut, dict[str, Any]]:
     target = columns.target or model.target or None
     options = read_options(files, model)
-    table, _ = read_files(paths, options, columns.id or model._id, [target], list(model.views_))
+    id_name, shared = columns.id or model._id, [target, columns.groups]
+    table, _ = read_files(paths, options, id_name, shared, list(model.views_))
     if target and not columns.target and table.target and table.get(target) is None:
         target = None
     labels = table.columns[str(Roles(target).resolve(table).target)]
@@ -90,7 +103,8 @@ def _test_model(
     classes = match_classes(review.tally(labels.name), labels.missing, model.classes_.tolist())
     positions, y = labelled_rows(labels, classes, dtype=object)
     table = table.take(positions)
-    predictions = predict_table(table, model, None, device).frame["prediction"].to_numpy()
+    frame = predict_table(table, model, None, device).frame
+    groups = groups_in(table.find(columns.groups, "--groups")) if columns.groups else None
     method = "predicting a labelled file with the saved model"
     if _are_training_rows(model, table):
         method = "predicting the model's own training rows, which overstates it"
@@ -98,8 +112,18 @@ def _test_model(
             "These are the rows that the model was fitted on, so the scores are no estimate of "
             "its accuracy. Leave out the model to run nested cross-validation."
         )
-    parts = {"target": labels.name, "model": model.estimator}
-    return Evaluation(method, y, predictions), parts | {"settings": settings_of(model.estimator)}
+    predictions, stated = frame["prediction"].to_numpy(), _probabilities(frame, model)
+    evaluation = Evaluation(method, y, predictions, probabilities=stated, groups=groups)
+    ids = table.find(columns.id, "--id") if columns.id else table.get(id_name) if id_name else None
+    parts = {"target": labels.name, "model": model.estimator, "fits": [model]}
+    return HeldOut(evaluation, table, ids), parts
+
+
+def _probabilities(frame: pd.DataFrame, model: TableModel) -> pd.DataFrame | None:
+    if not hasattr(model.estimator, "predict_proba"):
+        return None
+    names = [f"probability_{label}" for label in model.classes_]
+    return frame[names].set_axis(model.classes_, axis=1)
 
 
 def _are_training_rows(model: TableModel, table: Table) -> bool:
@@ -127,7 +151,7 @@ def _nest(
     columns: ColumnFlags,
     files: FileFlags,
     settings: ModelFlags,
-) -> tuple[Evaluation, dict[str, Any]]:
+) -> tuple[HeldOut, dict[str, Any]]:
     if not 0 <= noise < 1:
         raise InputError(f"--noise is a share below 1, such as 0.2 for 20%, not {noise:g}.")
     rows = read_training(console, paths, columns, files, settings)
@@ -137,16 +161,15 @@ def _nest(
     if noise:
         log.info(f"Flipped {noise:.0%} of the training labels in each fold, and no test label.")
     folds = settings.cv or 5
-    predictions, peers, trials = cross_validate(console, rows, encoded.X, settings, noise, folds)
-    has_signal = 2 * sum(trial.model.estimator._beats_chance for trial in trials) >= len(trials)
+    evaluation, trials = cross_validate(console, rows, encoded.X, settings, noise, folds)
+    has_signal = evaluation.beats_chance
     if weights := [
         t.model.estimator.view_weights_ for t in trials if t.model.views_ and has_signal
     ]:
         means = (f"{view} {np.mean([w[view] for w in weights]):.2f}" for view in weights[0])
         log.info(f"View weights, averaged over the folds: {', '.join(means)}.")
-    method = f"nested {len(trials)}-fold cross-validation"
-    evaluation = Evaluation(method, rows.y, predictions, peers, has_signal)
-    return evaluation, {
-        "target": rows.plan.target,
-        "settings": settings_of(trials[0].model.estimator),
-    }
+    fold = np.empty(len(rows.y), int)
+    for number, trial in enumerate(trials, start=1):
+        fold[trial.test] = number
+    parts = {"target": rows.plan.target, "fits": [trial.model for trial in trials]}
+    return HeldOut(evaluation, rows.table, rows.ids, fold), parts

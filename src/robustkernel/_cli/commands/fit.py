@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from robustkernel._cli.console import Console
-from robustkernel._cli.describing import audit_of, note_copies, settings_of, show_estimator
+from robustkernel._cli.describing import audit_of, note_copies, show_estimator
 from robustkernel._cli.fitting import fit_model
 from robustkernel._cli.flags import ColumnFlags, FileFlags, ModelFlags
 from robustkernel._cli.inputs import read_training
@@ -51,7 +51,7 @@ def run(
     )
     console.say("For an estimate of accuracy, run `robustkernel evaluate` on the same data.")
     console.say(f"Saved the model to {output}.")
-    parts = {"target": model.target, "audit": audit, "settings": settings_of(estimator)}
+    parts = {"target": model.target, "audit": audit, "fits": [model]}
     write_report(console, report, data, command="fit", **parts)
     console.result(
         {"model": output, "target": model.target, "rows": count, "n_suspects": suspects} | result

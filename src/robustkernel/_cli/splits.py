@@ -1,0 +1,26 @@
+"""The folds of `evaluate`, which keep groups and copies of a row together."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from robustkernel._base.fences import as_counts
+from robustkernel._search.copies import Copies, find_copies
+from robustkernel._search.folds import make_folds
+from robustkernel._solvers.targets import Targets
+
+Split = tuple[NDArray, NDArray]
+
+
+def copies_of(X: Any, weights: NDArray | None) -> Copies:
+    counts = np.ones(X.shape[0]) if weights is None else as_counts(weights)
+    return find_copies(X, counts, pairwise=X.ndim == 3)
+
+
+def split_rows(
+    y: NDArray, groups: NDArray | None, original: NDArray, folds: int, seed: int
+) -> list[Split]:
+    classes, codes = np.unique(y, return_inverse=True)
+    labels = Targets(codes, len(classes), np.ones(len(y)))
+    return make_folds(folds, None, labels, groups, seed, original=original).splits

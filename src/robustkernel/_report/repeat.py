@@ -1,0 +1,55 @@
+"""The settings that repeat a run."""
+
+import platform
+import shlex
+from collections.abc import Iterator
+from importlib.metadata import version
+from typing import Any
+
+from robustkernel import __version__
+from robustkernel._io.encoder import ColumnEncoder
+from robustkernel._io.table_model import TableModel
+from robustkernel._report import fitted
+from robustkernel._report.section import Run, Section
+
+# A TableModel scales the columns itself, and the classifier's views come from its own.
+_NO_SETTINGS = ("standardize", "views", "kernel_names", "verbose")
+
+
+def sections(run: Run) -> Iterator[Section]:
+    report = run.report
+    model = report.fits[0] if report.fits else None
+    libraries = {name: version(name) for name in ("numpy", "scipy", "scikit-learn", "pandas")}
+    values = {
+        "command_line": shlex.join(["robustkernel", *report.arguments]),
+        "settings": ({} if model is None else settings_of(model)) | dict(report.settings),
+        "python": model and _python(model),
+        "chosen": fitted.chosen_settings(run.model),
+        "versions": {"robustkernel": __version__, "Python": platform.python_version(), **libraries},
+    }
+    yield Section("settings", "Settings to repeat this run", values)
+
+
+def settings_of(model: TableModel) -> dict[str, object]:
+    """Those that were asked for, which the fitted classifier's own parameters are not."""
+    template = model.estimator if model.classifier is None else model.classifier
+    parameters = template.get_params(deep=False).items()
+    own = {name: value for name, value in parameters if name not in _NO_SETTINGS}
+    return {"classifier": type(template).__name__} | own
+
+
+def _python(model: TableModel) -> str | None:
+    if model.classifier is None or not isinstance(model.encoder, ColumnEncoder):
+        return None
+    return _call(model)
+
+
+def _call(value: Any) -> str:
+    """scikit-learn's `repr` would cut a view's columns short."""
+    if not hasattr(value, "get_params"):
+        return repr(value)
+    defaults = type(value)().get_params(deep=False)
+    parameters = value.get_params(deep=False).items()
+    given = {name: _call(own) for name, own in parameters if not isinstance(own, dict) or own}
+    changed = (f"{name}={own}" for name, own in given.items() if own != _call(defaults[name]))
+    return f"robustkernel.{type(value).__name__}({', '.join(changed)})"
