@@ -169,3 +169,22 @@ def test_the_table_model_takes_any_dataframe(frame, model):
     assert loaded.predict(odd).tolist() == frame["label"].tolist()
     with pytest.raises(ValueError, match="has 6 features, but TableModel is expecting 5"):
         loaded.predict(frame.to_numpy())
+
+
+def test_a_threshold_changes_the_predictions_and_their_reasons(run, refuse, frame, model):
+    frame.assign(a_1=np.linspace(1000, 1600, 60), a_2=np.linspace(0, 6, 60)).to_csv("new.csv")
+
+    def predict(flags=""):
+        run(f"predict model.rk new.csv -o out.csv --explain 1 {flags}")
+        return pd.read_csv("out.csv", keep_default_na=False, dtype={"prediction": str})
+
+    plain = predict()
+    least = plain["probability_None"][20]
+    moved = predict(f"--threshold none={least:.9f}")
+    assert (moved["prediction"] == "None").tolist() == (plain["probability_None"] >= least).tolist()
+    assert (plain["prediction"][20], moved["prediction"][20]) == ("007", "None")
+    assert plain["reason_1"][20].startswith("a_") and not moved["reason_1"][20].startswith("a_")
+    assert moved.filter(like="probability").equals(plain.filter(like="probability"))
+    assert "It has '007', 'None'" in refuse("predict model.rk new.csv --threshold 7=0.1")
+    for typed in ("0.1", "None=10", "None=nan", "None=10%"):
+        assert "such as yes=0.2" in refuse(f"predict model.rk new.csv --threshold {typed}")

@@ -115,6 +115,10 @@ def predict(
     explain: Annotated[
         int, Option(metavar="N", min=0, help="Add each row's N main reasons.", show_default=False)
     ] = 0,
+    threshold: Annotated[
+        list[str] | None,
+        Option(metavar="CLASS=P", help="Answer this class if its probability is at least P."),
+    ] = None,
     as_json: Json = False,
     files: FileFlags,
     device: Device = None,
@@ -128,8 +132,9 @@ def predict(
     Examples:
       robustkernel predict model.rk new.csv -o predictions.csv
       robustkernel predict model.rk new_mrna.csv new_protein.csv -o predictions.xlsx
+      robustkernel predict model.rk new.csv --threshold fraud=0.1
     """
-    _run("predict", as_json, model, data, output, id, files, device, scheduler, explain)
+    _run("predict", as_json, model, data, output, id, files, device, scheduler, explain, threshold)
 
 
 @app.command()

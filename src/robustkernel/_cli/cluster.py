@@ -18,6 +18,7 @@ from robustkernel._cli.fitting import fitting
 from robustkernel._cli.flags import ColumnFlags, FileFlags, ModelFlags
 from robustkernel._cli.inputs import read_options, roles_from
 from robustkernel._cli.predicting import Predicted, predict_table
+from robustkernel._cli.threshold import Threshold
 from robustkernel._io.classifiers import scaling_for
 from robustkernel._io.encoder import ColumnEncoder, Summary
 from robustkernel._io.encoding.scaling import Shapes
@@ -71,10 +72,11 @@ def predict(
     id_name: str | None,
     device: str | None,
     explain: int,
+    threshold: Threshold | None,
 ) -> Iterator[Predicted]:
     parts = _partitions(data, options, device)
     with _connect(address) as client:
-        shared = client.scatter(model, hash=False), id_name, explain
+        shared = client.scatter(model, hash=False), id_name, explain, threshold
         yield from _each(client, _predict, parts, *shared)
 
 
@@ -145,8 +147,8 @@ def _encode(part: Partition, plan: Plan, encoder: ColumnEncoder) -> NDArray:
     return encoder.transform(plan.select(part.read()).table)
 
 
-def _predict(part: Partition, model: TableModel, id_name: str | None, explain: int) -> Predicted:
-    return predict_table(part.read(), model, id_name, explain=explain)
+def _predict(part: Partition, model: TableModel, id_name: str | None, *asked: Any) -> Predicted:
+    return predict_table(part.read(), model, id_name, None, *asked)
 
 
 def _matrix(parts: list[Partition], plan: Plan, encoder: ColumnEncoder, sizes: list[int]) -> Any:

@@ -101,11 +101,11 @@ def _percent(share: float) -> str:
 
 
 def audit_of(rows: TrainingSet, estimator: Any) -> Audit:
-    id_name, more = rows.plan.roles.id, (rows.table, rows.groups)
+    id_name = rows.plan.roles.id
     if id_name is None:
-        return Audit(estimator, rows.y, rows.table.rows, "Row", *more)
+        return Audit(estimator, rows.y, rows.table.rows, groups=rows.groups)
     names = rows.table.columns[id_name].verbatim.texts.by_row()
-    return Audit(estimator, rows.y, names, id_name, *more)
+    return Audit(estimator, rows.y, names, id_name, rows.groups)
 
 
 def settings_of(estimator: Any) -> dict[str, object]:

@@ -10,6 +10,7 @@ from scipy import sparse
 
 from robustkernel._base.arrays import to_numpy
 from robustkernel._cli.fitting import to_device
+from robustkernel._cli.threshold import Threshold
 from robustkernel._io.audit import with_ids
 from robustkernel._io.column import Column
 from robustkernel._io.encoder import ColumnEncoder
@@ -31,6 +32,7 @@ def predict_table(
     id_name: str | None,
     device: str | None = None,
     explain: int = 0,
+    threshold: Threshold | None = None,
 ) -> Predicted:
     """`id_name` must be in the table; the model's own id is used only if it is there."""
     estimator, encoder = model.estimator, model.encoder
@@ -42,7 +44,8 @@ def predict_table(
         X = pd.DataFrame(to_numpy(X), columns=estimator.feature_names_in_)
     if hasattr(estimator, "predict_proba"):
         probabilities = to_numpy(estimator.predict_proba(X))
-        values = {"prediction": model.classes_[probabilities.argmax(axis=1)]}
+        chosen = threshold.decide(probabilities) if threshold else probabilities.argmax(axis=1)
+        values = {"prediction": model.classes_[chosen]}
         for label, column in zip(model.classes_, probabilities.T, strict=True):
             values[f"probability_{label}"] = column.astype(float).round(9)
     else:

@@ -5,9 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from robustkernel._io.encoder import ColumnEncoder
-from robustkernel._io.matrix_encoders import SparseEncoder
 from robustkernel._io.messages import counted
+from robustkernel._io.reasons import can_explain, column_names
 from robustkernel._io.table_model import TableModel
 from robustkernel._report.findings import Finding, percent
 from robustkernel._report.section import Run, Section
@@ -34,19 +33,13 @@ def sections(run: Run) -> Iterator[Section]:
 
 def importances_of(fits: Sequence[TableModel]) -> list[Importance]:
     """Largest first: one model's shares and spreads, or the mean and spread of several's shares."""
-    if not fits or not all(hasattr(fit.estimator, "feature_importances_") for fit in fits):
+    if not fits or not all(can_explain(fit.estimator) for fit in fits):
         return []
-    shares = [dict(zip(column_names(fit), _known(fit)[0], strict=False)) for fit in fits]
+    shares = [dict(zip(column_names(fit.encoder), _known(fit)[0], strict=False)) for fit in fits]
     names = list(dict.fromkeys(name for own in shares for name in own))
     table = np.array([[own.get(name, 0) for name in names] for own in shares])
     spreads = table.std(axis=0) if len(fits) > 1 else _known(fits[0])[1]
     return sorted(map(Importance, names, table.mean(axis=0), spreads), key=lambda c: -c.share)
-
-
-def column_names(model: TableModel) -> list[str]:
-    if isinstance(encoder := model.encoder, SparseEncoder):
-        return [f"index {index}" for index in encoder.indices]
-    return list(encoder.names) if isinstance(encoder, ColumnEncoder) else []
 
 
 def _known(model: TableModel) -> np.ndarray:

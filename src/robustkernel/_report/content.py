@@ -8,7 +8,6 @@ from typing import Any, Literal
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from robustkernel._io.table import Table
 from robustkernel._io.table_model import TableModel
 from robustkernel._report.scores import Scores, score
 
@@ -41,7 +40,6 @@ class Audit:
     labels: ArrayLike
     row_names: ArrayLike
     row_title: str = "Row"
-    table: Table | None = None  # the rows themselves, unless they are on a cluster
     groups: ArrayLike | None = None
 
 

@@ -3,15 +3,11 @@
 from contextlib import suppress
 from typing import NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
-from robustkernel._io.encoder import ColumnEncoder
 from robustkernel._io.messages import InputError
+from robustkernel._io.reasons import Reason, top_reasons
 from robustkernel._io.table import Table
 from robustkernel._io.table_model import TableModel
-from robustkernel._report.columns import column_names, importances_of
-from robustkernel._report.content import Audit
+from robustkernel._report.columns import importances_of
 
 # These keep the page small enough to send. The review sheet has every row and value.
 MAX_ROWS, MAX_VALUES, MAX_CHARACTERS = 100, 30, 400
@@ -19,39 +15,26 @@ REASONS = 3
 
 
 class Evidence(NamedTuple):
-    reasons: list[tuple[str, float]]  # each with its part in the suggestion's lead over the label
+    reasons: list[Reason]  # with their parts in the suggestion's lead over the label
     values: dict[str, str]
 
 
-def evidence_for(model: TableModel, audit: Audit) -> list[Evidence]:
-    """For the worst suspects. Only columns that the model uses are shown, as a page is shared."""
-    estimator = audit.estimator
+def evidence_for(model: TableModel) -> list[Evidence]:
+    """For the worst suspects. A page is shared, so it shows only columns that the model uses."""
+    estimator, material, labelled = model.estimator, model._material, model._labelled
     worst = estimator.suspects_[:MAX_ROWS]
-    if audit.table is None or not len(worst) or not (columns := importances_of([model])):
+    if not (material and labelled and len(worst) and (columns := importances_of([model]))):
         return []
-    table = audit.table.take(worst)
-    labels = estimator.suggested_labels_[worst], np.asarray(audit.labels)[worst]
-    reasons = _reasons(model, table, *(estimator.classes_.searchsorted(each) for each in labels))
+    table, given = material.labelled.take(worst), labelled.codes[worst]
+    suggested = estimator.classes_.searchsorted(estimator.suggested_labels_[worst])
+    reasons: dict[int, list[Reason]] = {}
+    for judge, own in material.held_out.models(estimator, worst):
+        rows = table.take(own)
+        found = top_reasons(judge, model.encoder, rows, REASONS, suggested[own], given[own])
+        reasons |= zip(own.tolist(), found, strict=True)
     shown = {column.name for column in columns[:MAX_VALUES]}
     values = _values(table, [name for name in table.columns if name in shown])
-    return list(map(Evidence, reasons, values))
-
-
-def _reasons(
-    model: TableModel, table: Table, suggested: NDArray, given: NDArray
-) -> list[list[tuple[str, float]]]:
-    encoder, names, rows = model.encoder, column_names(model), np.arange(len(table))
-    sources = encoder.sources if isinstance(encoder, ColumnEncoder) else None
-    parts = model.estimator._explain(encoder.transform(table), sources)
-    if parts.ndim == 2:
-        parts = np.stack([np.zeros_like(parts), parts], axis=2)
-    found = []
-    for row, leads in enumerate(parts[rows, :, suggested] - parts[rows, :, given]):
-        best = {names[at]: leads[at] for at in np.argsort(-leads)[:REASONS] if leads[at] > 0}
-        (values,) = _values(table.take(rows[[row]]), [n for n in best if n in table.columns])
-        texts = (f"{name} = {values[name][:40]}" if name in values else name for name in best)
-        found.append(list(zip(texts, best.values(), strict=True)))
-    return found
+    return [Evidence(reasons[row], own) for row, own in enumerate(values)]
 
 
 def _values(table: Table, names: list[str]) -> list[dict[str, str]]:

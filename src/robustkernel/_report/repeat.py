@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from importlib.metadata import version
 from typing import Any
 
+from sklearn.base import ClassifierMixin
+
 from robustkernel import __version__
 from robustkernel._io.encoder import ColumnEncoder
 from robustkernel._io.table_model import TableModel
@@ -23,7 +25,7 @@ def sections(run: Run) -> Iterator[Section]:
     values = {
         "command_line": shlex.join(["robustkernel", *report.arguments]),
         "settings": ({} if model is None else settings_of(model)) | dict(report.settings),
-        "python": model and _python(model),
+        "python": _python(model) if model is not None and report.model is None else None,
         "chosen": fitted.chosen_settings(run.model),
         "versions": {"robustkernel": __version__, "Python": platform.python_version(), **libraries},
     }
@@ -46,7 +48,7 @@ def _python(model: TableModel) -> str | None:
 
 def _call(value: Any) -> str:
     """scikit-learn's `repr` would cut a view's columns short."""
-    if not hasattr(value, "get_params"):
+    if not isinstance(value, ClassifierMixin):
         return repr(value)
     defaults = type(value)().get_params(deep=False)
     parameters = value.get_params(deep=False).items()

@@ -25,7 +25,7 @@ def labels(run: Run) -> Iterator[Section]:
     audit, fits = run.report.audit, run.report.fits
     if audit and run.has_signal:
         check = fitted.check_labels(audit)
-        values = {"check": check, "evidence": evidence_for(fits[0], audit) if fits else []}
+        values = {"check": check, "evidence": evidence_for(fits[0]) if fits else []}
         yield Section("suspects", "Suspect labels", values, list(findings.about_labels(check)))
         yield Section("flips", "Flip rates", {"check": check})
 

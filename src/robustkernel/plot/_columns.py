@@ -5,6 +5,7 @@ from typing import Any
 from sklearn.pipeline import Pipeline
 
 from robustkernel._io.matrix_encoders import SparseEncoder
+from robustkernel._io.reasons import column_names
 from robustkernel._io.table_model import TableModel
 from robustkernel.plot._display import fitted_with
 
@@ -26,7 +27,7 @@ def explainer(model: Any, X: Any = None) -> tuple[Any, list[str], Any]:
             model = getattr(model, "best_estimator_", None) or model.estimator
     count = len(model.feature_importances_)
     if isinstance(encoder := getattr(model, "encoder_", None), SparseEncoder):
-        names = [f"index {index}" for index in encoder.indices]
+        names = column_names(encoder)
     elif names is None and isinstance(model, TableModel):
         names = [name for name in model.columns_ if name != model.target_]
     names = getattr(model, "feature_names_in_", names)

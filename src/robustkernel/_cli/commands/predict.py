@@ -14,6 +14,7 @@ from robustkernel._cli.flags import FileFlags
 from robustkernel._cli.inputs import load_table_model, read_files, read_options
 from robustkernel._cli.outputs import check_outputs
 from robustkernel._cli.predicting import Predicted, predict_table
+from robustkernel._cli.threshold import Threshold
 from robustkernel._io.encoder import ColumnEncoder
 from robustkernel._io.messages import InputError, counted, listed, log, warn
 from robustkernel._io.reading import read_parts
@@ -35,6 +36,7 @@ def run(
     device: str | None,
     scheduler: str | None,
     explain: int,
+    thresholds: list[str] | None,
 ) -> None:
     if output == Path("-"):
         output = None
@@ -51,17 +53,18 @@ def run(
             f"{model_path} cannot give reasons: its kernel is precomputed, it is not a tuned "
             "model, or it was saved before this feature. Leave out --explain, or fit it again."
         )
+    asked = explain, Threshold.parse(thresholds, model)
     options = replace(read_options(files, model), id=id_name or model._id)
     if scheduler is not None:
         from robustkernel._cli import cluster
 
-        parts = cluster.predict(scheduler, data, options, model, id_name, device, explain)
+        parts = cluster.predict(scheduler, data, options, model, id_name, device, *asked)
     elif len(data) == 1:
         tables = read_parts(data[0], options)
-        parts = (predict_table(table, model, id_name, device, explain) for table in tables)
+        parts = (predict_table(table, model, id_name, device, *asked) for table in tables)
     else:
         table, _ = read_files(data, options, options.id, [], list(model.views_))
-        parts = iter([predict_table(table, model, id_name, device, explain)])
+        parts = iter([predict_table(table, model, id_name, device, *asked)])
     counts: Counter[object] = Counter(dict.fromkeys(model.classes_.tolist(), 0))
     if output is None:
         _print(_frames(parts, counts, model))
