@@ -7,7 +7,7 @@ from robustkernel._cli.console import Console
 from robustkernel._io.messages import counted, quoted
 from robustkernel._report.findings import about_peers
 from robustkernel._report.forecast import Forecast
-from robustkernel._report.scores import TITLES, Scores, show
+from robustkernel._report.scores import TITLES, Scores, show, show_interval
 
 
 def show_comparison(console: Console, scores: Scores) -> dict[str, Any]:
@@ -18,8 +18,7 @@ def show_comparison(console: Console, scores: Scores) -> dict[str, Any]:
         return [name, *(show(key, values.get(key, float("nan"))) for key in ours)]
 
     intervals = [
-        (TITLES[key], show(key, value), f"{show(key, low)} to {show(key, high)}")
-        for key, (value, low, high) in ours.items()
+        (TITLES[key], show(key, each.value), show_interval(key, each)) for key, each in ours.items()
     ]
     console.table(["Score", "Value", "95% interval"], intervals, "lrr")
     rows = [

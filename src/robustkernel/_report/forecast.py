@@ -47,17 +47,18 @@ class Forecast:
     @cached_property
     def ranked(self) -> "Forecast":
         """Of two classes, the rarer alone. Of more, all."""
-        if len(self.classes) > 2:
+        if len(self.classes) != 2:
             return self
         sizes = self.truth.sum(axis=0)
-        rarer = [0 if 0 < sizes[0] < sizes[1] or not sizes[1] else 1]
+        rarer = [0 if sizes[0] < sizes[1] else 1]
         return Forecast(
             [self.classes[rarer[0]]], self.truth[:, rarer], self.probabilities[:, rarer]
         )
 
     @property
     def positive_class(self) -> str | None:
-        return self.ranked.classes[0] if len(self.classes) == 2 else None
+        has_both = len(self.classes) == 2 and self.truth.any(axis=0).all()
+        return self.ranked.classes[0] if has_both else None
 
     @property
     def claims(self) -> Claims:

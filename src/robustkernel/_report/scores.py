@@ -118,6 +118,11 @@ def show(name: str, value: float) -> str:
     return f"{value:.1%}" if name == "accuracy" else f"{value:.3f}"
 
 
+def show_interval(name: str, estimate: Estimate) -> str:
+    ends = show(name, estimate.low), show(name, estimate.high)
+    return "-" if np.isnan(estimate.low) else " to ".join(ends)
+
+
 def count_pairs(rows: NDArray, columns: NDArray) -> Grid:
     """Count how often each label in `rows` meets each label in `columns`."""
     codes, classes = pd.factorize(np.concatenate([rows, columns], dtype=object))

@@ -4,13 +4,14 @@ from collections.abc import Iterator
 
 from robustkernel._report import findings, fitted
 from robustkernel._report.evidence import evidence_for
-from robustkernel._report.scores import TITLES, show
+from robustkernel._report.scores import TITLES, show, show_interval
 from robustkernel._report.section import Run, Section
 
 
 def comparison(run: Run) -> Iterator[Section]:
     if evaluation := run.report.evaluation:
-        values = {"scores": evaluation.scores, "titles": TITLES, "show": show}
+        formats = {"titles": TITLES, "show": show, "show_interval": show_interval}
+        values = {"scores": evaluation.scores, **formats}
         found = list(findings.about_accuracy(evaluation.scores, evaluation.method))
         yield Section("comparison", "Scores", values, found)
 
