@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy import sparse
 
 from robustkernel._base.arrays import to_numpy
 from robustkernel._cli.console import Console
@@ -95,9 +96,19 @@ def _trial(
     model = fit_model(train, flags, quiet=True)
     X_test = model.encoder.transform(test)
     probabilities = to_numpy(model.estimator.predict_proba(to_device(X_test, flags.device)))
-    task = Task(train, train.encode(scaling_for(model.classifier)).X, X_test, flags, seed)
+    X = train.encode(scaling_for(model.classifier)).X
+    task = Task(train, _zero_filled(X), _zero_filled(X_test), flags, seed)
     theirs = {name: peer(task) for name, peer in peers.items()}
     return Trial(model, split[1], flipped, Answers.likeliest(model.classes_, probabilities), theirs)
+
+
+def _zero_filled(X: Any) -> Any:
+    """The peers take no NaN. Zero is a number's mean, no category and no word."""
+    if not sparse.issparse(X):
+        return np.nan_to_num(X) if np.isnan(X).any() else X
+    X = X.copy()
+    X.data = np.nan_to_num(X.data)
+    return X
 
 
 def _pooled(parts: list[Answers], order: NDArray) -> Answers:
