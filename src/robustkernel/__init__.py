@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 __all__ = [
+    "CrowdClassifier",
     "Kernel",
     "MKLClassifier",
     "MKLClassifierCV",
@@ -27,12 +28,14 @@ if TYPE_CHECKING:
     from robustkernel._estimators.mkl_cv import MKLClassifierCV
     from robustkernel._estimators.svc import RobustSVC
     from robustkernel._estimators.svc_cv import RobustSVCCV
+    from robustkernel._io.crowd.classifier import CrowdClassifier
     from robustkernel._io.model_file import load, save
     from robustkernel._io.table_model import TableModel
     from robustkernel._kernels.spec import Kernel
 
 # Imported on first use, so that `robustkernel --help` does not wait for scikit-learn.
 _HOMES = {
+    "CrowdClassifier": "_io.crowd.classifier",
     "Kernel": "_kernels.spec",
     "MKLClassifier": "_estimators.mkl",
     "MKLClassifierCV": "_estimators.mkl_cv",

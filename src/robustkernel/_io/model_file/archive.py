@@ -45,7 +45,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
 
     Parameters
     ----------
-    model : RobustSVC, RobustSVCCV, MKLClassifier, MKLClassifierCV or TableModel
+    model : RobustSVC, RobustSVCCV, MKLClassifier, MKLClassifierCV, TableModel or CrowdClassifier
         Tensors are saved as NumPy arrays. Of a splitter, a scorer or a random generator,
         which prediction does not need, only a description is saved.
     path : str or path-like
@@ -92,7 +92,7 @@ def load(path: str | os.PathLike[str]) -> Any:
 
     Returns
     -------
-    model : RobustSVC, RobustSVCCV, MKLClassifier, MKLClassifierCV or TableModel
+    model : RobustSVC, RobustSVCCV, MKLClassifier, MKLClassifierCV, TableModel or CrowdClassifier
         A model of the class that was saved, with the same predictions.
 
     Raises

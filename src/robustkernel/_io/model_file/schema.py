@@ -19,6 +19,7 @@ from robustkernel._estimators.mkl import MKLClassifier
 from robustkernel._estimators.mkl_cv import MKLClassifierCV
 from robustkernel._estimators.svc import RobustSVC
 from robustkernel._estimators.svc_cv import RobustSVCCV
+from robustkernel._io.model_file.crowd_schema import CROWD_MODELS
 from robustkernel._io.model_file.record import UNSET, Field, NotSaved, Parts, Record
 from robustkernel._io.model_file.table_schema import ENCODERS, TABLE_MODELS
 from robustkernel._kernels.bank import ViewKernel
@@ -115,6 +116,7 @@ MODELS = {
         view_weight_spreads=Field(dict, "view_weights_std_"),
     ),
     **TABLE_MODELS,
+    **CROWD_MODELS,
 }
 
 _FUNCTIONS = {

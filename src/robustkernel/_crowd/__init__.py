@@ -1,0 +1,1 @@
+"""From several annotators' votes to true classes and error rates. It knows no classifier."""

@@ -1,0 +1,1 @@
+"""Votes from files and frames, and the estimator that learns from them."""
