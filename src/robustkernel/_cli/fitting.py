@@ -3,12 +3,16 @@
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from typing import Any
+
+from sklearn.base import clone
 
 import robustkernel
 from robustkernel._cli.flags import ModelFlags
 from robustkernel._estimators.verdicts import CopiesWarning
+from robustkernel._io.crowd.classifier import CrowdClassifier
 from robustkernel._io.matrix_encoders import StackEncoder
 from robustkernel._io.messages import InputError, quoted
 from robustkernel._io.table_model import TableModel
@@ -19,8 +23,21 @@ def fit_model(
     rows: TrainingSet, flags: ModelFlags, *, verbose: bool = False, quiet: bool = False
 ) -> TableModel:
     """A `quiet` fit does not say what it did with the columns."""
+    return fit_with_crowd(rows, flags, verbose=verbose, quiet=quiet)[0]
+
+
+def fit_with_crowd(
+    rows: TrainingSet, flags: ModelFlags, *, verbose: bool = False, quiet: bool = False
+) -> tuple[TableModel, CrowdClassifier | None]:
+    """Also return the `CrowdClassifier` that holds the model, if the rows have votes."""
     with fitting(rows.plan, rows.stack, flags, verbose) as model:
-        return model._fit_rows(rows, partial(to_device, device=flags.device), quiet=quiet)
+        fit = partial(model._fit_rows, place=partial(to_device, device=flags.device), quiet=quiet)
+        if rows.votes is None:
+            return fit(rows), None
+        crowd = CrowdClassifier()._fit_votes(
+            rows.votes, lambda y, weights: fit(replace(rows, y=y, weights=weights))
+        )
+    return model, crowd.set_params(classifier=clone(model))
 
 
 @contextmanager

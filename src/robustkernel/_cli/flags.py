@@ -36,6 +36,12 @@ class ColumnFlags:
         str | None, _flag("--target", "-t", metavar="COL", help="Column of labels.")
     ] = None
     id: Id = None
+    votes: Annotated[
+        list[str] | None, _flag(metavar="GLOB", help="Columns of votes, one per annotator.")
+    ] = None
+    annotator: Annotated[
+        str | None, _flag(metavar="COL", help="Who voted, with a row per vote. Needs --id.")
+    ] = None
     drop: Annotated[
         list[str] | None, _flag(metavar="GLOB", help="Columns to leave out. Repeatable.")
     ] = None

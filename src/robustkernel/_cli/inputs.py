@@ -11,7 +11,10 @@ import numpy as np
 from robustkernel._cli.console import Console
 from robustkernel._cli.fitting import is_precomputed
 from robustkernel._cli.flags import ColumnFlags, FileFlags, ModelFlags
+from robustkernel._cli.votes import check_vote_flags, votes_in_columns, votes_in_rows
 from robustkernel._io.column import Column
+from robustkernel._io.crowd.classifier import CrowdClassifier
+from robustkernel._io.crowd.training import prepare_votes
 from robustkernel._io.encoder import ColumnEncoder
 from robustkernel._io.encoding.numbers import NumberEncoder
 from robustkernel._io.formats.options import ReadOptions
@@ -97,6 +100,9 @@ def read_training(
     files: FileFlags,
     settings: ModelFlags,
 ) -> TrainingSet:
+    if columns.votes or columns.annotator:
+        with console.working("Reading"):
+            return _read_crowd(paths, columns, files, settings)
     shared = [columns.target, columns.groups, columns.weight]
     with console.working("Reading"):
         table, views = read_files(paths, read_options(files), columns.id, shared)
@@ -104,6 +110,22 @@ def read_training(
     precomputed = is_precomputed(settings)
     sheets = read_sheets(columns.corrections, files.encoding)
     return prepare(table, replace(roles_from(columns), precomputed=precomputed), views, sheets)
+
+
+def _read_crowd(
+    paths: Sequence[Path], columns: ColumnFlags, files: FileFlags, settings: ModelFlags
+) -> TrainingSet:
+    check_vote_flags(columns)
+    roles = replace(roles_from(columns), precomputed=is_precomputed(settings))
+    options = read_options(files)
+    if columns.annotator:
+        table, views, votes, roles = votes_in_rows(paths, options, columns.annotator, roles)
+    else:
+        table, views = read_files(paths, options, columns.id, [columns.target, columns.groups])
+        votes, roles = votes_in_columns(table, columns.votes or (), roles)
+    log.info(f"Read {counted(len(table), 'row')} from {table.source}.")
+    sheets = read_sheets(columns.corrections, files.encoding)
+    return prepare_votes(table, votes, roles, views, sheets)
 
 
 def review_test_rows(
@@ -120,6 +142,8 @@ def review_test_rows(
 def load_table_model(path: Path) -> TableModel:
     """An estimator that was saved from Python takes its columns just as they are."""
     model: Any = load(path)
+    if isinstance(model, CrowdClassifier):
+        model = model.estimator_
     if isinstance(model, TableModel):
         return model
     if not hasattr(model, "feature_names_in_"):

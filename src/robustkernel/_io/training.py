@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from robustkernel._base.fences import as_counts
+from robustkernel._crowd.votes import Votes
 from robustkernel._io import views as grouping
 from robustkernel._io.cells import GAPS
 from robustkernel._io.column import Column
@@ -136,6 +137,7 @@ class TrainingSet:
     stack: StackEncoder | None
     review: Review | None = None
     trusted: NDArray | None = None
+    votes: Votes | None = None  # if there are any, `y` is their weighted majority
 
     def take(self, positions: NDArray) -> Self:
         table = self.table.take(positions, among=positions)
@@ -143,7 +145,8 @@ class TrainingSet:
         stack = self.stack and StackEncoder(len(self.y), positions, table.kernel_names)
         y, trusted = self.y[positions], None if self.trusted is None else self.trusted[positions]
         rows = replace(self, table=table, y=y, weights=weights, groups=groups, stack=stack)
-        return replace(rows, review=None, trusted=trusted)
+        votes = self.votes and self.votes.take(positions)
+        return replace(rows, review=None, trusted=trusted, votes=votes)
 
     def under(self, review: Review, trusted: NDArray | bool = False) -> Self:
         """Trust the rows that have a verdict, and those of the whole table that are `trusted`."""

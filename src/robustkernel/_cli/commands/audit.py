@@ -6,8 +6,9 @@ from pathlib import Path
 import pandas as pd
 
 from robustkernel._cli.console import Console
+from robustkernel._cli.crowd import show_annotators, show_consensus
 from robustkernel._cli.describing import audit_of, note_copies, show_estimator
-from robustkernel._cli.fitting import fit_model
+from robustkernel._cli.fitting import fit_with_crowd
 from robustkernel._cli.flags import ColumnFlags, FileFlags, ModelFlags, SheetFlags
 from robustkernel._cli.inputs import read_training
 from robustkernel._cli.outputs import check_outputs, write_report
@@ -37,8 +38,16 @@ def run(
         raise InputError(f"--unlabelled has nothing to rank: {rows.table.source} lacks no label.")
     if wanted.corrected is not None:
         _write_copy(console, wanted.corrected, data, files, rows)
-    model = fit_model(rows, settings, verbose=console.shows_progress)
+    model, crowd = fit_with_crowd(rows, settings, verbose=console.shows_progress)
     estimator = model.estimator
+    if crowd is not None and not wanted.unlabelled:
+        note_copies(estimator._n_copies)
+        result = show_estimator(console, estimator) | show_annotators(console, crowd)
+        result |= show_consensus(console, crowd, rows, wanted.top, output)
+        parts = {"audit": audit_of(rows, estimator), "settings": settings_of(estimator)}
+        write_report(console, report, data, command="audit", target=rows.plan.target, **parts)
+        console.result({"target": rows.plan.target, "rows": len(rows.y)} | result)
+        return
     with console.working("Finding the reasons"):
         sheet = model.audit(sys.maxsize if wanted.all else wanted.top, unlabelled=wanted.unlabelled)
     if output is not None:
@@ -66,6 +75,8 @@ def _check_flags(
 ) -> None:
     if wanted.all and wanted.top is not None:
         raise InputError("Use either --top or --all.")
+    if wanted.corrected is not None and (columns.votes or columns.annotator):
+        raise InputError("--corrected rewrites labels, not votes. -o writes the consensus.")
     if wanted.corrected is not None and not columns.corrections:
         raise InputError("--corrected applies the verdicts in a sheet: add --corrections FILE.")
     check_outputs([*data, *(columns.corrections or ())], output, report, wanted.corrected)

@@ -154,7 +154,11 @@ def _nest(
 ) -> tuple[HeldOut, dict[str, Any]]:
     if not 0 <= noise < 1:
         raise InputError(f"--noise is a share below 1, such as 0.2 for 20%, not {noise:g}.")
+    if noise and (columns.votes or columns.annotator):
+        raise InputError("--noise flips labels, not votes. Leave it out.")
     rows = read_training(console, paths, columns, files, settings)
+    if rows.votes is not None:
+        log.info("The label of a held-out row is the weighted majority of its votes.")
     encoded = rows.encode()
     for note in encoded.notes:
         log.info(note)

@@ -4,8 +4,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from robustkernel._cli.console import Console
+from robustkernel._cli.crowd import show_annotators
 from robustkernel._cli.describing import audit_of, note_copies, show_estimator
-from robustkernel._cli.fitting import fit_model
+from robustkernel._cli.fitting import fit_with_crowd
 from robustkernel._cli.flags import ColumnFlags, FileFlags, ModelFlags
 from robustkernel._cli.inputs import read_training
 from robustkernel._cli.outputs import check_outputs, write_report
@@ -31,9 +32,12 @@ def run(
             "--corrections needs the whole table in one process. Leave out --scheduler, or fit "
             "the copy that `audit --corrected` writes."
         )
+    if scheduler is not None and (columns.votes or columns.annotator):
+        raise InputError("Votes need the whole table in one process. Leave out --scheduler.")
+    crowd = None
     if scheduler is None:
         rows = read_training(console, data, columns, files, settings)
-        model = fit_model(rows, settings, verbose=console.shows_progress)
+        model, crowd = fit_with_crowd(rows, settings, verbose=console.shows_progress)
         audit = audit_of(rows, model.estimator)
     else:
         from robustkernel._cli import cluster
@@ -41,10 +45,10 @@ def run(
         model, audit = cluster.fit(console, scheduler, data, columns, files, settings)
     # Ids may be people's names, and no command needs them from the file.
     model._labelled = model._labelled and replace(model._labelled, ids=None)
-    save(model, output)
+    save(crowd or model, output)
     estimator = model.estimator
     note_copies(estimator._n_copies)
-    result = show_estimator(console, estimator)
+    result = show_estimator(console, estimator) | show_annotators(console, crowd)
     count, suspects = len(estimator.label_quality_), len(estimator.suspects_)
     console.say(
         f"Labels that look wrong: {suspects:,} of {count:,}. `robustkernel audit` lists them."

@@ -4,7 +4,9 @@ from pathlib import Path
 from typing import Any
 
 from robustkernel._cli.console import Console
+from robustkernel._cli.crowd import show_annotators
 from robustkernel._cli.describing import settings_of, show_estimator, show_importances
+from robustkernel._io.crowd.classifier import CrowdClassifier
 from robustkernel._io.encoder import ColumnEncoder
 from robustkernel._io.encoding.categories import CategoryEncoder
 from robustkernel._io.encoding.dates import DateEncoder
@@ -23,12 +25,15 @@ _KINDS: dict[str, Any] = {
 
 
 def run(console: Console, path: Path) -> None:
-    model = load(path)
+    model, crowd = load(path), None
+    if isinstance(model, CrowdClassifier):
+        model, crowd = model.estimator_, model
     estimator = getattr(model, "estimator", model)
     result = show_estimator(console, estimator)
     if isinstance(model, TableModel):
         result |= _show_columns(console, model)
     result |= show_importances(console, model)
+    result |= show_annotators(console, crowd)
     if hasattr(estimator, "suspects_"):
         count, suspects = len(estimator.label_quality_), len(estimator.suspects_)
         console.say(f"Fitted on {counted(count, 'row')}; {suspects:,} of their labels look wrong.")

@@ -52,8 +52,8 @@ def _cells(votes: Any) -> tuple[NDArray, NDArray]:
     cells = np.asarray(to_numpy(votes), dtype=None if hasattr(votes, "dtype") else object)
     if cells.ndim != 2:
         raise InputError(
-            f"votes must be rows by annotators, with NaN or None for no vote; got shape "
-            f"{cells.shape}. For one label per row and no annotators, use RobustSVCCV or TableModel."
+            f"votes must be rows by annotators, not of shape {cells.shape}. For one label per row "
+            "and no annotators, use RobustSVCCV or TableModel."
         )
     return cells, np.arange(cells.shape[1])
 

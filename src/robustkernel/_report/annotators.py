@@ -1,0 +1,55 @@
+"""What is shown of each annotator, on the page and in the terminal."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from robustkernel._io.crowd.classifier import CrowdClassifier
+from robustkernel._report.grid import Cell, Grid, class_order
+
+_ONE_CLASS_VOTES = 10  # fewer may well all be for one class
+
+
+class Annotator(NamedTuple):
+    name: str
+    votes: int
+    accuracy: float
+    interval: tuple[float, float]
+    confusion: Grid
+    only_class: str | None  # if they have never given another
+    mix_up: Cell | None  # the one that costs most votes, if it costs at least one
+
+    @property
+    def remark(self) -> str:
+        if self.only_class is not None:
+            return f"always {self.only_class}"
+        return f"{self.mix_up.column} for {self.mix_up.row}" if self.mix_up else ""
+
+
+def annotators_of(model: CrowdClassifier) -> list[Annotator]:
+    """Return those who voted, the least accurate first."""
+    order = class_order(model.classes_)
+    names, shares = (
+        list(map(str, model.classes_[order])),
+        model.consensus_proba_.mean(axis=0)[order],
+    )
+    found = []
+    for at in np.flatnonzero(model.annotator_votes_.any(axis=1)):
+        given, confusion = model.annotator_votes_[at, order], model.annotator_confusion_[at]
+        confusion, count = confusion[np.ix_(order, order)], int(given.sum())
+        worst = Grid(names, count * shares[:, None] * confusion).largest_mix_ups(1)[0]
+        low, high = model.annotator_accuracy_interval_[at].tolist()
+        found.append(
+            Annotator(
+                name=str(model.annotators_[at]),
+                votes=count,
+                accuracy=float(model.annotator_accuracy_[at]),
+                interval=(low, high),
+                confusion=Grid(names, confusion),
+                only_class=names[given.argmax()]
+                if given.max() == count >= _ONE_CLASS_VOTES
+                else None,
+                mix_up=worst if worst.value >= 1 else None,
+            )
+        )
+    return sorted(found, key=lambda each: each.accuracy)
