@@ -37,6 +37,11 @@ def fit_with_crowd(
         crowd = CrowdClassifier()._fit_votes(
             rows.votes, lambda y, weights: fit(replace(rows, y=y, weights=weights))
         )
+    # In Python, the frame holds neither the votes nor a label.
+    absent = {rows.plan.target, *rows.votes.names}
+    for role in ("drop", "categorical"):
+        names = [name for name in getattr(model, role) or () if name not in absent]
+        model.set_params(**{role: names or None})
     return model, crowd.set_params(classifier=clone(model))
 
 

@@ -43,10 +43,8 @@ def votes_in_columns(table: Table, globs: Sequence[str], roles: Roles) -> tuple[
         raise InputError("--drop leaves out every column of --votes. Votes are never features.")
     if roles.target:
         log.info(f"The votes take the place of {quoted(roles.target)}, which is not used.")
-    exact = any(
-        name in names for glob in roles.categorical for name in table.glob(glob, "--categorical")
-    )
-    votes = from_columns(table, names, ",".join(globs), exact)
+    typed = {name for glob in roles.categorical for name in table.glob(glob, "--categorical")}
+    votes = from_columns(table, names, ",".join(globs), exact=not typed.isdisjoint(names))
     return votes, replace(roles, drop=[*roles.drop, *names])
 
 

@@ -1,4 +1,4 @@
-"""The true classes and the annotators' confusions, each estimated from the other in turn."""
+"""The rows' classes and the annotators' confusions, each estimated from the other in turn."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -16,19 +16,33 @@ _TOLERANCE, _MAX_ROUNDS = 1e-3, 100
 
 
 @dataclass(frozen=True, eq=False)
-class Consensus:
+class Crowd:
+    """What the annotators see, and how they vote on it."""
+
     beliefs: Beliefs
-    likelihoods: np.ndarray  # (rows, classes): P(a row's votes | true class), scaled to sum to 1
-    confusions: np.ndarray  # (annotators, true class, vote)
+    likelihoods: np.ndarray  # (rows, classes): P(a row's votes | class), scaled to sum to 1
+    confusions: np.ndarray  # (annotators, class, vote)
     log_likelihood: float  # of each row's votes, under counts that leave them out
 
-    @property
-    def truth(self) -> np.ndarray:
-        return self.beliefs.truth
+
+@dataclass(frozen=True, eq=False)
+class Consensus:
+    """As `crowd`, but of the true classes, which differ where a row deceives every annotator."""
+
+    truth: np.ndarray  # (rows, classes)
+    confusions: np.ndarray
+    crowd: Crowd
 
 
 def find_consensus(votes: Votes, prior: Prior) -> Consensus:
     """Combine the votes with a `prior` whose scores have not seen them, and fit that prior."""
+    crowd = fit_crowd(votes, prior)
+    truth = np.where(votes.known[:, None] < 0, prior.posterior(crowd.likelihoods), votes.possible())
+    return Consensus(truth, prior.appearances() @ crowd.confusions, crowd)
+
+
+def fit_crowd(votes: Votes, prior: Prior) -> Crowd:
+    """Loosen the annotators' styles for as long as that predicts their votes better."""
     # Classes stay equally likely until it is clear who guesses. Otherwise an annotator who always
     # gives one class would pass for an expert on rows that nearly all belong to it.
     start = _settle(votes, first_beliefs(votes), _STRENGTHS[0], np.ones_like)
@@ -38,19 +52,17 @@ def find_consensus(votes: Votes, prior: Prior) -> Consensus:
         if freer.log_likelihood < best.log_likelihood + _LEAST_GAIN:
             break
         best = freer
-    prior.fit(best.likelihoods)
     return best
 
 
 def _settle(
     votes: Votes, beliefs: Beliefs, strength: float, prior: Callable[[np.ndarray], np.ndarray]
-) -> Consensus:
+) -> Crowd:
     """Alternate until no row's probabilities move by more than the tolerance."""
     ruled_out = np.where(votes.possible(), 0, -np.inf)
     for _ in range(_MAX_ROUNDS):
         annotators = Annotators(votes, beliefs)
-        logs = sums(votes.rows, np.log(annotators.likelihoods(strength)), votes.n_rows)
-        logs += ruled_out
+        logs = sums(votes.rows, np.log(annotators.likelihoods(strength)), votes.n_rows) + ruled_out
         likelihoods = softmax(logs, axis=1)
         logs += np.log(prior(likelihoods))
         truth, before = softmax(logs, axis=1), beliefs.truth
@@ -58,4 +70,4 @@ def _settle(
         if np.abs(truth - before).max() < _TOLERANCE:
             break
     confusions = annotators.confusions(strength)
-    return Consensus(beliefs, likelihoods, confusions, logsumexp(logs, axis=1).sum())
+    return Crowd(beliefs, likelihoods, confusions, logsumexp(logs, axis=1).sum())

@@ -4,10 +4,9 @@ import numpy as np
 from scipy.special import entr, softmax
 from sklearn.utils import gen_batches
 
-from robustkernel._crowd.consensus import Consensus
+from robustkernel._crowd.consensus import Consensus, Crowd
 from robustkernel._crowd.votes import Votes, sums
 
-_IMAGINED_VOTES = 2.0  # of the crowd's accuracy, so that two lucky votes do not top a ranking
 # Even steps of the angle are Jeffreys' prior on an accuracy.
 _EDGES = np.sin(np.linspace(0, np.pi / 2, 501)) ** 2
 
@@ -16,7 +15,7 @@ def accuracies(votes: Votes, consensus: Consensus) -> tuple[np.ndarray, np.ndarr
     """Return each annotator's share of right votes, and its 95% interval: NaN without votes."""
     right, n = consensus.truth[votes.rows, votes.codes], len(votes.names)
     counts, found = np.bincount(votes.annotators, None, n), np.bincount(votes.annotators, right, n)
-    accuracy = (found + _IMAGINED_VOTES * right.mean()) / (counts + _IMAGINED_VOTES)
+    accuracy = found / np.maximum(counts, 1)
     low, high = _intervals(votes, consensus, right).T
     interval = np.column_stack([np.minimum(low, accuracy), np.maximum(high, accuracy)])
     accuracy[counts == 0] = interval[counts == 0] = np.nan
@@ -39,9 +38,9 @@ def _intervals(votes: Votes, consensus: Consensus, right: np.ndarray) -> np.ndar
     return np.array([np.interp([0.025, 0.975], each, _EDGES) for each in below])
 
 
-def worth_of_a_vote(votes: Votes, consensus: Consensus) -> np.ndarray:
-    """Return the bits that a typical annotator's vote would tell of each row's true class."""
+def worth_of_a_vote(votes: Votes, crowd: Crowd) -> np.ndarray:
+    """Return the bits that a typical annotator's vote would tell of each row's class."""
     counts = np.bincount(votes.annotators, minlength=len(votes.names))
-    typical = np.average(consensus.confusions, axis=0, weights=counts)
-    unknown = entr(consensus.truth @ typical).sum(axis=1)
-    return np.maximum(unknown - consensus.truth @ entr(typical).sum(axis=1), 0) / np.log(2)
+    typical, beliefs = np.average(crowd.confusions, axis=0, weights=counts), crowd.beliefs.truth
+    gain = entr(beliefs @ typical).sum(axis=1) - beliefs @ entr(typical).sum(axis=1)
+    return np.maximum(gain, 0) / np.log(2)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from robustkernel._crowd.consensus import find_consensus
+from robustkernel._crowd.consensus import fit_crowd
 from robustkernel._crowd.prior import Prior
 from robustkernel._crowd.votes import Votes
 
@@ -16,7 +16,7 @@ def weighted_vote(votes: Votes) -> tuple[np.ndarray, np.ndarray]:
     a row if it can be spared, and a row without votes has weight zero.
     """
     k, rows = len(votes.classes), np.arange(votes.n_rows)
-    likelihoods = find_consensus(votes, Prior(np.zeros((votes.n_rows, k)))).likelihoods
+    likelihoods = fit_crowd(votes, Prior(np.zeros((votes.n_rows, k)))).likelihoods
     offered = np.where(votes.known[:, None] < 0, votes.by_row() > 0, votes.possible())
     labelled, support = offered.any(axis=1), np.where(offered, likelihoods, -1)
     codes = support.argmax(axis=1)

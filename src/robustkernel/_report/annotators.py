@@ -29,15 +29,14 @@ class Annotator(NamedTuple):
 def annotators_of(model: CrowdClassifier) -> list[Annotator]:
     """Return those who voted, the least accurate first."""
     order = class_order(model.classes_)
-    names, shares = (
-        list(map(str, model.classes_[order])),
-        model.consensus_proba_.mean(axis=0)[order],
-    )
+    names = list(map(str, model.classes_[order]))
+    shares = model.consensus_proba_.mean(axis=0)[order]
     found = []
     for at in np.flatnonzero(model.annotator_votes_.any(axis=1)):
         given, confusion = model.annotator_votes_[at, order], model.annotator_confusion_[at]
         confusion, count = confusion[np.ix_(order, order)], int(given.sum())
         worst = Grid(names, count * shares[:, None] * confusion).largest_mix_ups(1)[0]
+        constant = given.max() == count >= _ONE_CLASS_VOTES
         low, high = model.annotator_accuracy_interval_[at].tolist()
         found.append(
             Annotator(
@@ -46,9 +45,7 @@ def annotators_of(model: CrowdClassifier) -> list[Annotator]:
                 accuracy=float(model.annotator_accuracy_[at]),
                 interval=(low, high),
                 confusion=Grid(names, confusion),
-                only_class=names[given.argmax()]
-                if given.max() == count >= _ONE_CLASS_VOTES
-                else None,
+                only_class=names[given.argmax()] if constant else None,
                 mix_up=worst if worst.value >= 1 else None,
             )
         )

@@ -52,6 +52,8 @@ def run(
     count, suspects = len(estimator.label_quality_), len(estimator.suspects_)
     console.say(
         f"Labels that look wrong: {suspects:,} of {count:,}. `robustkernel audit` lists them."
+        if crowd is None
+        else "`robustkernel audit` gives each row's consensus, and those most worth another vote."
     )
     console.say("For an estimate of accuracy, run `robustkernel evaluate` on the same data.")
     console.say(f"Saved the model to {output}.")

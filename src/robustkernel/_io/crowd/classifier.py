@@ -99,7 +99,7 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):
         model = train(votes.classes[codes], weights)
         consensus = reconcile(getattr(model, "estimator_", model), votes, codes)
         self.estimator_, self.consensus_proba_ = model, consensus.truth
-        self.relabel_gain_ = worth_of_a_vote(votes, consensus)
+        self.relabel_gain_ = worth_of_a_vote(votes, consensus.crowd)
         self.annotators_, self.annotator_votes_ = votes.names, votes.by_annotator().astype(int)
         self.annotator_accuracy_, self.annotator_accuracy_interval_ = accuracies(votes, consensus)
         self.annotator_confusion_ = consensus.confusions

@@ -1,0 +1,198 @@
+"""Several annotators: the consensus and their ranking, beside majority vote, Dawid-Skene, CROWDLAB.
+
+python -m benchmarks.crowd [real] [simulated]
+"""
+
+import warnings
+
+import numpy as np
+import pandas as pd
+from cleanlab.multiannotator import get_label_quality_multiannotator, get_majority_vote_label
+from crowdkit.aggregation import DawidSkene
+from scipy.special import softmax
+from scipy.stats import spearmanr
+from sklearn.datasets import load_digits
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import log_loss
+from sklearn.model_selection import StratifiedKFold, cross_val_predict
+from sklearn.preprocessing import scale
+
+from benchmarks.common import DATA, load, remembered, run_parts, write_table
+from robustkernel import CrowdClassifier
+
+CS = (0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30)
+RANKED_VOTES = 10
+ROWS, SEEDS = 500, range(2)
+TABLES = ("digits", "pima")
+# Annotators, and votes per row.
+CROWDS = {
+    "one vote": (10, 1),
+    "guessers": (12, 3),
+    "own confusions": (10, 3),
+    "many annotators": (100, 2),
+    "hard rows": (10, 3),
+}
+
+
+def compare(X, votes, truth):
+    """Score each method. `votes` holds the classes' numbers, and NaN for no vote."""
+    cast = votes.notna()
+    actual = votes.eq(truth, axis=0).sum() / cast.sum()
+    ranked = cast.sum() >= RANKED_VOTES
+
+    def scores(consensus, quality):
+        rank = spearmanr(np.asarray(quality)[ranked], actual[ranked]).statistic
+        return {"consensus": 100 * np.mean(np.asarray(consensus) == truth), "rank": float(rank)}
+
+    model = CrowdClassifier().fit(X, votes)
+    low, high = model.annotator_accuracy_interval_.T
+    ours = scores(model.consensus_, model.annotator_accuracy_) | {
+        "covered": 100 * float(((low <= actual) & (actual <= high))[ranked].mean()),
+        "excess": 100 * float((model.annotator_accuracy_ - actual)[ranked].mean()),
+        "stated": 100 * model.consensus_proba_.max(axis=1).mean(),
+    }
+    return {
+        "Majority": scores(*majority(votes)),
+        "Dawid-Skene": scores(*dawid_skene(votes)),
+        "CROWDLAB": scores(*crowdlab(votes, logistic_probabilities(X, votes))),
+        "CROWDLAB, our classifier": scores(*crowdlab(votes, our_probabilities(model))),
+        "Ours": ours,
+    }
+
+
+def majority(votes):
+    counts = np.column_stack([votes.eq(c).sum(axis=1) for c in range(int(votes.max(None)) + 1)])
+    labels = (counts + np.random.default_rng(0).random(counts.shape) / 2).argmax(axis=1)
+    return labels, votes.eq(labels, axis=0).sum() / votes.count()
+
+
+def dawid_skene(votes):
+    long = votes.stack().dropna().astype(int).rename_axis(["task", "worker"])
+    long = long.reset_index(name="label")
+    model = DawidSkene().fit(long)
+    beliefs = model.probas_.sort_index().sort_index(axis=1).to_numpy()
+    right = pd.Series(beliefs[long["task"], long["label"]]).groupby(long["worker"]).mean()
+    return model.labels_.sort_index(), right[votes.columns]
+
+
+def crowdlab(votes, probabilities):
+    found = get_label_quality_multiannotator(votes, probabilities, verbose=False)
+    quality = found["annotator_stats"]["annotator_quality"]
+    return found["label_quality"]["consensus_label"], quality[votes.columns]
+
+
+def logistic_probabilities(X, votes):
+    """Out-of-fold probabilities of cleanlab's majority vote, at the C of least log loss."""
+    y, folds = (
+        get_majority_vote_label(votes, verbose=False),
+        StratifiedKFold(5, shuffle=True, random_state=0),
+    )
+    if "text" in X:
+        X = TfidfVectorizer(min_df=2, sublinear_tf=True).fit_transform(X["text"])
+    else:
+        X = scale(X)
+    models = (LogisticRegression(C=C, max_iter=1000) for C in CS)
+    trials = [cross_val_predict(m, X, y, cv=folds, method="predict_proba") for m in models]
+    return min(trials, key=lambda held_out: log_loss(y, held_out))
+
+
+def our_probabilities(model):
+    estimator = model.estimator_.estimator_
+    scales, offsets = estimator._oof_to_decision
+    scores = estimator.oof_decision_.reshape(len(estimator.oof_decision_), -1) * scales + offsets
+    return softmax(estimator._slope * (scores * [0, 1] if len(scales) == 1 else scores), axis=1)
+
+
+def real_crowd(name):
+    if name == "music_genre":
+        table = pd.read_csv(DATA / "music_genre_train_votes.csv.gz")
+        X = load("music_genre_train")[0]
+    else:
+        table = pd.read_csv(DATA / "text/agnews_votes.csv.gz")
+        X = table[["text"]]
+    classes, truth = np.unique(table["label"], return_inverse=True)
+    numbers = dict(zip(classes, range(len(classes)), strict=True))
+    votes = table.filter(like="ann_").apply(lambda column: column.map(numbers)).astype(float)
+    return compare(X, votes, truth)
+
+
+def simulated_crowd(table, crowd, seed):
+    X, y = load_digits(return_X_y=True, as_frame=True) if table == "digits" else load(table)
+    rng = np.random.default_rng(seed)
+    rows = rng.permutation(len(X))[:ROWS]
+    truth = np.unique(y, return_inverse=True)[1][rows]
+    return compare(X.iloc[rows].reset_index(drop=True), draw_votes(truth, crowd, rng), truth)
+
+
+def draw_votes(truth, crowd, rng):
+    (size, per_row), k = CROWDS[crowd], truth.max() + 1
+    eye = np.eye(k)
+    accuracies = rng.uniform(0.55, 0.95, (size, 1, 1))
+    confusions = accuracies * eye + (1 - accuracies) * (1 - eye) / (k - 1)
+    if crowd == "guessers":
+        confusions[:3], confusions[3] = 1 / k, eye[0]
+    if crowd == "own confusions":
+        for confusion in confusions:
+            mistaken, taken_for = rng.choice(k, 2, replace=False)
+            confusion[mistaken] = 0.4 * confusion[mistaken] + 0.6 * eye[taken_for]
+    votes = np.full((len(truth), size), np.nan)
+    for row, true in enumerate(truth):
+        lure = (true + rng.integers(1, k)) % k if crowd == "hard rows" and row % 5 == 0 else true
+        for annotator in rng.choice(size, per_row, replace=False):
+            seen = lure if rng.random() < 0.6 else true
+            votes[row, annotator] = rng.choice(k, p=confusions[annotator, seen])
+    return pd.DataFrame(votes).add_prefix("ann_")
+
+
+def by_method(results, measure):
+    return pd.DataFrame(
+        {key: {m: s[measure] for m, s in each.items()} for key, each in results.items()}
+    ).T
+
+
+def trust(results):
+    titles = {
+        "consensus": "Consensus right, %",
+        "stated": "Its mean probability, %",
+        "excess": "Accuracy overstated by",
+        "covered": "Intervals that cover, %",
+    }
+    return (
+        pd.DataFrame({key: each["Ours"] for key, each in results.items()})
+        .T[list(titles)]
+        .rename(columns=titles)
+    )
+
+
+def real():
+    results = remembered("crowd_real", real_crowd, [("music_genre",), ("agnews",)])
+    results = {name: each for (name,), each in results.items()}
+    consensus, ranks = by_method(results, "consensus"), by_method(results, "rank")
+    table = {
+        "music_genre, consensus": consensus.loc["music_genre"],
+        "music_genre, ranking": ranks.loc["music_genre"].map("{:.2f}".format),
+        "agnews, consensus": consensus.loc["agnews"],
+    }
+    write_table("crowd_real", pd.DataFrame(table).reset_index(names="Method"), digits=1)
+    write_table("crowd_real_trust", trust(results).reset_index(names="Set"), digits=1)
+
+
+def simulated():
+    keys = [(table, crowd, seed) for table in TABLES for crowd in CROWDS for seed in SEEDS]
+    results = remembered("crowd_simulated", simulated_crowd, keys)
+
+    def means(table, levels):
+        table = table.rename_axis(["Table", "Crowd", "Seed"])
+        return table.groupby(levels, sort=False).mean().reset_index()
+
+    consensus = means(by_method(results, "consensus"), ["Table", "Crowd"])
+    write_table("crowd_simulated", consensus, digits=1)
+    write_table("crowd_simulated_ranks", means(by_method(results, "rank"), ["Crowd"]))
+    write_table("crowd_simulated_trust", means(trust(results), ["Crowd"]), digits=1)
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    np.random.seed(0)  # noqa: NPY002 (cleanlab breaks ties with it)
+    run_parts(real, simulated)
