@@ -11,6 +11,7 @@ nav:
       - Tables: tables.md
       - Noisy labels: noisy-labels.md
       - Reviewing labels: review.md
+      - Several annotators: annotators.md
       - Which columns matter: columns.md
       - Views: views.md
       - The command line: command-line.md
@@ -29,6 +30,7 @@ nav:
       - Multiple kernel learning: mathematics/mkl.md
       - Selection and the audit: mathematics/selection.md
       - Column weights and explanations: mathematics/metric.md
+      - Annotators and their consensus: mathematics/crowd.md
       - Bounds: mathematics/bounds.md
   - Benchmarks:
       - Method: benchmarks/index.md
@@ -37,6 +39,7 @@ nav:
       - Noisy labels: benchmarks/noise.md
       - Wrong labels in text: benchmarks/text.md
       - Reviewing labels: benchmarks/review.md
+      - Several annotators: benchmarks/crowd.md
       - Probabilities: benchmarks/calibration.md
       - Noisy labels with views: benchmarks/multiview.md
       - The RCH loss: benchmarks/rch.md

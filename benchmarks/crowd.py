@@ -23,7 +23,7 @@ from robustkernel import CrowdClassifier
 
 CS = (0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30)
 RANKED_VOTES = 10
-ROWS, SEEDS = 500, range(2)
+ROWS, SEEDS = 400, range(1)
 TABLES = ("digits", "pima")
 # Annotators, and votes per row.
 CROWDS = {
@@ -42,8 +42,13 @@ def compare(X, votes, truth):
     ranked = cast.sum() >= RANKED_VOTES
 
     def scores(consensus, quality):
-        rank = spearmanr(np.asarray(quality)[ranked], actual[ranked]).statistic
-        return {"consensus": 100 * np.mean(np.asarray(consensus) == truth), "rank": float(rank)}
+        pairs = np.column_stack([quality, actual])[ranked]
+        resampled = np.random.default_rng(0).choice(pairs, (200, len(pairs)))
+        return {
+            "consensus": 100 * np.mean(np.asarray(consensus) == truth),
+            "rank": spearmanr(pairs).statistic,
+            "rank_error": np.nanstd([spearmanr(each).statistic for each in resampled]),
+        }
 
     model = CrowdClassifier().fit(X, votes)
     low, high = model.annotator_accuracy_interval_.T
@@ -52,13 +57,11 @@ def compare(X, votes, truth):
         "excess": 100 * float((model.annotator_accuracy_ - actual)[ranked].mean()),
         "stated": 100 * model.consensus_proba_.max(axis=1).mean(),
     }
-    return {
-        "Majority": scores(*majority(votes)),
-        "Dawid-Skene": scores(*dawid_skene(votes)),
-        "CROWDLAB": scores(*crowdlab(votes, logistic_probabilities(X, votes))),
-        "CROWDLAB, our classifier": scores(*crowdlab(votes, our_probabilities(model))),
-        "Ours": ours,
-    }
+    results = {"Majority": scores(*majority(votes)), "Dawid-Skene": scores(*dawid_skene(votes))}
+    if cast.sum(axis=1).max() > 1:  # or CROWDLAB refuses
+        results["CROWDLAB"] = scores(*crowdlab(votes, logistic_probabilities(X, votes)))
+        results["CROWDLAB, our classifier"] = scores(*crowdlab(votes, our_probabilities(model)))
+    return results | {"Ours": ours}
 
 
 def majority(votes):
@@ -146,9 +149,8 @@ def draw_votes(truth, crowd, rng):
 
 
 def by_method(results, measure):
-    return pd.DataFrame(
-        {key: {m: s[measure] for m, s in each.items()} for key, each in results.items()}
-    ).T
+    table = {key: {name: each[name][measure] for name in each} for key, each in results.items()}
+    return pd.DataFrame(table).T[list(max(table.values(), key=len))]
 
 
 def trust(results):
@@ -158,20 +160,18 @@ def trust(results):
         "excess": "Accuracy overstated by",
         "covered": "Intervals that cover, %",
     }
-    return (
-        pd.DataFrame({key: each["Ours"] for key, each in results.items()})
-        .T[list(titles)]
-        .rename(columns=titles)
-    )
+    table = pd.DataFrame({key: each["Ours"] for key, each in results.items()}).T
+    return table[list(titles)].rename(columns=titles)
 
 
 def real():
     results = remembered("crowd_real", real_crowd, [("music_genre",), ("agnews",)])
     results = {name: each for (name,), each in results.items()}
-    consensus, ranks = by_method(results, "consensus"), by_method(results, "rank")
+    consensus = by_method(results, "consensus")
+    ranks, errors = (by_method(results, name).loc["music_genre"] for name in ("rank", "rank_error"))
     table = {
         "music_genre, consensus": consensus.loc["music_genre"],
-        "music_genre, ranking": ranks.loc["music_genre"].map("{:.2f}".format),
+        "music_genre, ranking": ranks.combine(errors, "{:.3f} ± {:.2f}".format),
         "agnews, consensus": consensus.loc["agnews"],
     }
     write_table("crowd_real", pd.DataFrame(table).reset_index(names="Method"), digits=1)

@@ -77,5 +77,12 @@ def first_beliefs(votes: Votes) -> Beliefs:
     return Beliefs(truth, _shares(np.column_stack([right, 1 - right, np.zeros_like(right)]) + 0.1))
 
 
+def first_shares(votes: Votes) -> np.ndarray:
+    """Return each class's share of the votes, in which annotators count as far as they vary."""
+    counts, k = votes.by_annotator(), len(votes.classes)
+    variety = 1 - np.square(_shares(counts + _HABIT / k)).sum(axis=1)
+    return _shares(variety @ counts + 1 / k)
+
+
 def _shares(counts: np.ndarray) -> np.ndarray:
     return counts / counts.sum(axis=-1, keepdims=True)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import logsumexp, softmax
 
-from robustkernel._crowd.annotators import Annotators, Beliefs, first_beliefs
+from robustkernel._crowd.annotators import Annotators, Beliefs, first_beliefs, first_shares
 from robustkernel._crowd.prior import Prior
 from robustkernel._crowd.votes import Votes, sums
 
@@ -43,9 +43,10 @@ def find_consensus(votes: Votes, prior: Prior) -> Consensus:
 
 def fit_crowd(votes: Votes, prior: Prior) -> Crowd:
     """Loosen the annotators' styles for as long as that predicts their votes better."""
-    # Classes stay equally likely until it is clear who guesses. Otherwise an annotator who always
-    # gives one class would pass for an expert on rows that nearly all belong to it.
-    start = _settle(votes, first_beliefs(votes), _STRENGTHS[0], np.ones_like)
+    # The classes' shares stay fixed until it is clear who guesses. Otherwise an annotator who
+    # always gives one class would pass for an expert on rows that nearly all belong to it.
+    shares = first_shares(votes)
+    start = _settle(votes, first_beliefs(votes), _STRENGTHS[0], lambda _: shares)
     best = _settle(votes, start.beliefs, _STRENGTHS[0], prior.fit)
     for strength in _STRENGTHS[1:]:
         freer = _settle(votes, best.beliefs, strength, prior.fit)

@@ -41,7 +41,7 @@ def _recalibrate(estimator: Any, slope: float, intercepts: np.ndarray, sizes: np
 def _audit(estimator: Any, truth: np.ndarray, codes: np.ndarray, voted: np.ndarray) -> None:
     quality, best = truth[np.arange(len(codes)), codes], truth.argmax(axis=1)
     suspects = np.flatnonzero(voted & (best != codes))
-    estimator.label_quality_ = quality
+    estimator.label_quality_ = np.where(voted, quality, 1.0)
     estimator.suspects_ = suspects[np.argsort(quality[suspects], kind="stable")]
     estimator.suggested_labels_ = estimator.classes_[best]
     estimator.suggestion_proba_ = truth.max(axis=1)

@@ -37,12 +37,14 @@ def examples():
     rows = sparse.csr_array(np.where(X > 0, X, 0))
     views, kernels = {"a": "a_*", "b": slice(2, 4)}, ["linear", rk.Kernel("rbf", width=2.0)]
     ball = rk.criteria.Ball(cap=0.2)
+    quick = rk.RobustSVCCV(Cs=[1], gammas=[0.1], cv=2)
     unfitted = {
         "svc": (rk.RobustSVC(loss=rk.losses.RCH(sigma=0.7)), table + 100, names),
         "svc_sparse": (rk.RobustSVC(kernel="laplacian", rank=8, class_weight={1: 2}), rows, y),
         "svc_precomputed": (rk.RobustSVC(kernel="precomputed"), stack[..., 1], y == 0),
         "svc_cv": (rk.RobustSVCCV(Cs=[1, 10], gammas=[0.1, 0.5], cv=KFold(3)), X, names),
         "svc_cv_metric": (rk.RobustSVCCV(Cs=[1], learn_metric=True, cv=2), X, y),
+        "crowd": (rk.CrowdClassifier(quick), X, np.column_stack([y, y, np.roll(y, 1)])),
         "mkl": (rk.MKLClassifier(kernels, views=views, shared=False), table, y),
         "mkl_precomputed": (rk.MKLClassifier("precomputed", criterion=ball), stack, y == 0),
         "mkl_cv": (rk.MKLClassifierCV(kernels, views=views, Cs=[1, 10], cv=3), table, names),

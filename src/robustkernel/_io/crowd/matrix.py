@@ -33,7 +33,7 @@ def votes_from_matrix(votes: Any, X: Any) -> Votes:
         with naming_parameters():
             column = Column("votes", from_series(given), rows, "votes")
             codes, classes = read_cells(column, has_blanks=len(rows) < cells.size)
-        classes = classes.astype(object)
+        classes = classes.astype(str).astype(object)
     else:
         codes, classes = _numbered(given)
     kept = codes >= 0
