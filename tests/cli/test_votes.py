@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -28,7 +30,11 @@ def long(wide):
 
 
 def test_all_layouts_give_one_answer(run, wide, long):
-    expected = run(f"audit {WIDE} --json -o sheet.csv").json
+    expected = run(f"audit {WIDE} --json -o sheet.csv --report page.html").json
+    page = Path("page.html").read_text(encoding="utf-8")
+    assert "ann_<c>" not in page
+    assert "<h3>ann_&lt;c&gt;</h3>" in page
+    assert "148 votes by 3 annotators" in page
     sheet = pd.read_csv("sheet.csv")
     assert sheet["gain"].is_monotonic_decreasing
     assert np.sum(sheet["consensus"] == (sheet["row"] % 2)) >= 59

@@ -8,6 +8,7 @@ from typing import Any, Literal
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from robustkernel._io.crowd.classifier import CrowdClassifier
 from robustkernel._io.table_model import TableModel
 from robustkernel._report.scores import Scores, score
 
@@ -54,6 +55,7 @@ class Report:
     audit: Audit | None = None
     model: Any = None  # source of view weights and chosen settings; the audit's by default
     fits: Sequence[TableModel] = ()  # the run's model, or that of each outer fold
+    crowd: CrowdClassifier | None = None  # around the audit's model, if the rows had votes
     notes: Sequence[str] = ()
     arguments: Sequence[str] = ()  # the command line after the program's name
     settings: Mapping[str, object] = field(default_factory=dict)  # beyond those of the `fits`

@@ -7,13 +7,14 @@ from datetime import date
 import jinja2
 
 from robustkernel._io.atomic import atomic_path
-from robustkernel._report import columns, curves, findings, repeat, sections
+from robustkernel._report import columns, crowd, curves, findings, repeat, sections
 from robustkernel._report.content import Report
 from robustkernel._report.section import Run, Section
 
 # In the page's order. Each yields its sections, or none if the run has no data for them.
 SECTIONS = (
     sections.comparison,
+    crowd.sections,
     sections.classes,
     curves.sections,
     sections.labels,

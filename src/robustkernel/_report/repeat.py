@@ -25,7 +25,7 @@ def sections(run: Run) -> Iterator[Section]:
     values = {
         "command_line": shlex.join(["robustkernel", *report.arguments]),
         "settings": ({} if model is None else settings_of(model)) | dict(report.settings),
-        "python": _python(model) if model is not None and report.model is None else None,
+        "python": _python(model, report.crowd) if model and report.model is None else None,
         "chosen": fitted.chosen_settings(run.model),
         "versions": {"robustkernel": __version__, "Python": platform.python_version(), **libraries},
     }
@@ -40,10 +40,10 @@ def settings_of(model: TableModel) -> dict[str, object]:
     return {"classifier": type(template).__name__} | own
 
 
-def _python(model: TableModel) -> str | None:
+def _python(model: TableModel, crowd: Any) -> str | None:
     if model.classifier is None or not isinstance(model.encoder, ColumnEncoder):
         return None
-    return _call(model)
+    return _call(crowd or model)
 
 
 def _call(value: Any) -> str:

@@ -44,7 +44,7 @@ def run(
         note_copies(estimator._n_copies)
         result = show_estimator(console, estimator) | show_annotators(console, crowd)
         result |= show_consensus(console, crowd, rows, wanted.top, output)
-        parts = {"audit": audit_of(rows, estimator), "settings": settings_of(estimator)}
+        parts = {"audit": audit_of(rows, estimator), "fits": [model], "crowd": crowd}
         write_report(console, report, data, command="audit", target=rows.plan.target, **parts)
         console.result({"target": rows.plan.target, "rows": len(rows.y)} | result)
         return

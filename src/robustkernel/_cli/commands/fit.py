@@ -57,7 +57,7 @@ def run(
     )
     console.say("For an estimate of accuracy, run `robustkernel evaluate` on the same data.")
     console.say(f"Saved the model to {output}.")
-    parts = {"target": model.target, "audit": audit, "fits": [model]}
+    parts = {"target": model.target, "audit": audit, "fits": [model], "crowd": crowd}
     write_report(console, report, data, command="fit", **parts)
     console.result(
         {"model": output, "target": model.target, "rows": count, "n_suspects": suspects} | result

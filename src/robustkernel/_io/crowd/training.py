@@ -51,8 +51,11 @@ def prepare_votes(
         known = np.full(len(table), -1)
         known[positions[rows.trusted]] = [numbers[str(name)] for name in rows.y[rows.trusted]]
         votes = replace(votes, known=known)
-    plan = replace(rows.plan, columns=tuple(table.columns))
-    return replace(rows, plan=plan, votes=votes.take(positions))
+    votes = votes.take(positions)
+    if rows.trusted is not None or len(positions) < len(table):
+        # Verdicts also tell of the annotators, and so may tip other rows.
+        rows = replace(rows, y=votes.classes[weighted_vote(votes)[0]])
+    return replace(rows, plan=replace(rows.plan, columns=tuple(table.columns)), votes=votes)
 
 
 def _label_columns(columns: list[Column], labels: NDArray) -> list[str]:
