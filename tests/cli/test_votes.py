@@ -17,8 +17,8 @@ def wide(tmp_path):
     random, truth = np.random.default_rng(0), np.arange(60) % 2
     table = pd.DataFrame({"item": [f"s{n}" for n in range(60)]})
     table["x"] = (8 * truth + random.normal(size=60)).round(3)
-    table["ann_a"] = truth ^ (np.arange(60) < 3)
-    table["ann_b"] = np.where(np.arange(60) % 3, truth ^ (random.random(60) < 0.2), np.nan)
+    table["ann_a"] = truth ^ np.isin(np.arange(60), [1, 2, 4])
+    table["ann_b"] = np.where(np.arange(60) % 3, truth ^ (np.arange(60) % 7 == 6), np.nan)
     table["ann_<c>"] = np.where(np.arange(60) % 5, 1, np.nan)
     table.to_csv(tmp_path / "wide.csv", index=False, na_rep="NA")
     return table
@@ -65,10 +65,13 @@ def test_a_model_is_saved_inspected_and_used(run, wide):
 
 
 def test_verdicts_settle_rows(run, refuse, wide):
+    wide["ann_a"] = wide["ann_a"].mask(wide.index == 0)
+    wide.to_csv("wide.csv", index=False)
     verdicts = pd.DataFrame({"item": ["s10", "s11"], "verdict": ["1", "drop"]})
     verdicts.to_csv("checked.csv", index=False)
-    rows = run(f"audit {WIDE} --corrections checked.csv --json").json["consensus"]
-    rows = pd.DataFrame(rows).set_index("item")
+    found = run(f"audit {WIDE} --corrections checked.csv --json").json
+    assert found["warnings"] == ["wide.csv: skipped 1 row without a vote (the first is row 2)."]
+    rows = pd.DataFrame(found["consensus"]).set_index("item")
     assert rows.loc["s10", ["consensus", "probability", "gain"]].tolist() == [1, 1, 0]
     assert "s11" not in rows.index
     verdicts.assign(verdict="Keep").to_csv("checked.csv", index=False)
@@ -80,7 +83,7 @@ def test_nested_cross_validation_takes_votes(run, wide):
 
 
 def test_the_last_of_repeated_votes_counts(run, long):
-    again = long[long["who"] == "ann_a"][:3].assign(vote=[0, 1, 0])
+    again = long[long["who"] == "ann_a"].iloc[[1, 2, 4]].assign(vote=[1, 0, 0])
     pd.concat([long, again]).to_csv("long.csv", index=False)
     found = run(f"audit long.csv {LONG} --json").json
     assert "3 repeats" in str(found["warnings"])
@@ -99,6 +102,7 @@ def test_the_last_of_repeated_votes_counts(run, long):
         ("audit long.csv --annotator who -t vote", "needs --id"),
         (f"audit long.csv {LONG} --groups who", "must describe the item"),
         (f"audit nameless.csv {LONG}", "row 4, column 'who': the annotator is missing"),
+        (f"audit slip.csv {LONG}", "column 'x' differs from row 4, which has the same id"),
         (f"audit long.csv few.csv {LONG}", "few.csv has no match for 1 id: 's59'"),
         (f"evaluate {WIDE} --noise 0.1", "not votes"),
     ],
@@ -106,5 +110,6 @@ def test_the_last_of_repeated_votes_counts(run, long):
 def test_faults_are_named(run, wide, long, line, message):
     long.to_csv("long.csv", index=False)
     long.assign(who=long["who"].mask(long.index == 2)).to_csv("nameless.csv", index=False)
+    long.assign(x=long["x"].mask(long.index == 2, 99)).to_csv("slip.csv", index=False)
     wide[["item", "x"]][:59].to_csv("few.csv", index=False)
     assert message in run(line, code=1).err.splitlines()[-1]

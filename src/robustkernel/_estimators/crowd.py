@@ -24,7 +24,7 @@ def reconcile(estimator: Any, votes: Votes, codes: np.ndarray) -> Consensus:
     slope, intercepts = prior.line()
     if estimator._beats_chance and slope > 0:
         _recalibrate(estimator, slope, intercepts, consensus.truth.sum(axis=0))
-    _audit(estimator, consensus.truth, codes, votes.by_row().any(axis=1))
+    _audit(estimator, consensus.truth, codes, np.bincount(votes.rows, None, len(codes)) > 0)
     return consensus
 
 

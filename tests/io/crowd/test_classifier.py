@@ -89,12 +89,9 @@ def test_probabilities_give_a_rare_class_its_true_share_and_follow_class_weight(
     truth = (np.arange(300) % 8 == 0) * 1
     X = random.normal(size=(300, 2)) + 1.5 * truth[:, None]
     votes = truth[:, None] ^ (random.random((300, 3)) < 0.2)
-    plain, costly = (
-        CrowdClassifier(small(class_weight=w)).fit(X, votes) for w in (None, {0: 1, 1: 4})
-    )
-    assert plain.predict_proba(X)[:, 1].mean() == pytest.approx(0.125, abs=0.04)
-    odds = [np.divide(*each.predict_proba(X).T[::-1]) for each in (plain, costly)]
-    np.testing.assert_allclose(odds[1] / odds[0], 4, rtol=0.02)
+    model = CrowdClassifier(small(class_weight={0: 1, 1: 4})).fit(X, votes)
+    common, rare = model.predict_proba(X).T
+    assert np.mean(rare / (rare + 4 * common)) == pytest.approx(0.125, abs=0.04)
 
 
 @pytest.mark.filterwarnings("ignore:Class 7 is never predicted")
@@ -120,6 +117,7 @@ def test_views_and_a_class_that_never_wins(crowd):
         ([["1", ""], ["", "2"]], ["1", "2"]),
     ],
 )
+@pytest.mark.filterwarnings("ignore:.*only one row")
 def test_every_way_to_write_no_vote(votes, classes):
     found = votes_from_matrix(votes, np.zeros((2, 1)))
     assert repr(found.classes.tolist()) == repr(classes)

@@ -9,11 +9,14 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from robustkernel._crowd.votes import Votes
-from robustkernel._io.cells import BLANKS, GAPS
+from robustkernel._io.cells import BLANKS, GAPS, fold
 from robustkernel._io.column import Column
 from robustkernel._io.crowd.cells import read_cells
 from robustkernel._io.messages import InputError, counted, listed, quoted, warn
 from robustkernel._io.table import Table
+from robustkernel._io.typed import MIXED
+
+_FEW_IDS = 0.1  # a column that varies within no more of the ids is a feature with some slips
 
 
 def from_columns(table: Table, names: Sequence[str], title: str, exact: bool) -> Votes:
@@ -46,6 +49,8 @@ def from_rows(items: Column, ids: Column, voters: Column, labels: Column, exact:
             f"{counted(len(absent), 'id')}: {listed(absent)}. Add their rows, or remove the votes."
         )
     names, annotators = np.unique(voters.texts.by_row(), return_inverse=True)
+    if len(alike := names[pd.Series(map(fold, names)).duplicated(keep=False)]):
+        warn(f"{voters.source}: took {listed(alike)} for different annotators. Are they?")
     pairs = pd.Series(rows * len(names) + annotators)
     kept = ~pairs.duplicated(keep="last").to_numpy()
     if not kept.all():
@@ -77,6 +82,12 @@ def one_row_per_id(table: Table, ids: Column, quiet: Collection[str]) -> Table:
         if not len(differ := filled[values[filled] != values[source[item[filled]]]]):
             columns[name] = column.take(source)
         elif name not in quiet:
+            if len(np.unique(item[differ])) <= _FEW_IDS * np.sum(np.bincount(item) > 1):
+                raise InputError(
+                    f"{column.place(differ[0])} differs from row "
+                    f"{column.rows[source[item[differ[0]]]]}, which has the same id. Correct one, "
+                    f"or leave the column out with --drop {quoted(name)}."
+                )
             varying.append((name, column.place(differ[0])))
     if varying:
         warn(
@@ -89,8 +100,11 @@ def one_row_per_id(table: Table, ids: Column, quiet: Collection[str]) -> Table:
 
 def _value_codes(column: Column) -> NDArray:
     """Number the distinct values, with -1 for a gap."""
-    if pa.types.is_nested(kind := column.cells.type) and not pa.types.is_struct(kind):
-        return pd.factorize(pd.Series([each and str(each) for each in column.cells.to_pylist()]))[0]
+    if pa.types.is_nested(kind := column.cells.type) and kind != MIXED:
+        cells = [None if each is None else str(each) for each in column.cells.to_pylist()]
+        return pd.factorize(pd.Series(cells))[0]
+    if not column.parsed.words.any():
+        return pd.factorize(column.parsed.values)[0]
     texts = column.texts
     return np.where(np.isin(texts.values, list(GAPS))[texts.codes], -1, texts.codes)
 

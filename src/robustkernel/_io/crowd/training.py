@@ -11,7 +11,8 @@ from robustkernel._crowd.labels import weighted_vote
 from robustkernel._crowd.votes import Votes
 from robustkernel._io.cells import GAPS, fold
 from robustkernel._io.column import Column
-from robustkernel._io.messages import InputError, counted, log, quoted, warn
+from robustkernel._io.labels import Tally
+from robustkernel._io.messages import InputError, collecting_warnings, counted, log, quoted, warn
 from robustkernel._io.review.headings import KEEP
 from robustkernel._io.table import Table
 from robustkernel._io.training import Roles, TrainingSet, prepare
@@ -43,7 +44,14 @@ def prepare_votes(
     labelled = replace(table, columns=table.columns | {target: column}, weights=None)
     # The votes' spellings have been checked, and every label that is left is a class.
     roles = replace(roles, target=target, drop=unused, categorical=[*used, target])
-    rows = prepare(labelled, roles, files, sheets)
+    with collecting_warnings() as warnings:
+        rows = prepare(labelled, roles, files, sheets)
+    for warning in warnings:
+        if not str(warning).startswith(Tally.of(column).where):  # the file has no such labels
+            warn(str(warning), warning.topic)
+    if len(waiting := rows.unlabelled):
+        skipped, first = counted(len(waiting), "row"), waiting.rows[0]
+        warn(f"{table.source}: skipped {skipped} without a vote (the first is row {first}).")
 
     positions = np.flatnonzero(np.isin(table.rows, rows.table.rows))
     if rows.trusted is not None:
