@@ -23,7 +23,7 @@ class Annotator(NamedTuple):
     def remark(self) -> str:
         if self.only_class is not None:
             return f"always {self.only_class}"
-        return f"{self.mix_up.column} for {self.mix_up.row}" if self.mix_up else ""
+        return f"says {self.mix_up.column} for {self.mix_up.row}" if self.mix_up else ""
 
 
 def annotators_of(model: CrowdClassifier) -> list[Annotator]:

@@ -42,7 +42,7 @@ def _finding(annotators: list[Annotator], largest_class: float) -> Finding:
     detail = "No annotator is clearly less accurate than the crowd."
     if worst.interval[1] < right:
         detail = (
-            f"The clearest case below that is “{worst.name}”, with {percent(worst.accuracy, 0)} "
+            f"“{worst.name}” is clearly less accurate, with {percent(worst.accuracy, 0)} "
             f"of {counted(worst.votes, 'vote')}. Always giving the largest class would score "
             f"{percent(largest_class, 0)}."
         )
