@@ -14,6 +14,7 @@ nav:
       - Several annotators: annotators.md
       - Which columns matter: columns.md
       - Views: views.md
+      - Missing and swapped assays: assays.md
       - The command line: command-line.md
       - How good is the model?: evaluation.md
       - Plots and reports: plots.md

@@ -49,7 +49,7 @@ def main():
 
     figure, axes = plt.subplots(1, 3, figsize=(11, 3.7), width_ratios=[1.45, 1, 1.1])
     draw_prediction(axes[0], model, X[:N_TRAIN], given)
-    plot.ViewWeightsDisplay.from_estimator(model, ax=axes[1])
+    plot.ViewWeightsDisplay.from_estimator(model, ax=axes[1], scores=False)
     draw_audit(axes[2], model, flipped)
     accuracy = model.score(X[N_TRAIN:], data.y[N_TRAIN:])
     found = np.isin(model.suspects_, flipped)

@@ -22,7 +22,7 @@ def summary_of(frame, weights=None, fenced_by=None):
     weights = np.ones(len(frame)) if weights is None else weights
     sample, counts = (frame, weights) if fenced_by is None else (fenced_by, np.ones(len(fenced_by)))
     shapes = shapes_of([table_of(sample).columns[name] for name in FEATURES.numeric], counts)
-    return Summary.of(table_of(frame), FEATURES, weights, shapes)
+    return Summary.of(table_of(frame), FEATURES, weights, shapes, {})
 
 
 def encoder_of(frame, weights=None):

@@ -22,7 +22,7 @@ def learn(frame, weights=None, cuts=(), scaling=Scaling.STANDARD):
     features = survey(table, list(frame), ())
     shapes = shapes_of([table.columns[name] for name in features.numeric], weights)
     parts = np.split(np.arange(len(frame)), cuts)
-    first, *rest = (Summary.of(table.take(at), features, weights[at], shapes) for at in parts)
+    first, *rest = (Summary.of(table.take(at), features, weights[at], shapes, {}) for at in parts)
     return sum(rest, first).encoder(scaling)
 
 

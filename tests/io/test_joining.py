@@ -1,5 +1,7 @@
+import re
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from robustkernel._io.joining import join, view_names
@@ -21,8 +23,8 @@ def test_rows_follow_the_first_file_and_shared_names_are_told_apart(read):
     ("right", "message"),
     [
         ("id,b\n7,1\n007,2\n7,3\n", r"right.csv, row 4, column 'id': the id '7' repeats .* row 2"),
-        ("id,b\n007,1\n", r"data.csv, row 3, column 'id': .*right.csv has no match for 1 id: '7'"),
-        ("id,b\n007,1\n7,2\n8,3\n", r"right.csv, row 4, column 'id': .*no match for 1 id: '8'"),
+        ("id,b\n8,1\n9,2\n", r"right.csv, row 2, column 'id': .*no match for 2 of its 2 ids"),
+        ("id,b\n007,1\n07,2\n", r"right.csv, row 3, .* no match for the id '07', but it has '7'"),
         ("id,b\n007,1\n,2\n", "row 3, column 'id': the id is empty"),
         ("id,label\n007,yes\n7,yes\n", r"row 3, column 'label' has 'yes', but .* has 'no'"),
         ("key,b\n007,1\n7,2\n", "right.csv has no column 'id'"),
@@ -33,7 +35,25 @@ def test_faults_are_named(read, right, message):
         join({"left": read(LEFT), "right": read(right, "right.csv")}, "id", ["label"])
 
 
+def test_samples_that_some_files_lack_are_kept(read, caplog):
+    caplog.set_level("INFO", "robustkernel")
+    tables = {
+        "a": read("id,x,label\np,1,yes\nq,2,no\n", "a.csv"),
+        "b": read("id,z\nr,30\np,10\n", "b.csv"),
+        "labels": read("id,label\nq,no\nr,yes\ns,no\n", "labels.csv"),
+    }
+    with pytest.warns(UserWarning, match="Left out 1 sample in no file of features: 's'"):
+        table, _ = join(tables, "id", ["label"])
+    assert table.columns["id"].texts.by_row().tolist() == ["p", "q", "r"]
+    assert table.columns["label"].texts.by_row().tolist() == ["yes", "no", "yes"]
+    np.testing.assert_array_equal(table.columns["x"].numbers(), [1, 2, np.nan])
+    np.testing.assert_array_equal(table.columns["z"].numbers(), [10, np.nan, 30])
+    assert table.rows.tolist() == [2, 3, 4]
+    assert re.search("Joined 3 samples, of which .*a.csv has 2, .*b.csv has 2", caplog.text)
+
+
 def test_views_are_named_after_files():
+    assert view_names([Path("mrna_new.csv")], ["mrna_train", "mirna_train"]) == ["mrna_train"]
     assert view_names([Path("a/mrna.v2.CSV.gz"), Path("protein")]) == ["mrna.v2", "protein"]
     assert view_names([Path("a/x.csv"), Path("b/x.csv")]) == ["a/x", "b/x"]
     assert view_names([Path("ratios.csv"), Path("x.csv")], ["protein"]) == ["ratios", "x"]

@@ -89,7 +89,7 @@ def test_a_boundary_needs_two_features(blobs):
 def test_view_weights_are_sorted_bars_with_their_spread(data):
     views = {name: [position] for position, name in enumerate(NAMES)}
     model = MKLClassifierCV(["rbf"], views=views, Cs=[1], cv=3).fit(*data)
-    display = plot.ViewWeightsDisplay.from_estimator(model)
+    display = plot.ViewWeightsDisplay.from_estimator(model, scores=False)
     display.figure_.draw_without_rendering()
     names, widths = (
         texts(display.ax_.get_yticklabels()),
@@ -100,6 +100,18 @@ def test_view_weights_are_sorted_bars_with_their_spread(data):
     whiskers = [np.ptp(line[:, 0]) / 2 for line in display.ax_.collections[0].get_segments()]
     assert whiskers == pytest.approx([model.view_weights_std_[name] for name in names])
     assert plot.SearchDisplay.from_estimator(model).scores.size == len(model.cv_results_["params"])
+
+
+def test_view_scores_lead_with_the_best_view_alone():
+    scores = {"alone": [0.6, 0.9], "alone_se": [0.05, 0.02], "without": [0.9, 0.6]}
+    scores["without_se"] = [0.02, 0.05]
+    ax = plot.ViewWeightsDisplay(["heavy", "good"], [0.8, 0.2], scores=scores).plot().ax_
+    ax.figure.draw_without_rendering()
+    assert texts(ax.get_yticklabels()) == ["good", "heavy"]
+    assert list(ax.containers[0].lines[0].get_xdata()) == [0.9, 0.6]
+    whiskers = [np.ptp(line[:, 0]) / 2 for line in ax.collections[0].get_segments()]
+    assert whiskers == pytest.approx([0.02, 0.05])
+    assert texts(ax.child_axes[0].get_yticklabels()) == ["20%", "80%"]
 
 
 def test_view_weights_per_class_are_averaged(blobs):

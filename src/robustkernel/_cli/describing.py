@@ -1,17 +1,20 @@
 """What the commands say about a fitted model and about its scores."""
 
+from collections import Counter
 from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 
 from robustkernel._cli.console import Console
-from robustkernel._io.messages import counted, listed, log
+from robustkernel._io.messages import counted, listed, log, quoted
 from robustkernel._io.reasons import can_explain, column_names
+from robustkernel._io.swaps import find_swaps
 from robustkernel._io.training import TrainingSet
 from robustkernel._report.content import Audit
 from robustkernel._report.fitted import beats_chance, chosen_settings, views_of
 from robustkernel._report.scores import Scores
+from robustkernel._report.view_scores import scored_views
 
 _SHOWN_COLUMNS = 15
 
@@ -32,6 +35,14 @@ def show_estimator(console: Console, estimator: Any) -> dict[str, Any]:
         console.say("Best setting: " + ", ".join(f"{k}={value}" for k, value in chosen.items()))
     if not beats_chance(estimator):
         console.say("It is no better than chance on held-out rows.")
+    elif scored := scored_views(estimator):
+        titles = ["View", "Rows", "AUC alone", "AUC lost without", "Weight"]
+        cells = [(v.name, f"{v.rows:,}", v.alone.text, v.drop.text, v.weight.text) for v in scored]
+        console.table(titles, cells, "lrrrr")
+        console.say("± is a score's standard error, and a weight's spread over the folds.")
+        if swaps := Counter(find_swaps(estimator).views):
+            where = ", ".join(f"{count:,} in {quoted(view)}" for view, count in swaps.most_common())
+            console.say(f"Rows where one view disagrees with the rest, as if swapped: {where}.")
     elif views := views_of(estimator):
         rows = [
             (view.name, f"{view.weight:.3f}", "" if view.spread is None else f"{view.spread:.3f}")
@@ -43,6 +54,7 @@ def show_estimator(console: Console, estimator: Any) -> dict[str, Any]:
         "classes": classes,
         "beats_chance": getattr(estimator, "_beats_chance", None),
         "best_params": getattr(estimator, "best_params_", None),
+        "view_scores": getattr(estimator, "view_scores_", None),
         "view_weights": getattr(estimator, "view_weights_", None),
         "view_weights_std": getattr(estimator, "view_weights_std_", None),
     }

@@ -18,7 +18,7 @@ from robustkernel._io.crowd.training import prepare_votes
 from robustkernel._io.encoder import ColumnEncoder
 from robustkernel._io.encoding.numbers import NumberEncoder
 from robustkernel._io.formats.options import ReadOptions
-from robustkernel._io.joining import join, read_views, view_names
+from robustkernel._io.joining import join, named_as_joined, read_views, view_names
 from robustkernel._io.messages import InputError, counted, log, quoted
 from robustkernel._io.model_file import load
 from robustkernel._io.reading import read_table
@@ -88,9 +88,18 @@ def read_files(
     names = [name for name in shared if name]
     options = replace(options, wanted=[*options.wanted, *names], id=id_name)
     if len(paths) == 1:
-        return read_table(paths[0], options), {}
-    tables = read_views(paths, options)
-    return join(dict(zip(view_names(paths, known_views), tables, strict=True)), id_name, names)
+        return as_view(read_table(paths[0], options), paths[0], known_views, options.wanted), {}
+    pairs = zip(view_names(paths, known_views), read_views(paths, options), strict=True)
+    tables = {view: named_as_joined(table, view, options.wanted) for view, table in pairs}
+    return join(tables, id_name, names)
+
+
+def as_view(table: Table, path: Path, known_views: Sequence[str], wanted: Sequence[str]) -> Table:
+    """A single file may be one of several that a model's training rows were joined from."""
+    lacking = set(wanted) - table.columns.keys()
+    if not any(f"{view}:{name}" in lacking for view in known_views for name in table.columns):
+        return table
+    return named_as_joined(table, view_names([path], known_views)[0], wanted)
 
 
 def read_training(

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy import sparse
 
 from robustkernel._base.arrays import to_numpy
 from robustkernel._cli.console import Console
@@ -20,6 +19,7 @@ from robustkernel._io.classifiers import scaling_for
 from robustkernel._io.messages import InputError
 from robustkernel._io.table_model import TableModel
 from robustkernel._io.training import TrainingSet
+from robustkernel._kernels.absence import zero_filled
 from robustkernel._report.content import Evaluation
 from robustkernel.datasets import flip_labels
 
@@ -97,18 +97,10 @@ def _trial(
     X_test = model.encoder.transform(test)
     probabilities = to_numpy(model.estimator.predict_proba(to_device(X_test, flags.device)))
     X = train.encode(scaling_for(model.classifier)).X
-    task = Task(train, _zero_filled(X), _zero_filled(X_test), flags, seed)
+    # The peers take no NaN. Zero is a number's mean, no category and no word.
+    task = Task(train, zero_filled(X), zero_filled(X_test), flags, seed)
     theirs = {name: peer(task) for name, peer in peers.items()}
     return Trial(model, split[1], flipped, Answers.likeliest(model.classes_, probabilities), theirs)
-
-
-def _zero_filled(X: Any) -> Any:
-    """The peers take no NaN. Zero is a number's mean, no category and no word."""
-    if not sparse.issparse(X):
-        return np.nan_to_num(X) if np.isnan(X).any() else X
-    X = X.copy()
-    X.data = np.nan_to_num(X.data)
-    return X
 
 
 def _pooled(parts: list[Answers], order: NDArray) -> Answers:

@@ -24,6 +24,7 @@ from robustkernel._io.table_model import TableModel
 class Predicted(NamedTuple):
     frame: pd.DataFrame
     gaps: dict[str, int]
+    absent: dict[str, int]  # how many rows lack each view
 
 
 def predict_table(
@@ -55,8 +56,8 @@ def predict_table(
     ids = table.find(id_name, "--id") if id_name else None
     if ids is None and model._id is not None:
         ids = table.match([model._id]).get(model._id)
-    gaps = encoder.count_gaps(table) if isinstance(encoder, ColumnEncoder) else {}
-    return Predicted(frame_with_ids(ids, values), gaps)
+    gaps = encoder.count_gaps(table) if isinstance(encoder, ColumnEncoder) else ({}, {})
+    return Predicted(frame_with_ids(ids, values), *gaps)
 
 
 def _reasons(

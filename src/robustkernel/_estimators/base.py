@@ -33,6 +33,7 @@ class KernelClassifier(ClassifierMixin, BaseEstimator):
     classes_: np.ndarray
     _expansion: Expansion
     _training_range: np.ndarray | None  # (low and high, columns); None if it is not known
+    _takes_gaps = False  # whether NaN passes validation, for the subclass to judge
 
     def decision_function(self, X: Any) -> Array:
         """Return a score per row for two classes, positive for ``classes_[1]``; else one per class.
@@ -44,7 +45,7 @@ class KernelClassifier(ClassifierMixin, BaseEstimator):
         if self._training_range is not None:
             X = watched(X, self._training_range, getattr(self, "feature_names_in_", None))
         with full_precision(X):
-            scores = self._expansion(X)
+            scores = self._scores(X)
         return scores[:, 0] if len(self.classes_) == 2 else scores
 
     def predict(self, X: Any) -> Array:
@@ -65,6 +66,9 @@ class KernelClassifier(ClassifierMixin, BaseEstimator):
         predicted, weights = to_numpy(self.predict(X)), to_numpy(sample_weight)
         return accuracy_score(to_numpy(y), predicted, sample_weight=weights)
 
+    def _scores(self, X: Matrix) -> Array:
+        return self._expansion(X)
+
     @contextmanager
     def _fitting(self, X: Any) -> Iterator[Request]:
         """Yield the checked common parameters. A fit that fails leaves the model as it was."""
@@ -80,7 +84,7 @@ class KernelClassifier(ClassifierMixin, BaseEstimator):
     def _validate_training(
         self, X: Any, y: Any, sample_weight: Any, pairwise: bool = False
     ) -> tuple[Matrix, Targets]:
-        X = check_rows(self, X, fitting=True)
+        X = check_rows(self, X, fitting=True, gaps=self._takes_gaps)
         targets = self._validate_labels(y, sample_weight, X.shape[0])
         if pairwise:
             X = _dense_kernel(X)
@@ -97,7 +101,7 @@ class KernelClassifier(ClassifierMixin, BaseEstimator):
         return targets
 
     def _validate_rows(self, X: Any) -> Matrix:
-        X = check_rows(self, X, fitting=False)
+        X = check_rows(self, X, fitting=False, gaps=self._takes_gaps)
         return _dense_kernel(X) if self.__sklearn_tags__().input_tags.pairwise else X
 
     def _warn(self, status: Status) -> None:

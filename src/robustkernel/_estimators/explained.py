@@ -1,5 +1,6 @@
 """Which columns matter to a fitted classifier: to one row, and over all."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -61,7 +62,7 @@ class ExplainedClassifier(KernelClassifier):
         check_is_fitted(self)
         if self._reference is None:
             raise ValueError(_UNKNOWN)
-        X, attribution = self._validate_rows(X), Attribution(self._expansion, self._reference)
+        X, attribution = self._validate_rows(X), self._attribution(self._reference)
         if is_dask(X):
             X, shape = X.rechunk({1: -1}), attribution(self._reference[:0], sources).shape
             layout = {"chunks": (X.chunks[0], *shape[1:]), "meta": np.empty((0, 0, 0))}
@@ -69,6 +70,9 @@ class ExplainedClassifier(KernelClassifier):
         else:
             parts = like(attribution(to_numpy(X), sources), X)
         return parts[..., 0] if len(self.classes_) == 2 else parts
+
+    def _attribution(self, reference: Matrix) -> Callable[..., np.ndarray]:
+        return Attribution(self._expansion, reference)
 
     def _measure_importances(self, X: Matrix, weights: np.ndarray, by_fold: Expansion) -> None:
         """`by_fold` has the outputs of one fold's model after those of another."""

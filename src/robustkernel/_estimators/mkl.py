@@ -9,19 +9,24 @@ from sklearn.exceptions import ConvergenceWarning
 
 from robustkernel._estimators.caller import warn_caller
 from robustkernel._estimators.mkl_base import MKLBase
+from robustkernel._estimators.mkl_fallback import MOST_VIEWS
 from robustkernel._estimators.mkl_sources import Source
 from robustkernel._estimators.rows import computed_together
 from robustkernel._kernels.expansion import Expansion, Term
 from robustkernel._kernels.stack import Stack
 from robustkernel._kernels.stack_checks import check_each
+from robustkernel._search.folds import make_folds
 from robustkernel._search.mkl_weights import exact_stack, output_groups, single_kernels
-from robustkernel._solvers.fit import fit_robust
+from robustkernel._solvers.fit import fit_robust, own_threads
 from robustkernel._solvers.plan import Request
 from robustkernel._solvers.stopping import worst_status
 from robustkernel._solvers.targets import Targets
 from robustkernel.criteria._base import Criterion, Solution, check_C_and_p, resolve
 from robustkernel.criteria._low_rank import Model, fit_low_rank
 from robustkernel.losses import Loss, _resolve
+
+# The views' own models need few folds, and give logits, which are about twice an SVM's scores.
+_FOLDS, _SLOPE = 3, 2.0
 
 
 class MKLClassifier(MKLBase):
@@ -35,7 +40,7 @@ class MKLClassifier(MKLBase):
         has shape (n_rows, n_train, n_kernels).
     views : dict or None
         Each view's columns, as names, positions, a slice or a glob such as ``"mrna_*"``. None is
-        one view of all columns.
+        one view of all columns. A row lacks a view if all of its columns are NaN.
     kernel_names : list of str or None
         A name for each kernel.
     criterion : str or criterion object
@@ -45,6 +50,7 @@ class MKLClassifier(MKLBase):
     standardize : bool
         Whether to scale features to unit variance, and to centre them unless they are sparse or
         in a view with a chi2 kernel. A view with a tanimoto kernel is neither scaled nor centred.
+        A mostly zero column is scaled by the size of its entries, so that it is not inflated.
     p : float
         The norm that bounds the weights under "trace", "kernel_balls", "trace_hinge" and "margin".
         1 drops kernels; more spreads the weight, until infinity makes it equal.
@@ -154,6 +160,12 @@ class MKLClassifier(MKLBase):
             statuses: list[Any] = [each.status for each in (*solutions, *fits)]
             self._expansion = _side_by_side([fit.expansion for fit in fits])
             self._weighted = bool((targets.costs() != 1).any())
+            fitted, n_views = None, len(self.view_weights_)
+            if n_views > 1 and (n_views <= MOST_VIEWS or not source.present.all()):
+                folds = make_folds(_FOLDS, X, targets, seed=request.seed)
+                with own_threads(source.X, request):
+                    fitted = self._fit_views(source, solutions[0].scales, targets, folds, request)
+            self._set_fallback(source, targets, fitted, np.eye(targets.n_classes), _SLOPE)
         if "stalled" in statuses:
             _warn_stalled(self.gap_, self.tol)
         self._warn(worst_status(status for status in statuses if status != "stalled"))

@@ -8,32 +8,49 @@ import numpy as np
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from robustkernel._base.arrays import Array, Matrix, is_dask, map_rows, namespace, to_numpy
+from robustkernel._base.arrays import Array, Matrix, is_dask, map_rows, namespace
 from robustkernel._base.tensors import full_precision
 from robustkernel._estimators.base import KernelClassifier
 from robustkernel._estimators.caller import warn_caller
 from robustkernel._estimators.mkl_columns import validate_by_view
+from robustkernel._estimators.mkl_fallback import Fallback, Router
+from robustkernel._estimators.mkl_presence import (
+    Presence,
+    check_training_presence,
+    with_absent_views,
+)
 from robustkernel._estimators.mkl_sources import BankSource, PrecomputedSource, Source
+from robustkernel._kernels.absence import has_gaps
 from robustkernel._kernels.bank import fit_bank
-from robustkernel._kernels.combined import CombinedKernel, CombinedStack
+from robustkernel._kernels.combined import CombinedKernel, CombinedStack, summands
 from robustkernel._kernels.stack_checks import (
     as_stack_array,
     check_test_stack,
     check_training_stack,
 )
+from robustkernel._kernels.views import resolve_views
+from robustkernel._search.folds import Folds
+from robustkernel._search.samples import Sample
+from robustkernel._search.view_models import ViewModels, sample_for
+from robustkernel._solvers.plan import Request
 from robustkernel._solvers.targets import Targets
 
 _NAMES_SHOWN = 10
 
 
 class MKLBase(KernelClassifier):
-    """A subclass's `fit` starts with `_prepare`, and passes what it learns to `_set_weights`."""
+    """A subclass's `fit` starts with `_prepare`, and passes what it learns to `_set_weights`.
+
+    It then sets `_fallback`, for rows that lack views.
+    """
 
     kernels: Any
     views: Mapping[str, Any] | None
     kernel_names: Sequence[str] | None
     standardize: bool
     _combined: tuple[CombinedKernel | CombinedStack, ...]
+    _fallback: Fallback | None
+    _takes_gaps = True
 
     def combined_kernel(self, X: Any, Y: Any = None) -> Array:
         """Return the learned kernel: the normalised kernels, weighted by `kernel_weights_`.
@@ -53,9 +70,8 @@ class MKLBase(KernelClassifier):
         check_is_fitted(self)
         if self._precomputed and Y is not None:
             raise ValueError("A precomputed stack already holds both sets of rows; leave Y out.")
-        X = self._validate_rows(X)
-        X = to_numpy(X) if is_dask(X) else X
-        Y = X if Y is None else self._validate_rows(Y)
+        X = self._validate_rows(X.compute() if hasattr(X, "dask") else X)
+        Y = X if Y is None else self._validate_rows(Y.compute() if hasattr(Y, "dask") else Y)
         columns = np.arange(X.shape[1] if self._precomputed else Y.shape[0])
         with full_precision(X):
             matrices = [_matrix(kernel, X, kernel.centres(Y, columns)) for kernel in self._combined]
@@ -71,7 +87,9 @@ class MKLBase(KernelClassifier):
             _refuse_stack(X)
             validate = partial(self._validate_training, y=y, sample_weight=sample_weight)
             X, targets = validate_by_view(validate, X, self.views)
-            columns = getattr(self, "feature_names_in_", None)
+            columns, presence = getattr(self, "feature_names_in_", None), self._presence()
+            present = presence.of(X)
+            check_training_presence(present, list(presence.views or ()), targets)
             bank, measured = fit_bank(
                 self.kernels,
                 self.views,
@@ -80,26 +98,75 @@ class MKLBase(KernelClassifier):
                 columns,
                 self.standardize,
                 self.kernel_names,
+                present,
             )
             self._note_columns(X, targets, measured)
-            return BankSource(X, bank, self.standardize), targets
+            return BankSource(X, bank, self.standardize, present), targets
         if self.views is not None:
             raise ValueError(
                 'views selects columns of features, which kernels="precomputed" does not have. '
                 "Name the kernels with kernel_names instead."
             )
         X = as_stack_array(X, self.kernel_names)
-        source = PrecomputedSource(X, check_training_stack(X, self.kernel_names))
+        names, present = check_training_stack(X, self.kernel_names), ~np.isnan(X.diagonal().T)
         self.n_features_in_ = len(X)
         self.__dict__.pop("feature_names_in_", None)
-        return source, self._validate_labels(y, sample_weight, len(X))
+        targets = self._validate_labels(y, sample_weight, len(X))
+        check_training_presence(present, names, targets)
+        return PrecomputedSource(X, names, present), targets
 
     def _validate_rows(self, X: Any) -> Matrix:
         if not self._precomputed:
-            return validate_by_view(super()._validate_rows, X, self.views)
+            X = with_absent_views(X, self.views, getattr(self, "feature_names_in_", None))
+            X = validate_by_view(super()._validate_rows, X, self.views)
+            if not is_dask(X) and has_gaps(X):  # a Dask array is checked as it is computed
+                self._presence().of(X)
+            return X
         X = as_stack_array(X, self.kernel_names)
-        check_test_stack(X, self.n_features_in_, self.kernel_names_)
-        return X
+        lacking = None if self._fallback is None else self._fallback.lacking
+        return check_test_stack(X, self.n_features_in_, self.kernel_names_, lacking)
+
+    def _presence(self) -> Presence:
+        if self._precomputed:
+            return Presence()
+        names = getattr(self, "feature_names_in_", None)
+        return Presence(resolve_views(self.views, self.n_features_in_, names), names)
+
+    def _router(self) -> Router:
+        used = {
+            self.kernel_names_[each] if self._precomputed else each.view.name
+            for term in self._expansion.terms
+            for each in summands(term.kernel)
+        }
+        needed = np.array([view in used for view in self.view_weights_])
+        return Router(self._expansion, needed, self._presence(), self._fallback)
+
+    def _scores(self, X: Matrix) -> Array:
+        return self._router()(X) if is_dask(X) or has_gaps(X) else self._expansion(X)
+
+    def _fit_views(
+        self, source: Source, scales: np.ndarray, targets: Targets, folds: Folds, request: Request
+    ) -> tuple[ViewModels, Sample]:
+        """Fit the views' own models, each on the mean of its kernels as `scales` normalise them."""
+        request.stopping.report("Fitting each view", 0.0)
+        sample = sample_for(Sample.whole(source.X, targets, folds), request)
+        own = [scales * [each == view for each in source.views] for view in self.view_weights_]
+        kernels = [source.combined(each) if each.any() else None for each in own]
+        return ViewModels.fit(kernels, sample, source.present[sample.rows], request), sample
+
+    def _set_fallback(
+        self,
+        source: Source,
+        targets: Targets,
+        fitted: tuple[ViewModels, Sample] | None,
+        rates: np.ndarray,
+        slope: float,
+    ) -> None:
+        sizes, models = np.bincount(targets.codes, targets.weights, targets.n_classes), None
+        if fitted is not None:
+            models = fitted[0].thinned(sizes, fitted[1])
+        lacking = ~source.present if self._precomputed and not source.present.all() else None
+        self._fallback = Fallback(models, sizes, targets.class_factors(), rates, slope, lacking)
 
     def _set_weights(self, source: Source, shares: np.ndarray, scales: np.ndarray) -> None:
         """Store `shares`, `(1 or n_classes, n_kernels)`, of the kernels normalised by `scales`."""

@@ -32,11 +32,12 @@ def validate_by_view(validate: Callable[[Any], Checked], X: Any, views: Any) -> 
         ):
             raise
     for view, columns in _resolved(views, table.columns).items():
+        absent = table.iloc[:, columns].isna().all(axis=1).to_numpy()
         for column in columns:
-            if faults[column]:
+            if faults[column] and (fault := _fault(table.iloc[:, column], absent)):
                 place = f"column {table.columns[column]!r}"
                 place += "" if views is None else f" of view {view!r}"
-                raise ValueError(f"Input X, {place}, contains {faults[column]}.")
+                raise ValueError(f"Input X, {place}, contains {fault}.")
     table = _blanked(table, _unused(views, table.columns))
     return validate(table if isinstance(X, pd.DataFrame) else table.to_numpy())
 
@@ -57,14 +58,14 @@ def _blanked(table: pd.DataFrame, columns: list[int]) -> pd.DataFrame:
     return table
 
 
-def _fault(column: pd.Series) -> str | None:
+def _fault(column: pd.Series, absent: np.ndarray | bool = False) -> str | None:
     remedy = "Encode it as numbers, or leave it out of the views"
     if column.dtype.kind in "mM":
         return f"values of type {column.dtype}. {remedy}"
     cells = column if column.dtype.kind in "biuf" else column.astype(object)
     numbers = pd.to_numeric(cells, errors="coerce")
     bad = numbers.isna().to_numpy() | numbers.isin([np.inf, -np.inf]).to_numpy()
-    if not bad.any():
+    if not (bad := bad & np.logical_not(absent)).any():
         return None
     row = int(bad.argmax())
     if isinstance(value := column.iloc[row], str):

@@ -6,16 +6,26 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils import check_scalar
 
+from robustkernel._base.arrays import Matrix, is_dask, to_numpy
 from robustkernel._estimators.metric import with_view_metrics
 from robustkernel._estimators.mkl_base import MKLBase, view_totals
+from robustkernel._estimators.mkl_evidence import lone_view_evidence, view_evidence
+from robustkernel._estimators.mkl_sources import Source
 from robustkernel._estimators.rows import computed_together
-from robustkernel._estimators.study import make_study
+from robustkernel._estimators.study import Study, make_study
 from robustkernel._estimators.tuned import TunedClassifier
+from robustkernel._kernels.expansion import Expansion
 from robustkernel._search.grid import Grid
 from robustkernel._search.mkl import Norms
 from robustkernel._solvers.fit import own_threads
+from robustkernel._solvers.plan import SCREENED_ROWS, Request
+from robustkernel._solvers.targets import Targets
 from robustkernel.criteria._base import Criterion, resolve
 from robustkernel.losses import Loss
+
+# One kernel for all rows suits incomplete rows less well than a model per view does. So those
+# models join the average, with the share of the rows that are incomplete, up to this.
+_MOST_BLENDED = 0.5
 
 
 class MKLClassifierCV(TunedClassifier, MKLBase):
@@ -79,6 +89,13 @@ class MKLClassifierCV(TunedClassifier, MKLBase):
         The sum of each view's shares, by name.
     view_weights_std_ : dict
         The standard deviation of `view_weights_` over the folds.
+    view_scores_ : dict of columns
+        For each `view` and the `rows` that have it, areas under the ROC curve of held-out scores:
+        of that view `alone`, of the others `without` it, and the `drop` from all views to that.
+        Their standard errors are `alone_se`, `without_se` and `drop_se`.
+    view_quality_ : ndarray of shape (n_rows, n_views)
+        From 0 to 1, and low where a view disagrees with its row's label and other views, as a
+        swapped sample does. NaN where the view is absent.
     C_ : float
         The geometric mean of the averaged settings' `C`.
     gap_ : float
@@ -177,6 +194,8 @@ class MKLClassifierCV(TunedClassifier, MKLBase):
             criterion = resolve(self.criterion)
             check_scalar(self.shared, "shared", (bool, np.bool_))
             source, targets = self._prepare(X, y, sample_weight)
+            if is_dask(source.X) and source.X.shape[0] <= SCREENED_ROWS:
+                source = source.on(to_numpy(source.X))
             norms = Norms(source, criterion, self.shared, self.ps)
             learners = with_view_metrics(self, norms.learners, source, targets.weights)
             grid = Grid.of(learners, self.Cs, self.losses)
@@ -188,8 +207,40 @@ class MKLClassifierCV(TunedClassifier, MKLBase):
             self._set_weights(source, blend.weights.shares, blend.weights.scales)
             self.view_weights_std_ = _spreads(source.views, blend.by_split)
             self.C_, self.gap_ = float(np.prod(Cs**shares)), blend.weights.gap
+            with own_threads(source.X, request):
+                self._judge_views(source, blend.weights.scales, targets, study, request)
         self._warn(status)
         return self
+
+    def _judge_views(
+        self, source: Source, scales: np.ndarray, targets: Targets, study: Study, request: Request
+    ) -> None:
+        fitted, rates = None, self.flip_rates_ if self.correct_flips else np.eye(targets.n_classes)
+        if len(self.view_weights_) > 1:
+            models, sample = fitted = self._fit_views(source, scales, targets, study.folds, request)
+            found = view_evidence(models, sample.rows, study, self._presence(), self.flip_rates_)
+        else:
+            found = lone_view_evidence(self.oof_decision_, study)
+        scores, self.view_quality_, self._swapped = found
+        rows = source.present[targets.weights > 0].sum(axis=0)
+        self.view_scores_ = {"view": list(self.view_weights_), "rows": rows} | scores
+        self._set_fallback(source, targets, fitted, rates, self._slope)
+        incomplete = ~source.present.all(axis=1)
+        if share := min(np.average(incomplete, weights=targets.weights), _MOST_BLENDED):
+            self._blend(share)
+
+    def _blend(self, share: float) -> None:
+        """Give the views' own models this share in the decision on complete rows."""
+        assert self._fallback is not None
+        own = self._fallback.on_views(np.ones(len(self.view_weights_), bool))
+        own, main = (
+            own.rescaled(share, np.zeros(1)),
+            self._expansion.rescaled(1 - share, np.zeros(1)),
+        )
+        self._expansion = Expansion(main.terms + own.terms, main.intercept + own.intercept)
+
+    def _attribution(self, reference: Matrix) -> Callable[..., np.ndarray]:
+        return self._router().attribution(reference)
 
 
 def _spreads(views: Sequence[str], by_split: np.ndarray) -> dict[str, Any]:

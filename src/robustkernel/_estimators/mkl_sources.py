@@ -11,6 +11,7 @@ from robustkernel._base.memory import require_memory
 from robustkernel._kernels.bank import ViewKernel, build_stack
 from robustkernel._kernels.combined import CombinedKernel, CombinedStack
 from robustkernel._kernels.stack import Stack
+from robustkernel._kernels.stack_checks import training_stack
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,6 +21,7 @@ class BankSource:
     X: Matrix
     bank: Sequence[ViewKernel]
     standardized: bool
+    present: np.ndarray  # (rows, views), of the rows that the kernels were fitted to
 
     @property
     def names(self) -> list[str]:
@@ -53,6 +55,7 @@ class PrecomputedSource:
 
     X: np.ndarray
     names: list[str]
+    present: np.ndarray
     columns = None
     standardized = False
 
@@ -62,7 +65,7 @@ class PrecomputedSource:
 
     def stack(self, n_problems: int, max_memory: int | None) -> Stack:
         _require_room(len(self.X), len(self.names), 0, n_problems, max_memory)
-        return Stack.of(self.X)
+        return training_stack(self.X)
 
     def combined(self, coefficients: np.ndarray) -> CombinedStack:
         return CombinedStack.of(coefficients)

@@ -14,6 +14,7 @@ from robustkernel._base.arrays import (
     is_dask,
     like,
     map_rows,
+    namespace,
     to_numpy,
 )
 from robustkernel._base.fences import WORTH_A_WARNING, OutlierWarning
@@ -35,7 +36,7 @@ def warn_of_wild_cells(
     worst = columns.inflation.argmax(axis=0, keepdims=True)
     cells = np.concat(map_rows(partial(dense_columns, columns=worst), X))[:, 0]
     low, high = columns.tame_range[:, worst[0]]
-    excess = np.where(weights > 0, abs(cells - cells.clip(low, high)), 0)
+    excess = np.where((weights > 0) & ~np.isnan(cells), abs(cells - cells.clip(low, high)), 0)
     row, count = excess.argmax(), np.count_nonzero(excess)
     others = f" That column has {count} such cells." if count > 1 else ""
     others += f" In all, {distorted} columns have some." if distorted > 1 else ""
@@ -91,7 +92,9 @@ class _Extent:
     def surely_holds(self, X: Matrix) -> bool:
         """Whether a row would pass even with the matrix's worst values, which are quick to find."""
         ends = np.array([[float(X.min())], [float(X.max())]])
-        return bool(self._excess(ends).max(axis=0).sum() <= self._allowed)
+        return not np.isnan(ends).any() and bool(
+            self._excess(ends).max(axis=0).sum() <= self._allowed
+        )
 
     def far_rows(self, X: Matrix) -> tuple[int, tuple[float, int, float]]:
         """Return how many rows are far, and the excess, column and value of the worst cell."""
@@ -113,7 +116,9 @@ class _Extent:
         low, high, lengths = (
             like(each[columns], cells) for each in (self._low, self._high, self._lengths)
         )
-        return (clip_(low - cells, low=0.0) + clip_(cells - high, low=0.0)) / lengths
+        excess = (clip_(low - cells, low=0.0) + clip_(cells - high, low=0.0)) / lengths
+        excess[namespace(cells).isnan(excess)] = 0  # an absent view
+        return excess
 
 
 def _named(column: int, names: np.ndarray | None) -> str:

@@ -36,22 +36,31 @@ def computed_together(X: Any, *columns: Any) -> tuple[Any, ...]:
     return tuple(parts)
 
 
-def check_rows(estimator: BaseEstimator, X: Any, *, fitting: bool) -> Matrix:
-    """Return `X` as a finite matrix. Tensors, Dask arrays and memory maps stay where they are."""
+def check_rows(estimator: BaseEstimator, X: Any, *, fitting: bool, gaps: bool = False) -> Matrix:
+    """Return `X` as a matrix that is finite, or else NaN if it may have `gaps`.
+
+    Tensors, Dask arrays and memory maps stay where they are.
+    """
     if is_dask_frame(X):
         validate_data(estimator, X._meta, reset=fitting, skip_check_array=True)
         X = _as_floats(X)
-        return _check_foreign((X.persist() if fitting else X).to_dask_array(lengths=True), fitting)
+        X = (X.persist() if fitting else X).to_dask_array(lengths=True)
+        return _check_foreign(X, fitting, gaps)
     if is_tensor(X) or is_dask(X):
-        X = _check_foreign(X, fitting)
+        X = _check_foreign(X, fitting, gaps)
         validate_data(estimator, np.empty((0, X.shape[1])), reset=fitting, skip_check_array=True)
         return X
     if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind == "f":
         # Finding out that there is nothing to convert would take a twentieth of a small fit.
-        assert_all_finite(X, estimator_name=type(estimator).__name__, input_name="X")
+        assert_all_finite(
+            X, allow_nan=gaps, estimator_name=type(estimator).__name__, input_name="X"
+        )
         return validate_data(estimator, X, reset=fitting, skip_check_array=True)
     try:
-        X = validate_data(estimator, X, reset=fitting, accept_sparse="csr")
+        finite = "allow-nan" if gaps else True
+        X = validate_data(
+            estimator, X, reset=fitting, accept_sparse="csr", ensure_all_finite=finite
+        )
     except (TypeError, ValueError):
         _refuse_separate_views(X)
         _refuse_objects(estimator, X)
@@ -101,23 +110,23 @@ def _refuse_objects(estimator: BaseEstimator, X: Any) -> None:
         ) from None
 
 
-def _check_foreign(X: Matrix, fitting: bool) -> Matrix:
+def _check_foreign(X: Matrix, fitting: bool, gaps: bool) -> Matrix:
     if X.ndim != 2:
         raise ValueError(f"Expected a 2D array of rows by features; got {X.ndim} dimensions.")
     if is_tensor(X):
-        return _require_finite(as_float_tensor(X))
+        return _require_finite(as_float_tensor(X), gaps)
     if np.isnan(X.shape).any():
         X = X.copy().compute_chunk_sizes()
     X = X.rechunk({1: -1})
     if not fitting:
-        return X.map_blocks(_require_finite, meta=np.empty((0, 0), X.dtype))
+        return X.map_blocks(_require_finite, gaps, meta=np.empty((0, 0), X.dtype))
     X = X.persist()  # a fit reads the rows several times
-    map_rows(lambda rows: _require_finite(rows).shape, X)
+    map_rows(lambda rows: _require_finite(rows, gaps).shape, X)
     return X
 
 
-def _require_finite(X: Matrix) -> Matrix:
+def _require_finite(X: Matrix, gaps: bool) -> Matrix:
     values = X.data if sparse.issparse(X) else X
-    if not namespace(X).isfinite(values).all():
+    if namespace(X).isinf(values).any() if gaps else not namespace(X).isfinite(values).all():
         raise ValueError("Input X contains NaN or infinity. Impute or drop those values first.")
     return X

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from robustkernel._io.column import Column
 from robustkernel._io.review.headings import id_heading
+from robustkernel._io.swaps import all_suspects, with_findings
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,12 +37,14 @@ class LabelledRows:
 
     def worst(self, estimator: Any, top: int | None) -> NDArray:
         """The suspects, or `top` rows that start with them. None of them is trusted."""
-        if top is None:
-            return estimator.suspects_
         listed = np.zeros(len(self.rows), bool) if self.trusted is None else self.trusted.copy()
-        listed[estimator.suspects_] = True
+        suspects = all_suspects(estimator)
+        suspects = suspects[~listed[suspects]]
+        if top is None:
+            return suspects
+        listed[suspects] = True
         ranked = estimator.label_quality_.argsort(kind="stable")
-        return np.append(estimator.suspects_, ranked[~listed[ranked]])[:top]
+        return np.append(suspects, ranked[~listed[ranked]])[:top]
 
     def audit(self, estimator: Any, id_name: str | None, worst: NDArray) -> pd.DataFrame:
         values = {
@@ -51,6 +54,7 @@ class LabelledRows:
             "score": estimator.label_quality_[worst].astype(float).round(6),
             "suggestion_probability": estimator.suggestion_proba_[worst].astype(float).round(6),
         }
+        values = with_findings(values, estimator, worst)
         if self.ids is None or id_name is None:
             return pd.DataFrame(values)
         return with_ids(id_heading(id_name), self.ids[worst], values)

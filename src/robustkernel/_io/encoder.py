@@ -1,8 +1,9 @@
 """Turn a table's features into the matrix that an estimator takes."""
 
 import operator
+from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from os.path import commonprefix
 from typing import Any, Self, TypeVar
 
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from robustkernel._base.memory import format_size, free_memory
+from robustkernel._io import absence
 from robustkernel._io.column import Column
 from robustkernel._io.encoding.categories import CategoryEncoder, CategorySummary, count_gaps
 from robustkernel._io.encoding.dates import DateEncoder, DateSummary
@@ -22,6 +24,7 @@ from robustkernel._io.encoding.vectors import VectorEncoder, VectorSummary
 from robustkernel._io.messages import InputError, counted, listed, option
 from robustkernel._io.survey import Features
 from robustkernel._io.table import TRANSPOSE_HINT, Table
+from robustkernel._io.views import Views
 
 Part = CategoryEncoder | DateEncoder | VectorEncoder | TextEncoder
 Kind = TypeVar("Kind", bound=Part)
@@ -33,31 +36,45 @@ class Summary:
 
     numbers: NumberSummary
     others: tuple[CategorySummary | DateSummary | VectorSummary | TextSummary, ...]
+    views: Views  # those that a row may lack
+    absent: Counter[str]  # how many of the `rows` lack each
+    rows: int
 
     @classmethod
-    def of(cls, table: Table, features: Features, weights: NDArray, shapes: Shapes) -> Self:
+    def of(
+        cls, table: Table, features: Features, weights: NDArray, shapes: Shapes, views: Views
+    ) -> Self:
         columns = table.columns
+        absent = absence.absent_rows(columns, views, features.numeric)
+        absence.require_a_view(table, absent, views, weights)
+        blank = absence.by_column(absent, views)
+        categories = (CategorySummary.of(columns[name], weights) for name in features.categorical)
         others: tuple[Any, ...] = (
-            *(CategorySummary.of(columns[name], weights) for name in features.categorical),
+            *(replace(c, gaps=c.gaps - int(np.sum(blank.get(c.name, 0)))) for c in categories),
             *(DateSummary.of(columns[n], weights, how) for n, how in features.dates.items()),
             *(VectorSummary.of(columns[n], weights, how) for n, how in features.vectors.items()),
             *(TextSummary.of(columns[n], weights, how) for n, how in features.texts.items()),
         )
         numeric = [columns[name] for name in features.numeric]
-        return cls(NumberSummary.of(numeric, weights, shapes), others)
+        counts = Counter({view: int(rows.sum()) for view, rows in absent.items()})
+        numbers = NumberSummary.of(numeric, weights, shapes, blank)
+        return cls(numbers, others, views, counts, len(table))
 
     def __add__(self, other: "Summary") -> "Summary":
         others = tuple(map(operator.add, self.others, other.others))
-        return Summary(self.numbers + other.numbers, others)
+        counts = self.absent + other.absent, self.rows + other.rows
+        return Summary(self.numbers + other.numbers, others, self.views, *counts)
 
     def encoder(self, scaling: Scaling = Scaling.STANDARD) -> "ColumnEncoder":
         numbers = self.numbers.encoder(scaling)
         if not (numbers.varies or any(each.varies for each in self.others)):
             raise InputError("Every feature is constant, so nothing tells the classes apart.")
-        return ColumnEncoder(numbers, tuple(each.encoder(scaling) for each in self.others))
+        others = tuple(each.encoder(scaling) for each in self.others)
+        return ColumnEncoder(numbers, others, self.views)
 
     def notes(self, scaling: Scaling = Scaling.STANDARD) -> Iterator[str]:
         """Say what the encoder does."""
+        yield from absence.describe_absence(self.absent, self.rows)
         yield from self.numbers.notes(scaling)
         categories = [each for each in self.others if isinstance(each, CategorySummary)]
         if names := [each.name for each in categories]:
@@ -71,10 +88,14 @@ class Summary:
 
 @dataclass(frozen=True, eq=False)
 class ColumnEncoder:
-    """The matrix has the `numbers`, and then each of the `others`. With text it is sparse."""
+    """The matrix has the `numbers`, and then each of the `others`. With text it is sparse.
+
+    It has NaN where a row lacks one of the `views`.
+    """
 
     numbers: NumberEncoder
     others: tuple[Part, ...] = ()
+    views: Views = field(default_factory=dict)
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -109,6 +130,22 @@ class ColumnEncoder:
 
     def transform(self, table: Table) -> Any:
         columns = self._find_columns(table)
+        X = self._filled(table, columns)
+        for view, rows in absence.absent_rows(columns, self.views, self.numbers.names).items():
+            X = self._blanked(X, np.flatnonzero(rows), self.positions(self.views[view]))
+        return X
+
+    def _blanked(self, X: Any, rows: NDArray, positions: NDArray) -> Any:
+        if not self.is_sparse:
+            X[np.ix_(rows, positions)] = np.nan
+            return X
+        # An empty text stores nothing, so one NaN does for all of its terms.
+        terms = [self.positions((name,))[1:] for name in self.parts(TextEncoder)]
+        cells = np.meshgrid(rows, np.setdiff1d(positions, np.concat(terms)))
+        gaps = np.full(cells[0].size, np.nan), tuple(each.ravel() for each in cells)
+        return _stacked([X + sparse.csr_array(gaps, X.shape)])
+
+    def _filled(self, table: Table, columns: dict[str, Column]) -> Any:
         if self.is_sparse:
             return _stacked(list(map(sparse.csr_array, self._blocks(columns))))
         if (size := 8 * len(table) * self.width) > 2**28 and size > free_memory():
@@ -127,11 +164,17 @@ class ColumnEncoder:
                 own[:] = block
         return X
 
-    def count_gaps(self, table: Table) -> dict[str, int]:
-        """Count the empty cells of the columns that hold numbers, categories or text."""
-        columns = table.match(self.names)
+    def count_gaps(self, table: Table) -> tuple[dict[str, int], dict[str, int]]:
+        """Count the imputed cells of numbers, categories or text, and the rows that lack a view."""
+        columns = self._find_columns(table)
+        absent = absence.absent_rows(columns, self.views, self.numbers.names)
+        blank = absence.by_column(absent, self.views)
         words = [*self.parts(CategoryEncoder), *self.parts(TextEncoder)]
-        return self.numbers.count_gaps(columns) | {n: count_gaps(columns[n]) for n in words}
+        gaps = self.numbers.count_gaps(columns) | {n: count_gaps(columns[n]) for n in words}
+        return (
+            {name: n - int(np.sum(blank.get(name, 0))) for name, n in gaps.items()},
+            {view: int(rows.sum()) for view, rows in absent.items()},
+        )
 
     def _blocks(self, columns: dict[str, Column]) -> Iterator[Any]:
         if self.numbers.names:
@@ -148,6 +191,7 @@ class ColumnEncoder:
                 f"{table.source} has none of the model's columns ({listed(self.names, 3)}). "
                 "Is it the right table, and does it have a header?"
             )
+        columns |= absence.blank_views(table, columns, self.views)
         if absent := [name for name in self.names if name not in columns]:
             prefix = commonprefix(absent)  # noqa: RUF071 (these are names, not paths)
             is_glob = len(absent) > 1 and not any(name.startswith(prefix) for name in columns)

@@ -9,12 +9,23 @@ from itertools import permutations
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 
+from robustkernel._io import typed
 from robustkernel._io.cells import fold
 from robustkernel._io.column import Column
 from robustkernel._io.compression import inner_suffix
 from robustkernel._io.formats.options import ReadOptions
-from robustkernel._io.messages import InputError, collecting_warnings, counted, listed, log, quoted
+from robustkernel._io.matching_ids import match_ids
+from robustkernel._io.messages import (
+    InputError,
+    collecting_warnings,
+    counted,
+    listed,
+    log,
+    quoted,
+    warn,
+)
 from robustkernel._io.reading import read_parts, read_table
 from robustkernel._io.table import TRANSPOSE_HINT, Table
 
@@ -51,7 +62,14 @@ def view_names(paths: Sequence[Path], known: Collection[str] = ()) -> list[str]:
         likeness = {stem: SequenceMatcher(None, view, stem).ratio() for stem in stems}
         best = [stem for stem in stems if likeness[stem] == max(likeness.values())]
         stem = best[0]
-        if len(best) == 1 and stem not in known and (likeness[stem] >= 0.5 or view in stem):
+        # The file of another view may be the nearest to one whose own file is not given.
+        nearest = max(SequenceMatcher(None, each, stem).ratio() for each in known)
+        if (
+            len(best) == 1
+            and likeness[stem] == nearest
+            and stem not in known
+            and (likeness[stem] >= 0.5 or view in stem)
+        ):
             names[stem] = view
     for stem, view in names.items():
         if stem != view:
@@ -62,7 +80,10 @@ def view_names(paths: Sequence[Path], known: Collection[str] = ()) -> list[str]:
 def join(
     tables: Mapping[str, Table], id_name: str | None, shared: Collection[str] = ()
 ) -> tuple[Table, dict[str, list[str]]]:
-    """Return the table, in the first file's row order, and each file's columns in it.
+    """Return the table, and each file's columns in it.
+
+    Rows are in the first file's order. Samples that it lacks follow, and are numbered on from its
+    last row. A file's columns have gaps for the samples that it lacks.
 
     A `shared` column, such as the target, may be in several files if they agree. Any other name
     that is in several files becomes `view:name`.
@@ -72,28 +93,85 @@ def join(
         return _label_a_stack(stacks, list(tables.values())), {}
     if id_name is None:
         raise InputError("Several files are joined on a column that they share: name it with --id.")
-    first = next(iter(tables.values()))
     _check_upright(list(tables.values()), id_name)
-    key = first.find(id_name, "--id").verbatim
-    columns = {key.name: key}
-    own: dict[str, list[Column]] = {}
-    weights = None
-    for view, table in tables.items():
-        table = table.take(_order(key, table.find(id_name, "--id").verbatim))
-        weights = table.weights if weights is None else weights
-        common = [table.find(id_name, "--id"), *table.match(shared).values()]
-        for column in common[1:]:
-            name = next((name for name in columns if fold(name) == fold(column.name)), column.name)
-            _check_agreement(columns.setdefault(name, column), column)
-        own[view] = [column for column in table.columns.values() if column not in common]
-    uses = Counter(column.name for group in own.values() for column in group)
+    ids = [_checked(table.find(id_name, "--id").verbatim) for table in tables.values()]
+    common = [list(table.match(shared).values()) for table in tables.values()]
+    own = [
+        [c for c in table.columns.values() if c not in (table.find(id_name, "--id"), *taken)]
+        for table, taken in zip(tables.values(), common, strict=True)
+    ]
+    orders = _with_features(match_ids(ids), ids, own)
+    first = next(iter(tables.values()))
+    rows, later = first.rows[orders[0]], orders[0] < 0
+    rows[later] = first.rows.max() + 1 + np.arange(later.sum())
+    columns = {ids[0].name: replace(_merged(ids, orders), rows=rows)}
+    alike: dict[str, list[tuple[Column, np.ndarray]]] = {}
+    for group, order in zip(common, orders, strict=True):
+        for column in group:
+            alike.setdefault(fold(column.name), []).append((column, order))
+    for copies in alike.values():
+        columns[copies[0][0].name] = _merged(*zip(*copies, strict=True))
+    uses = Counter(column.name for group in own for column in group)
     views: dict[str, list[str]] = {}
-    for view, group in own.items():
+    for view, group, order in zip(tables, own, orders, strict=True):
         named = {c.name if uses[c.name] == 1 else f"{view}:{c.name}": c for c in group}
-        columns |= {name: replace(column, name=name) for name, column in named.items()}
+        columns |= {name: replace(_taken(c, order), name=name) for name, c in named.items()}
         views[view] = list(named)
+    weights = next(
+        (
+            np.where(order < 0, 1.0, table.weights[order])
+            for table, order in zip(tables.values(), orders, strict=True)
+            if table.weights is not None
+        ),
+        None,
+    )
     source = " + ".join(table.source for table in tables.values())
-    return Table(source, columns, first.rows, weights=weights), views
+    return Table(source, columns, rows, weights=weights), views
+
+
+def named_as_joined(table: Table, view: str, wanted: Collection[str]) -> Table:
+    """Give columns the `view:` that they got from a join with files that may now be absent."""
+    wanted = set(wanted)
+    names = [f"{view}:{name}" if f"{view}:{name}" in wanted else name for name in table.columns]
+    pairs = zip(names, table.columns.values(), strict=True)
+    return replace(table, columns={name: replace(column, name=name) for name, column in pairs})
+
+
+def _with_features(orders: np.ndarray, ids: list[Column], own: list[list[Column]]) -> np.ndarray:
+    """Say what each file gives, and leave out the samples that are only in files of labels."""
+    found = orders >= 0
+    if found.all():
+        return orders
+    kept = found[[bool(group) for group in own]].any(axis=0) | (not any(own))
+    counts = found[:, kept].sum(axis=1)
+    parts = ", ".join(f"{each.source} has {n:,}" for each, n in zip(ids, counts, strict=True))
+    log.info(f"Joined {counted(int(kept.sum()), 'sample')}, of which {parts}.")
+    if not kept.all():
+        bare = _merged(ids, orders[:, ~kept]).texts.values
+        warn(f"Left out {counted(len(bare), 'sample')} in no file of features: {listed(bare, 3)}.")
+    return orders[:, kept]
+
+
+def _taken(column: Column, order: np.ndarray) -> Column:
+    """Take these positions, with a gap for each -1."""
+    cells = column.cells.take(pa.array(order, mask=order < 0))
+    return replace(column, cells=cells, rows=np.where(order < 0, 0, column.rows[order]))
+
+
+def _merged(columns: Sequence[Column], orders: Sequence[np.ndarray] | np.ndarray) -> Column:
+    """Take each sample's cell from the first file that has the sample. The others must agree."""
+    kept, known = _taken(columns[0], orders[0]), orders[0] >= 0
+    for column, order in zip(columns[1:], orders[1:], strict=True):
+        other, both = _taken(column, order), np.flatnonzero(known & (order >= 0))
+        _check_agreement(kept.take(both), other.take(both))
+        if (new := ~known & (order >= 0)).any():
+            cells = [kept.cells, other.cells]
+            if cells[0].type != cells[1].type:
+                cells = [typed.to_text(each) for each in cells]
+            picked = pa.concat_arrays(cells).take(np.arange(len(new)) + len(new) * new)
+            kept = replace(kept, cells=picked, rows=np.where(new, other.rows, kept.rows))
+            known = known | new
+    return kept
 
 
 def _has_ids_as_columns(table: Table, other: Table, id_name: str) -> bool:
@@ -127,20 +205,12 @@ def describe_repeat(ids: Column) -> str | None:
     )
 
 
-def _order(key: Column, ids: Column) -> np.ndarray:
+def _checked(ids: Column) -> Column:
     if "" in ids.texts.values:
         raise InputError(f"{ids.place(ids.texts.first(''))}: the id is empty. Fill it in.")
     if repeat := describe_repeat(ids):
         raise InputError(f"{repeat} A join needs one row per id.")
-    for these, those in ((key, ids), (ids, key)):
-        present = set(those.texts.values)
-        if absent := [text for text in these.texts.values if text not in present]:
-            raise InputError(
-                f"{these.place(these.texts.first(absent[0]))}: {those.source} has no match for "
-                f"{counted(len(absent), 'id')}: {listed(absent)}. Every file needs the same ids."
-            )
-    position = {text: row for row, text in enumerate(ids.texts.values)}
-    return np.array([position[text] for text in key.texts.values])
+    return ids
 
 
 def _check_agreement(kept: Column, other: Column) -> None:

@@ -42,7 +42,8 @@ class TableModel(ClassifierMixin, BaseEstimator):
         views, as there are when text or embeddings stand beside other columns, and otherwise
         `RobustSVCCV`.
     views : dict, optional
-        Each view's name and columns. Columns in no view are left out.
+        Each view's name and columns. Columns in no view are left out. A row may lack a view: it
+        has only gaps there or, to predict, `X` has none of those columns.
     id : str, optional
         The column that names each row in `audit`. It is not a feature.
     drop : str or list, optional
@@ -65,6 +66,8 @@ class TableModel(ClassifierMixin, BaseEstimator):
     feature_importances_, feature_importances_std_ : ndarray of shape (n_features_in_,)
         Each input column's share in the decisions, and its spread over the folds. A column that
         was left out has none.
+    view_scores_, view_quality_
+        Those of an `MKLClassifierCV`. The second has a row for each row with a label.
     notes_ : tuple of str
         What was done to the columns. Leaving one out gives a warning instead.
     views_ : dict of str to tuple of str
@@ -177,6 +180,7 @@ class TableModel(ClassifierMixin, BaseEstimator):
             `given_label`; `suggested_label`, which is the given one for a row that is no suspect;
             `score`, the estimated chance that the given label is right; `suggestion_probability`;
             the main `reasons` for the suggestion; an empty `verdict`; and the row's own values.
+            With views, `finding` is "label" or, where one `view` disagrees with the rest, "view".
             A model that was saved or pickled has left its table behind, and with it the reasons,
             the values and the unlabelled rows.
         """
@@ -282,6 +286,14 @@ class TableModel(ClassifierMixin, BaseEstimator):
     @property
     def feature_importances_std_(self) -> NDArray:
         return self._importances()[1]
+
+    @property
+    def view_scores_(self) -> dict[str, Any]:
+        return self.estimator_.view_scores_
+
+    @property
+    def view_quality_(self) -> NDArray:
+        return self.estimator_.view_quality_
 
     def _importances(self) -> NDArray:
         check_is_fitted(self)

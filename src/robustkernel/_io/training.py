@@ -170,7 +170,10 @@ class TrainingSet:
 
     def summary(self, shapes: Shapes | None = None) -> Summary:
         """Summaries add up only if they were given the same `shapes`."""
-        return Summary.of(self.table, self.plan.features, self._counts(), shapes or self.shapes())
+        plan, shapes = self.plan, shapes or self.shapes()
+        # Where views only keep text apart from the other columns, a gap is just a gap.
+        views = plan.separated_views if len(plan.views) > 1 else {}
+        return Summary.of(self.table, plan.features, self._counts(), shapes, views)
 
     def _counts(self) -> NDArray:
         if self.weights is None:

@@ -16,6 +16,7 @@ from sklearn.preprocessing import normalize
 
 from robustkernel._base.arrays import Matrix, row_spans, stored_width
 from robustkernel._kernels import pairwise
+from robustkernel._kernels.absence import has_gaps, whole_rows, zero_filled
 from robustkernel._kernels.bank import ViewKernel
 from robustkernel._kernels.combined import CombinedKernel
 from robustkernel._kernels.expansion import Expansion
@@ -50,6 +51,7 @@ class Attribution:
         self._sums = [
             (view, _Sum.of(function, centres, coef, view(reference) if view else reference))
             for view, function, centres, coef in _summands(model)
+            if whole_rows(centres).any()
         ]
 
     def __call__(self, X: Matrix, sources: np.ndarray | None = None) -> np.ndarray:
@@ -79,7 +81,10 @@ class Attribution:
         for span in row_spans(X.shape[0], np.clip(_BLOCK_ENTRIES // width, 16, 64)):
             found = []
             for view, each in self._sums:
-                columns, parts = each.parts(view(X[span]) if view else X[span])
+                rows = view(X[span]) if view else X[span]
+                columns, parts = each.parts(zero_filled(rows))
+                if has_gaps(rows):  # an absent view has no part
+                    parts[~whole_rows(rows)] = 0
                 found.append((sources[view.columns[columns] if view else columns], parts))
             used = np.unique(np.concat([columns for columns, _ in found]))
             block = np.zeros((len(used), span.stop - span.start, self._n_outputs))
@@ -120,7 +125,10 @@ class _Sum:
     def of(
         cls, kernel: KernelFunction, centres: Matrix, coef: np.ndarray, reference: Matrix
     ) -> "_Sum":
-        thin = sparse.issparse(centres)
+        thin, kept, whole = sparse.issparse(centres), whole_rows(centres), whole_rows(reference)
+        if not (kept.all() and whole.all()):  # some lack the view
+            centres, coef = centres[kept], coef[kept]
+            reference = reference[whole] if whole.any() else centres
         centres = _prepared(kernel, centres, thin)
         rows = sparse.csr_array((1, centres.shape[1])) if thin else _prepared(kernel, reference)
         start = _DISTANCES.get(str(kernel.kind), pairwise.inner_products)(rows, centres).mean(0)

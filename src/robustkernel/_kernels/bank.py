@@ -10,10 +10,11 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import check_scalar
 
-from robustkernel._base.arrays import Array, Matrix, map_rows, take_rows, to_numpy
+from robustkernel._base.arrays import Array, Matrix, like, map_rows, take_rows, to_numpy
 from robustkernel._base.fences import WILD
 from robustkernel._base.threads import parallel_map
 from robustkernel._kernels import pairwise
+from robustkernel._kernels.absence import among_whole_rows, has_gaps, whole_rows, zero_filled
 from robustkernel._kernels.checks import check_kernel_matrix
 from robustkernel._kernels.columns import Columns, measure_columns
 from robustkernel._kernels.functions import KINDS, KernelFunction, fit_kernel
@@ -41,11 +42,18 @@ class ViewKernel:
         return self.on_view(self.view(X), centres, dtype)
 
     def diagonal(self, X: Matrix) -> Array:
-        return self.function.diagonal(self.view(X))
+        if not has_gaps(rows := self.view(X)):
+            return self.function.diagonal(rows)
+        values = like(np.zeros(rows.shape[0]), rows)
+        if len(whole := like(np.flatnonzero(whole_rows(rows)), rows)):
+            values[whole] = self.function.diagonal(rows[whole])
+        return values
 
     def on_view(self, rows: Matrix, centres: Matrix, dtype: str | None = None) -> Array:
         """Evaluate on rows that the view has already selected and scaled."""
         try:
+            if has_gaps(rows) or has_gaps(centres):
+                return among_whole_rows(self.function, rows, centres, dtype)
             return self.function(rows, centres, dtype)
         except ValueError as error:
             raise ValueError(f"kernel {self.name!r}: {error}") from error
@@ -59,16 +67,24 @@ def fit_bank(
     column_names: Sequence[str] | None = None,
     standardize: bool = True,
     kernel_names: Sequence[str] | None = None,
+    present: np.ndarray | None = None,
 ) -> tuple[list[ViewKernel], Columns]:
-    """Return every view's kernels, and the measures of `X` that set their scaling and widths."""
+    """Return every view's kernels, and the measures of `X` that set their scaling and widths.
+
+    Each view is measured on the rows that have it, if `present` gives those as (rows, views).
+    """
     columns = resolve_views(views, X.shape[1], column_names)
-    measured = measure_columns(X, weights, np.unique(np.concat(list(columns.values()))))
+    by_view = dict.fromkeys(columns, weights)
+    if present is not None and not present.all():
+        X = zero_filled(X)
+        for name, has in zip(columns, present.T, strict=True):
+            # A view that no row has is measured as zeros, and so found constant.
+            by_view[name] = weights * has if weights[has].any() and not has.all() else weights
+    measured, filled = _measure(X, columns, by_view, standardize)
     mean, variance = measured.moments
     # A column that varies only by the rounding of its mean must not be blown up into a feature.
     deviation = np.where(variance > (1e-15 * mean) ** 2, np.sqrt(variance), 0.0)
-    sizes = deviation
-    if standardize:
-        sizes = scale_of(mean, deviation, column_moments(X, weights, _is_filled).mean)
+    sizes = scale_of(mean, deviation, filled)
     bank = []
     for name, specs in _specs_by_view(kernels, columns).items():
         used = columns[name]
@@ -81,11 +97,32 @@ def fit_bank(
         limits = measured.limits(WILD, used)
         view = View(name, used, mean[used] if centred else None, scale, limits)
         centre = np.zeros(len(used)) if centred else mean[used] / scale
-        spread = _Spread(view, X, weights, centre, deviation[used] / scale)
+        spread = _Spread(view, X, by_view[name], centre, deviation[used] / scale)
         prefix = "" if views is None else f"{name}:"
         bank += [spread.fit(prefix + spec._label(), spec) for spec in specs]
     labels = name_kernels(kernel_names, [kernel.name for kernel in bank])
     return [replace(each, name=label) for each, label in zip(bank, labels, strict=True)], measured
+
+
+def _measure(
+    X: Matrix, columns: dict[str, np.ndarray], weights: dict[str, np.ndarray], count_filled: bool
+) -> tuple[Columns, np.ndarray]:
+    """Measure each view's columns under its own weights, and the share of them that is not zero."""
+    measured, filled = None, np.ones(X.shape[1])
+    for own in {id(each): each for each in weights.values()}.values():
+        used = np.unique(np.concat([columns[name] for name in columns if weights[name] is own]))
+        found = measure_columns(X, own, used)
+        measured = measured or found
+        for kept, new in zip(_arrays(measured), _arrays(found), strict=True):
+            kept[..., used] = new[..., used]
+        if count_filled:
+            filled[used] = column_moments(X, own, _is_filled).mean[used]
+    assert measured is not None
+    return measured, filled
+
+
+def _arrays(columns: Columns) -> tuple[np.ndarray, ...]:
+    return *columns.moments, columns.range, columns.tame_range, columns.inflation
 
 
 def _is_filled(X: Matrix) -> Matrix:
@@ -114,10 +151,12 @@ def name_kernels(given: Sequence[str] | None, defaults: list[str]) -> list[str]:
 def build_stack(bank: Sequence[ViewKernel], X: Matrix) -> Stack:
     """Return the kernel matrices of the rows `X`, in host memory."""
     planes = np.empty((len(bank), X.shape[0], X.shape[0]))
+    present = np.ones((X.shape[0], len(bank)), bool)
 
     def fill(index: int) -> None:
         kernel = bank[index]
-        rows = kernel.view(X)
+        if has_gaps(rows := kernel.view(X)):
+            present[:, index] = whole_rows(rows)
         with np.errstate(over="ignore", invalid="ignore"):
             planes[index] = to_numpy(kernel.on_view(rows, to_numpy(rows)))
         function = kernel.function
@@ -126,7 +165,7 @@ def build_stack(bank: Sequence[ViewKernel], X: Matrix) -> Stack:
             check_kernel_matrix(planes[index], f"kernel {kernel.name!r}")
 
     parallel_map(fill, range(len(bank)), serial=X.shape[0] < 256)
-    return Stack.of(planes.transpose(1, 2, 0))
+    return Stack.of(planes.transpose(1, 2, 0), present)
 
 
 def _specs_by_view(kernels: Any, views: dict[str, np.ndarray]) -> dict[str, list[Kernel]]:

@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from robustkernel._base.arrays import Array, Matrix, cast, like, take_rows
+from robustkernel._kernels.absence import has_gaps, whole_rows, zero_filled
 from robustkernel._kernels.bank import ViewKernel
 from robustkernel._kernels.functions import FittedKernel
 from robustkernel._kernels.views import View
@@ -82,7 +83,16 @@ class CombinedStack:
         return self._sum(X[rows, rows][:, like(self.kernels, X)])
 
     def _sum(self, used: Array) -> Array:
-        return cast(used, "float64") @ like(self.coefficients, used)
+        return cast(zero_filled(used), "float64") @ like(self.coefficients, used)
+
+
+def rows_having(kernel: FittedKernel, X: Matrix) -> np.ndarray:
+    """Return which training rows have the view of a sum's first kernel."""
+    if isinstance(kernel, CombinedStack):
+        return ~np.isnan(X[:, :, kernel.kernels[0]].diagonal())
+    if isinstance(kernel, CombinedKernel) and has_gaps(X):
+        return whole_rows(kernel.kernels[0].view(X))
+    return np.ones(X.shape[0], bool)
 
 
 def summands(kernel: FittedKernel) -> dict[Any, float]:

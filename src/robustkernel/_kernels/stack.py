@@ -19,18 +19,20 @@ class Stack:
 
     `array` is `(n, n, n_kernels)`, of any real type and layout, and may be a memory map. All
     arithmetic is in float64, so that an objective and its gradient describe the same matrices.
+    A row that lacks a kernel is zero in it, and false in `present`, which is (n, n_kernels).
     """
 
     array: np.ndarray
     rows: np.ndarray | None
     kernels: np.ndarray
     factors: np.ndarray
+    present: np.ndarray | None = None
 
     @classmethod
-    def of(cls, array: np.ndarray) -> "Stack":
+    def of(cls, array: np.ndarray, present: np.ndarray | None = None) -> "Stack":
         """Return the stack of all rows and kernels of `array`."""
-        count = array.shape[2]
-        return cls(np.asarray(array), None, np.arange(count), np.ones(count))
+        count, present = array.shape[2], None if present is None or present.all() else present
+        return cls(np.asarray(array), None, np.arange(count), np.ones(count), present)
 
     def __len__(self) -> int:
         return len(self.kernels)
@@ -97,11 +99,13 @@ class Stack:
         return products[:, :, self.kernels] * self.factors
 
     def scatters(self, weights: np.ndarray) -> np.ndarray:
-        """Return `tr(S_T) / n` of each kernel: the rows' mean squared distance to their mean."""
-        shares = weights / weights.sum()
-        return self.diagonals @ shares - np.einsum(
-            "n,np->p", shares, self.products(shares[None])[0]
-        )
+        """Return `tr(S_T) / n` of each kernel: its rows' mean squared distance to their mean."""
+        shares, held = weights / weights.sum(), 1.0
+        if self.present is not None:
+            present = self.present if self.rows is None else self.present[self.rows]
+            held = np.maximum(shares @ present[:, self.kernels], 1e-100)
+        means = np.einsum("n,np->p", shares, self.products(shares[None])[0])
+        return (self.diagonals @ shares - means / held) / held
 
     def centred_gram(self, shares: np.ndarray) -> np.ndarray:
         """Return the Frobenius products of the centred matrices, a row counting by its share."""

@@ -9,6 +9,7 @@ from scipy.linalg.lapack import dpotrf
 from sklearn.utils import gen_batches
 
 from robustkernel._base.arrays import to_numpy
+from robustkernel._kernels.absence import has_gaps
 from robustkernel._kernels.bank import name_kernels
 from robustkernel._kernels.checks import check_kernel_matrix
 from robustkernel._kernels.stack import Stack
@@ -41,12 +42,28 @@ def check_training_stack(array: np.ndarray, kernel_names: Sequence[str] | None) 
             f"got {array.shape}. {_layout_hint(array.shape[1] == array.shape[2])}"
         )
     names = name_kernels(kernel_names, [f"kernel_{p}" for p in range(array.shape[2])])
-    check_each(Stack.of(array), names, _suspects(Stack.of(array)))
+    stack = training_stack(array)
+    check_each(stack, names, _suspects(stack))
     return names
 
 
-def check_test_stack(array: np.ndarray, n_train: int, names: Sequence[str]) -> None:
-    """Raise unless `array` holds finite values of each kernel against each training row."""
+def training_stack(array: np.ndarray) -> Stack:
+    """Return the stack, with zeros for each row and column of NaN. Other NaN are left to fail."""
+    present = ~np.isnan(array.diagonal().T)
+    if present.all():
+        return Stack.of(array)
+    lacking = ~(present[:, None] & present)
+    # A value among the gaps fails too.
+    return Stack.of(np.where(lacking, np.where(np.isnan(array), 0, np.nan), array), present)
+
+
+def check_test_stack(
+    array: np.ndarray, n_train: int, names: Sequence[str], lacking: np.ndarray | None = None
+) -> np.ndarray:
+    """Raise unless each row has a kernel's value against every training row, or against none.
+
+    Return the array, with NaN against the (training rows, kernels) that are `lacking`.
+    """
     if array.shape[1:] != (n_train, len(names)):
         first = array.shape[::2] == (len(names), n_train)
         raise ValueError(
@@ -54,10 +71,15 @@ def check_test_stack(array: np.ndarray, n_train: int, names: Sequence[str]) -> N
             f"{n_train} training rows, for {len(names)} kernels; got {array.shape}. "
             + _layout_hint(first)
         )
+    known = array = array if lacking is None else np.where(lacking, np.nan, array)
+    if has_gaps(array):
+        absent = np.isnan(array).all(axis=1, keepdims=True)
+        known = np.where(absent if lacking is None else absent | lacking, 0, array)
     with np.errstate(invalid="ignore"):
-        finite = np.isfinite(array.sum(axis=0, dtype=float)).all(axis=0)
+        finite = np.isfinite(known.sum(axis=0, dtype=float)).all(axis=0)
     if not finite.all():
         raise ValueError(f"kernel {names[int(finite.argmin())]!r} contains NaN or infinity.")
+    return array
 
 
 def check_each(stack: Stack, names: Sequence[str], which: Iterable[int]) -> None:

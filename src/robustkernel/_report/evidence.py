@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from robustkernel._io.messages import InputError
 from robustkernel._io.reasons import Reason, top_reasons
+from robustkernel._io.swaps import label_suspects
 from robustkernel._io.table import Table
 from robustkernel._io.table_model import TableModel
 from robustkernel._report.columns import importances_of
@@ -22,7 +23,7 @@ class Evidence(NamedTuple):
 def evidence_for(model: TableModel) -> list[Evidence]:
     """For the worst suspects. A page is shared, so it shows only columns that the model uses."""
     estimator, material, labelled = model.estimator, model._material, model._labelled
-    worst = estimator.suspects_[:MAX_ROWS]
+    worst = label_suspects(estimator)[:MAX_ROWS]
     if not (material and labelled and len(worst) and (columns := importances_of([model]))):
         return []
     table, given = material.labelled.take(worst), labelled.codes[worst]

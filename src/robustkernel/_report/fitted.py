@@ -8,6 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import softmax
 
+from robustkernel._io.swaps import label_suspects
 from robustkernel._report.content import Audit
 from robustkernel._report.grid import Grid, class_order
 from robustkernel._report.scores import Scores, count_pairs, score
@@ -45,7 +46,11 @@ def check_labels(audit: Audit) -> LabelCheck:
     """Gather the suspects, flip rates and label qualities of the audit's estimator."""
     model = audit.estimator
     labels, names = np.asarray(audit.labels), np.asarray(audit.row_names)
-    suspects, quality, suggested = model.suspects_, model.label_quality_, model.suggested_labels_
+    suspects, quality, suggested = (
+        label_suspects(model),
+        model.label_quality_,
+        model.suggested_labels_,
+    )
     order = class_order(model.classes_)
     return LabelCheck(
         rows=len(labels),

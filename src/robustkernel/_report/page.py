@@ -7,7 +7,7 @@ from datetime import date
 import jinja2
 
 from robustkernel._io.atomic import atomic_path
-from robustkernel._report import columns, crowd, curves, findings, repeat, sections
+from robustkernel._report import columns, crowd, curves, findings, repeat, sections, view_scores
 from robustkernel._report.content import Report
 from robustkernel._report.section import Run, Section
 
@@ -19,7 +19,7 @@ SECTIONS = (
     curves.sections,
     sections.labels,
     columns.sections,
-    sections.views,
+    view_scores.sections,
     sections.notes,
     repeat.sections,
 )

@@ -31,11 +31,6 @@ def labels(run: Run) -> Iterator[Section]:
         yield Section("flips", "Flip rates", {"check": check})
 
 
-def views(run: Run) -> Iterator[Section]:
-    if run.has_signal and (views := fitted.views_of(run.model)):
-        yield Section("views", "View weights", {"views": views}, [findings.about_views(views)])
-
-
 def notes(run: Run) -> Iterator[Section]:
     if run.report.notes:
         yield Section("notes", "Notes on the data", {})

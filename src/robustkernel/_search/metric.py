@@ -8,6 +8,7 @@ import numpy as np
 
 from robustkernel._base.arrays import Matrix, dense_columns, take_rows
 from robustkernel._base.threads import parallel_map
+from robustkernel._kernels.absence import whole_rows
 from robustkernel._kernels.bank import ViewKernel
 from robustkernel._kernels.combined import CombinedKernel
 from robustkernel._kernels.functions import KernelFunction
@@ -50,7 +51,8 @@ class Metric:
         weights, columns = targets.weights * targets.sets[fold], self._columns
         rows = _sample(targets.codes, weights, metric_rows(len(columns)), request.seed)
         cells = dense_columns(take_rows(X, rows), columns)
-        if not (varying := np.ptp(cells, axis=0) > 0).any():
+        rows, cells = rows[whole := whole_rows(cells)], cells[whole]
+        if not (varying := (cells != cells[:1]).any(axis=0)).any():
             return View(self._name, columns, None, np.ones(len(columns)))
         columns = columns[varying]
         examples = Examples.merged(cells[:, varying], targets.codes[rows], weights[rows])

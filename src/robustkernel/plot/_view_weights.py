@@ -1,6 +1,6 @@
-"""The weight of each view."""
+"""The scores and the weight of each view."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -8,11 +8,15 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 from numpy.typing import ArrayLike
 
-from robustkernel.plot._display import LITERAL, Display, fitted_with
+from robustkernel.plot._display import LITERAL, Display, add_legend, fitted_with
+
+_SCORES = {"alone": ("This view alone", "o", 0.12), "without": ("All other views", "s", -0.12)}
 
 
 class ViewWeightsDisplay(Display):
-    """A bar per view, heaviest first, with the weight's spread over folds where there is one.
+    """Each view's score alone and the score without it, best first, with its weight beside them.
+
+    Without scores, it is a bar per view, heaviest first, with the weight's spread if there is one.
 
     Parameters
     ----------
@@ -22,18 +26,25 @@ class ViewWeightsDisplay(Display):
         Their shares of the kernel.
     spreads : array of shape (n_views,), optional
         Standard deviations of those shares.
+    scores : dict of columns, optional
+        As in `view_scores_`.
     """
 
     def __init__(
-        self, names: Sequence[str], weights: ArrayLike, spreads: ArrayLike | None = None
+        self,
+        names: Sequence[str],
+        weights: ArrayLike,
+        spreads: ArrayLike | None = None,
+        scores: Mapping[str, Any] | None = None,
     ) -> None:
         self.names = list(names)
         self.weights = np.asarray(weights)
         self.spreads = None if spreads is None else np.asarray(spreads)
+        self.scores = scores
 
     @classmethod
-    def from_estimator(cls, estimator: Any, *, ax: Axes | None = None) -> Self:
-        """Plot `view_weights_`, and `view_weights_std_` if the estimator has it.
+    def from_estimator(cls, estimator: Any, *, ax: Axes | None = None, scores: bool = True) -> Self:
+        """Plot `view_scores_` if the estimator has them, and `view_weights_`.
 
         Parameters
         ----------
@@ -41,6 +52,8 @@ class ViewWeightsDisplay(Display):
             A fitted estimator. Weights per class are averaged.
         ax : matplotlib.axes.Axes, optional
             Where to draw.
+        scores : bool
+            False draws the weights alone.
 
         Returns
         -------
@@ -52,14 +65,36 @@ class ViewWeightsDisplay(Display):
             [str(name) for name in weights],
             [np.mean(weight) for weight in weights.values()],
             None if spreads is None else [np.mean(spreads[name]) for name in weights],
+            getattr(estimator, "view_scores_", None) if scores else None,
         ).plot(ax)
 
     def _draw(self, ax: Axes) -> None:
-        order = np.argsort(-self.weights, kind="stable")
+        ranked = self.weights if self.scores is None else np.asarray(self.scores["alone"])
+        order = np.argsort(-ranked, kind="stable")
         positions = -np.arange(len(order))
+        ax.set_yticks(positions, [self.names[view] for view in order], **LITERAL)
+        if self.scores is None:
+            self._draw_weights(ax, order, positions)
+        else:
+            self._draw_scores(ax, self.scores, order, positions)
+
+    def _draw_weights(self, ax: Axes, order: np.ndarray, positions: np.ndarray) -> None:
         spreads = None if self.spreads is None else self.spreads[order]
         ax.barh(positions, self.weights[order], height=0.65, xerr=spreads, ecolor="0.1", capsize=3)
-        ax.set_yticks(positions, [self.names[view] for view in order], **LITERAL)
         ax.xaxis.set_major_formatter(PercentFormatter(xmax=1, decimals=0))
         ax.set_xlim(left=0)
         ax.set_xlabel("Weight" if spreads is None else "Weight, ± 1 standard deviation over folds")
+
+    def _draw_scores(
+        self, ax: Axes, scores: Mapping[str, Any], order: np.ndarray, positions: np.ndarray
+    ) -> None:
+        handles: list[Any] = []
+        for key, (_, marker, shift) in _SCORES.items():
+            values, errors = (np.asarray(scores[name])[order] for name in (key, f"{key}_se"))
+            handles.append(ax.errorbar(values, positions + shift, None, errors, marker, capsize=3))
+        add_legend(ax, handles, [title for title, _, _ in _SCORES.values()])
+        ax.axvline(0.5, color="0.6", linestyle=":")
+        ax.set_ylim(positions[-1] - 0.5, 0.5)
+        ax.set_xlabel("AUC on held-out rows, ± 1 standard error")
+        beside = ax.secondary_yaxis("right", ylabel="Weight")
+        beside.set_yticks(positions, [f"{self.weights[view]:.0%}" for view in order])

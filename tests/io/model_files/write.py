@@ -38,6 +38,8 @@ def examples():
     views, kernels = {"a": "a_*", "b": slice(2, 4)}, ["linear", rk.Kernel("rbf", width=2.0)]
     ball = rk.criteria.Ball(cap=0.2)
     quick = rk.RobustSVCCV(Cs=[1], gammas=[0.1], cv=2)
+    patchy = table.copy()
+    patchy.loc[::4, ["a_1", "a_2"]] = np.nan
     unfitted = {
         "svc": (rk.RobustSVC(loss=rk.losses.RCH(sigma=0.7)), table + 100, names),
         "svc_sparse": (rk.RobustSVC(kernel="laplacian", rank=8, class_weight={1: 2}), rows, y),
@@ -47,6 +49,7 @@ def examples():
         "crowd": (rk.CrowdClassifier(quick), X, np.column_stack([y, y, np.roll(y, 1)])),
         "mkl": (rk.MKLClassifier(kernels, views=views, shared=False), table, y),
         "mkl_precomputed": (rk.MKLClassifier("precomputed", criterion=ball), stack, y == 0),
+        "mkl_absent": (rk.MKLClassifierCV(kernels, views=views, Cs=[1], cv=2), patchy, y),
         "mkl_cv": (rk.MKLClassifierCV(kernels, views=views, Cs=[1, 10], cv=3), table, names),
     }
     fitted = {

@@ -16,6 +16,7 @@ from robustkernel._io.messages import InputError, counted
 from robustkernel._io.review.corrected import check_copyable, write_corrected
 from robustkernel._io.review.corrections import count_verdicts
 from robustkernel._io.review.headings import verdict_choices
+from robustkernel._io.swaps import label_suspects
 from robustkernel._io.training import TrainingSet
 from robustkernel._io.writing import check_format, write_table
 
@@ -54,13 +55,14 @@ def run(
         write_table(output, [sheet], choices={"verdict": verdict_choices(model.classes_)})
     note_copies(estimator._n_copies)
     result = show_estimator(console, estimator)
+    n_suspects = len(label_suspects(estimator))
     findings = sheet.iloc[:, : list(sheet).index("verdict")]
-    _show(console, findings, rows, len(estimator.suspects_), wanted.unlabelled, output)
+    _show(console, findings, rows, n_suspects, wanted.unlabelled, output)
     parts = {"audit": audit_of(rows, estimator), "fits": [model]}
     write_report(console, report, data, command="audit", target=rows.plan.target, **parts)
     found = {
         "unlabelled" if wanted.unlabelled else "suspects": findings.to_dict("records"),
-        "n_suspects": len(estimator.suspects_),
+        "n_suspects": n_suspects,
         "flip_rates": estimator.flip_rates_,
     }
     console.result({"target": rows.plan.target, "rows": len(rows.y)} | result | found)

@@ -12,6 +12,7 @@ from robustkernel._cli.inputs import read_training
 from robustkernel._cli.outputs import check_outputs, write_report
 from robustkernel._io.messages import InputError
 from robustkernel._io.model_file import save
+from robustkernel._io.swaps import label_suspects
 
 
 def run(
@@ -49,7 +50,7 @@ def run(
     estimator = model.estimator
     note_copies(estimator._n_copies)
     result = show_estimator(console, estimator) | show_annotators(console, crowd)
-    count, suspects = len(estimator.label_quality_), len(estimator.suspects_)
+    count, suspects = len(estimator.label_quality_), len(label_suspects(estimator))
     console.say(
         f"Labels that look wrong: {suspects:,} of {count:,}. `robustkernel audit` lists them."
         if crowd is None

@@ -14,6 +14,7 @@ from robustkernel._io.encoding.text import TextEncoder
 from robustkernel._io.encoding.vectors import VectorEncoder
 from robustkernel._io.messages import counted, listed, quoted
 from robustkernel._io.model_file import load
+from robustkernel._io.swaps import label_suspects
 from robustkernel._io.table_model import TableModel
 
 _KINDS: dict[str, Any] = {
@@ -35,7 +36,7 @@ def run(console: Console, path: Path) -> None:
     result |= show_importances(console, model)
     result |= show_annotators(console, crowd)
     if hasattr(estimator, "suspects_"):
-        count, suspects = len(estimator.label_quality_), len(estimator.suspects_)
+        count, suspects = len(estimator.label_quality_), len(label_suspects(estimator))
         console.say(f"Fitted on {counted(count, 'row')}; {suspects:,} of their labels look wrong.")
         result |= {"rows": count, "n_suspects": suspects}
     settings = settings_of(estimator)

@@ -11,10 +11,11 @@ import pandas as pd
 
 from robustkernel._cli.console import Console, printable
 from robustkernel._cli.flags import FileFlags
-from robustkernel._cli.inputs import load_table_model, read_files, read_options
+from robustkernel._cli.inputs import as_view, load_table_model, read_files, read_options
 from robustkernel._cli.outputs import check_outputs
 from robustkernel._cli.predicting import Predicted, predict_table
 from robustkernel._cli.threshold import Threshold
+from robustkernel._io.absence import describe_absence
 from robustkernel._io.encoder import ColumnEncoder
 from robustkernel._io.messages import InputError, counted, listed, log, warn
 from robustkernel._io.reading import read_parts
@@ -60,7 +61,8 @@ def run(
 
         parts = cluster.predict(scheduler, data, options, model, id_name, device, *asked)
     elif len(data) == 1:
-        tables = read_parts(data[0], options)
+        known = data[0], list(model.views_), options.wanted
+        tables = (as_view(table, *known) for table in read_parts(data[0], options))
         parts = (predict_table(table, model, id_name, device, *asked) for table in tables)
     else:
         table, _ = read_files(data, options, options.id, [], list(model.views_))
@@ -80,10 +82,14 @@ def _frames(
     parts: Iterable[Predicted], counts: Counter[object], model: TableModel
 ) -> Iterator[pd.DataFrame]:
     gaps: Counter[str] = Counter()
+    absent: Counter[str] = Counter()
     for part in parts:
         counts.update(part.frame["prediction"].tolist())
         gaps.update(part.gaps)
+        absent.update(part.absent)
         yield part.frame
+    for note in describe_absence(absent, counts.total()):
+        log.info(note)
     if isinstance(model.encoder, ColumnEncoder):
         _report_gaps(gaps, counts.total(), model.encoder.numbers.names)
 

@@ -86,9 +86,19 @@ class NumberSummary:
     gaps: tuple[Gaps, ...]
 
     @classmethod
-    def of(cls, columns: Sequence[Column], weights: NDArray, shapes: Shapes) -> Self:
+    def of(
+        cls,
+        columns: Sequence[Column],
+        weights: NDArray,
+        shapes: Shapes,
+        absent: Mapping[str, NDArray],
+    ) -> Self:
+        """The cells that are `absent`, with their whole view, count as no gaps."""
         names = tuple(column.name for column in columns)
-        gaps = tuple(Gaps.of(column, np.isnan(column.numbers()), weights) for column in columns)
+        gaps = tuple(
+            Gaps.of(each, np.isnan(each.numbers()) & ~absent.get(each.name, np.False_), weights)
+            for each in columns
+        )
         return cls(names, shapes, weights.sum(), Numbers.of(columns, weights, shapes), gaps)
 
     def __add__(self, other: "NumberSummary") -> "NumberSummary":

@@ -17,6 +17,7 @@ from scipy import sparse
 from robustkernel import criteria, losses
 from robustkernel._estimators.mkl import MKLClassifier
 from robustkernel._estimators.mkl_cv import MKLClassifierCV
+from robustkernel._estimators.mkl_fallback import Fallback
 from robustkernel._estimators.svc import RobustSVC
 from robustkernel._estimators.svc_cv import RobustSVCCV
 from robustkernel._io.model_file.crowd_schema import CROWD_MODELS
@@ -29,6 +30,8 @@ from robustkernel._kernels.functions import KernelFunction, PrecomputedKernel
 from robustkernel._kernels.spec import Kernel
 from robustkernel._kernels.views import View
 from robustkernel._kernels.warp import Warp
+from robustkernel._search.view_models import ViewModels
+from robustkernel._selection.view_evidence import ViewScores
 
 _COMMON = "rank class_weight tol max_iter max_time max_memory random_state verbose"
 _SEARCH = "Cs losses learn_metric cv scoring average correct_flips"
@@ -69,6 +72,7 @@ _MKL = {
     "learned_kernels": Field(tuple, "_combined"),
     "C": Field(Real | ndarray, "C_"),
     "duality_gap": Field(Real, "gap_"),
+    "fallback": Field(Fallback | None, "_fallback", default=None),
 }
 
 
@@ -114,6 +118,9 @@ MODELS = {
         **_TUNED,
         **_MKL,
         view_weight_spreads=Field(dict, "view_weights_std_"),
+        view_scores=Field(dict, "view_scores_", default=UNSET),
+        view_quality=Field(ndarray, "view_quality_", default=UNSET),
+        swapped_views=Field(ndarray, "_swapped", default=UNSET),
     ),
     **TABLE_MODELS,
     **CROWD_MODELS,
@@ -144,6 +151,29 @@ _FUNCTIONS = {
     "kernel.combined": Record(CombinedKernel, kernels=Field(tuple), coefficients=Field(ndarray)),
     "kernel.combined_stack": Record(
         CombinedStack, positions=Field(ndarray, "kernels"), coefficients=Field(ndarray)
+    ),
+    "fallback": Record(
+        Fallback,
+        view_models=Field(ViewModels | None, "models"),
+        class_sizes=Field(ndarray, "sizes"),
+        class_costs=Field(ndarray, "costs"),
+        flip_rates=Field(ndarray, "rates"),
+        logit_slope=Field(Real, "slope"),
+        absent_kernels=Field(ndarray | None, "lacking"),
+    ),
+    "fallback.view_models": Record(
+        ViewModels,
+        functions=Field(tuple),
+        out_of_fold_scores=Field(ViewScores, "scores"),
+        classes=Field(ndarray, "codes"),
+        counts=Field(ndarray),
+    ),
+    "fallback.scores": Record(
+        ViewScores,
+        alone=Field(ndarray),
+        joint=Field(ndarray),
+        without=Field(ndarray),
+        present=Field(ndarray),
     ),
     "view": Record(
         View,

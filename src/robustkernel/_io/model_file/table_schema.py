@@ -79,7 +79,12 @@ ENCODERS = {
         ids=Field(ndarray | None),
         trusted=Field(ndarray | None, default=None),
     ),
-    "encoder.columns": Record(ColumnEncoder, numbers=Field(NumberEncoder), others=Field(tuple)),
+    "encoder.columns": Record(
+        ColumnEncoder,
+        numbers=Field(NumberEncoder),
+        others=Field(tuple),
+        views=Field(dict, default={}),
+    ),
     "encoder.numbers": Record(
         NumberEncoder,
         names=Field(tuple),

@@ -42,7 +42,7 @@ def suspects_sheet(
         return sheet.assign(verdict=_blank(len(sheet)))
     rows, given = material.labelled.take(worst), labelled.codes[worst]
     if can_explain(estimator):
-        suggested = np.searchsorted(estimator.classes_, estimator.suggested_labels_[worst])
+        suggested = np.searchsorted(estimator.classes_, sheet["suggested_label"])
         reasons = np.full(len(worst), "", dtype=object)
         for judge, own in material.held_out.models(estimator, worst):
             reasons[own] = _reasons(

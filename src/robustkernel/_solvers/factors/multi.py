@@ -9,6 +9,7 @@ import numpy as np
 
 from robustkernel._base.arrays import Array, Matrix, like, map_rows, row_spans, to_numpy
 from robustkernel._base.memory import require_memory
+from robustkernel._kernels.combined import rows_having
 from robustkernel._kernels.functions import FittedKernel, is_precomputed
 from robustkernel._kernels.joined import JoinedBasis
 from robustkernel._solvers.factors.low_rank import under
@@ -50,7 +51,7 @@ class MultiFactor:
         # Only now is it known how many features the kernels have: a linear one may have few.
         require_memory(footprint.least(basis.rank), footprint.limit, what, X)
         blocks = under(place_rows(X, weights), basis, footprint)
-        measures = _measure(basis, blocks, _mean_diagonals(kernels, X, weights))
+        measures = _measure(basis, blocks, *_mean_diagonals(kernels, X, weights))
         return cls(X, basis, blocks, footprint, *measures)
 
     @property
@@ -87,7 +88,7 @@ class MultiFactor:
 
 
 def _measure(
-    basis: JoinedBasis, blocks: Blocks, diagonals: np.ndarray
+    basis: JoinedBasis, blocks: Blocks, diagonals: np.ndarray, present: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     sums = blocks.total(FeatureBlock.moments)
     means, squares = sums / sums[0, 0]
@@ -96,15 +97,21 @@ def _measure(
     missed = diagonals - held - [centre @ centre for centre in centres]
     rounding = _ROUNDING[basis.dtype] * diagonals
     missed = np.where(missed > rounding, missed, 0.0)
-    scatters = np.where(held + missed > rounding, held + missed, 0.0)
+    # Rows that lack a view lie at the origin, and are no part of its scatter.
+    scatters, present = held + missed, np.maximum(present, 1e-100)
+    scatters = (scatters - (diagonals - scatters) * (1 / present - 1)) / present
+    scatters = np.where(scatters > rounding, scatters, 0.0)
     return scatters, missed / np.where(scatters > 0, scatters, np.inf)
 
 
 def _mean_diagonals(kernels: Sequence[FittedKernel], X: Matrix, weights: np.ndarray) -> np.ndarray:
+    """Return each kernel's mean diagonal, and the share of the rows that have its view."""
     sums = partial(_diagonal_sums, kernels)
     parts = [sums(X, weights)] if is_precomputed(kernels[0]) else map_rows(sums, X, weights)
-    return np.sum(parts, axis=0) / weights.sum()
+    diagonals, lacking = np.sum(parts, axis=0) / weights.sum()
+    return np.array([diagonals, 1 - lacking])
 
 
 def _diagonal_sums(kernels: Sequence[FittedKernel], X: Matrix, weights: np.ndarray) -> np.ndarray:
-    return np.array([to_numpy(kernel.diagonal(X)) @ weights for kernel in kernels])
+    diagonals = [to_numpy(kernel.diagonal(X)) @ weights for kernel in kernels]
+    return np.array([diagonals, [~rows_having(kernel, X) @ weights for kernel in kernels]])

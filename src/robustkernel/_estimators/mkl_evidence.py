@@ -1,0 +1,51 @@
+"""`view_scores_` and `view_quality_`, from the held-out scores of the views' own models."""
+
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from robustkernel._base.arrays import Matrix, map_rows
+from robustkernel._estimators.mkl_presence import Presence
+from robustkernel._estimators.study import Study
+from robustkernel._search.view_models import ViewModels
+from robustkernel._selection.scores import per_class
+from robustkernel._selection.view_evidence import ViewJudge, compare
+
+
+class ViewEvidence(NamedTuple):
+    scores: dict[str, np.ndarray]
+    quality: np.ndarray
+    swapped: np.ndarray  # each row's view that seems to be another sample's, or -1
+
+
+def view_evidence(
+    models: ViewModels, rows: np.ndarray, study: Study, presence: Presence, rates: np.ndarray
+) -> ViewEvidence:
+    """The `models` were fitted on these `rows`, so the others need no folds."""
+    seen, codes = study.evidence.take(rows), study.targets.codes
+    counts = seen.counts * (models.counts > 0)
+    judge = ViewJudge.fit(models.scores, seen.codes, counts, rates)
+    quality, swapped = np.empty((len(codes), len(models.functions))), np.empty_like(codes)
+    if len(rows) < len(codes):
+        blocks = map_rows(partial(_judged, models, judge, presence), study.rows, codes)
+        quality, swapped = map(np.concat, zip(*blocks, strict=True))
+    quality[rows], swapped[rows] = judge.judge(models.scores, seen.codes)
+    swapped[study.targets.weights == 0] = -1
+    table = judge.table(models.scores, seen.codes, counts, seen.groups)
+    return ViewEvidence(table, quality, swapped.astype(np.min_scalar_type(-quality.shape[1])))
+
+
+def lone_view_evidence(oof: np.ndarray, study: Study) -> ViewEvidence:
+    """The only view is the model, and there is no other for it to disagree with."""
+    seen, scores = study.evidence, per_class(oof.reshape(len(oof), -1))
+    counts, scores = seen.counts * np.isfinite(scores[:, 0]), np.nan_to_num(scores)
+    row = compare(scores, 0 * scores, scores, codes=seen.codes, counts=counts, groups=seen.groups)
+    table = {name: np.array([value]) for name, value in row.items()}
+    return ViewEvidence(table, np.ones((len(oof), 1)), np.full(len(oof), -1, np.int8))
+
+
+def _judged(
+    models: ViewModels, judge: ViewJudge, presence: Presence, X: Matrix, codes: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    return judge.judge(models.scores_of(X, presence(X)), codes)

@@ -1,0 +1,126 @@
+"""Models on single views and on sets of views, which stand in when a row lacks some.
+
+The classifier itself cannot: it may have put all of its weight on the view that is absent.
+See docs/mathematics/mkl.md.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from math import isqrt
+from typing import Self
+
+import numpy as np
+
+from robustkernel._base.arrays import Matrix, to_numpy
+from robustkernel._base.fences import as_counts
+from robustkernel._kernels.expansion import Expansion
+from robustkernel._kernels.functions import FittedKernel
+from robustkernel._search.samples import Sample
+from robustkernel._search.view_ridge import ViewFeatures, ViewRidge
+from robustkernel._selection.view_evidence import ViewScores
+from robustkernel._solvers.plan import SCREENED_ROWS, Request
+
+# The views share this many features: on few rows, where they then make the kernels exactly, and on
+# more, where the cost is their square.
+_FEW_ROWS, _FEATURES_ON_FEW, _FEATURES, _LEAST_RANK = 1000, 8192, 1024, 16
+_MOST_LEFT_OUT = 8  # among more views, refitting without one changes little
+_KEPT_ROWS = 2000  # whose held-out scores the model keeps
+
+
+@dataclass(frozen=True, eq=False)
+class ViewModels:
+    """The outputs of a view's function are its model alone, its part in the joint model, and
+    then its part in the model without each view, if `scores` has those.
+
+    `scores` are held out, on training rows with these `codes` and `counts`.
+    """
+
+    functions: tuple[Expansion, ...]
+    scores: ViewScores
+    codes: np.ndarray
+    counts: np.ndarray
+
+    @classmethod
+    def fit(
+        cls,
+        kernels: Sequence[FittedKernel | None],
+        sample: Sample,
+        present: np.ndarray,
+        request: Request,
+    ) -> Self:
+        """Fit on a `sample` from `sample_for`. `present` is (its rows, views)."""
+        X, targets, views = to_numpy(sample.X), sample.targets, range(len(kernels))
+        rank, n_outputs = _rank(len(present), len(kernels), request), len(targets.outputs)
+        maps, features = zip(
+            *(
+                ViewFeatures.fit(kernel, X, targets.weights * has, rank, request.seed)
+                for kernel, has in zip(kernels, present.T, strict=True)
+            ),
+            strict=True,
+        )
+        ridge = ViewRidge(features, sample)
+        alone, joint = [ridge.fit([view]) for view in views], ridge.fit(views)
+        left_out = views if 2 < len(views) <= _MOST_LEFT_OUT else ()
+        without = [ridge.fit([v for v in views if v != out], joint.ridge) for out in left_out]
+        functions = []
+        for view in views:
+            none = np.zeros_like(joint.coef[view])
+            coef = [each.coef.get(view, none) for each in (alone[view], joint, *without)]
+            functions.append(maps[view].expansion(np.hstack(coef)))
+        totals = [each.held_out.sum(axis=0) for each in without]
+        scores = ViewScores(
+            np.concat([each.held_out for each in alone]).astype(np.float32),
+            joint.held_out.astype(np.float32),
+            np.array(totals, np.float32).reshape(-1, len(present), n_outputs),
+            present,
+        )
+        counts = as_counts(targets.weights) * np.isfinite(sample.times_held_out)
+        return cls(tuple(functions), scores, targets.codes, counts)
+
+    def thinned(self, sizes: np.ndarray, sample: Sample) -> Self:
+        """Keep enough scores to fuse the models, with the classes in proportion to `sizes`."""
+        numbered = replace(sample, X=np.arange(len(self.codes))[:, None])
+        rows = numbered.drawn(_KEPT_ROWS, seed=0).X[:, 0]
+        codes, counts = self.codes[rows], self.counts[rows]
+        shares = np.bincount(codes, counts)[codes] / (counts.sum() or 1.0)
+        counts = counts * (sizes / sizes.sum())[codes] / np.where(shares > 0, shares, 1)
+        return replace(self, scores=self.scores.take(rows), codes=codes, counts=counts)
+
+    def on_views(self, views: np.ndarray, rates: np.ndarray) -> Expansion:
+        """Return the logits for rows that have just the `views` of this mask.
+
+        Two classes have one output, the log odds. `rates` are those of flips among the labels.
+        """
+        weights, offsets = self.scores.fusion(views, self.codes, self.counts, rates)
+        left_out, n_outputs = self.scores.left_out(views), self.scores.alone.shape[2]
+        terms, intercept = [], np.diff(offsets) if n_outputs == 1 else offsets
+        for view, own in zip(np.flatnonzero(views), weights, strict=False):
+            shares = np.zeros(2 + len(self.scores.without))
+            shares[[0, 1 if left_out is None else 2 + left_out]] = own, weights[-1]
+            function, mix = self.functions[view], np.kron(shares[:, None], np.eye(n_outputs))
+            terms += [replace(term, coef=term.coef @ mix) for term in function.terms]
+            intercept = intercept + function.intercept @ mix
+        return Expansion(tuple(term for term in terms if term.coef.any()), intercept)
+
+    def scores_of(self, X: Matrix, present: np.ndarray) -> ViewScores:
+        """Score a block of rows that took no part in the fit."""
+        parts = np.array([to_numpy(each(X)) for each in self.functions]) * present.T[..., None]
+        parts = parts.reshape(*parts.shape[:2], -1, self.scores.alone.shape[2])
+        without = np.moveaxis(parts[:, :, 2:].sum(axis=0), 1, 0)
+        return ViewScores(parts[:, :, 0], parts[:, :, 1], without, present)
+
+
+def sample_for(whole: Sample, request: Request) -> Sample:
+    """Return the rows on which to fit. More would add little to so few features."""
+    if whole.X.ndim == 3:  # precomputed kernels know their rows by position
+        return whole
+    affordable = isqrt(request.max_memory // 8) if request.max_memory else SCREENED_ROWS
+    return whole.drawn(min(affordable, SCREENED_ROWS), request.seed)
+
+
+def _rank(n_rows: int, n_views: int, request: Request) -> int:
+    total = _FEATURES_ON_FEW if n_rows <= _FEW_ROWS else _FEATURES
+    if request.max_memory:  # for the features twice over, or for a Gram matrix per fold
+        total = min(total, request.max_memory // (80 * n_rows))
+    asked = request.rank if isinstance(request.rank, int) else n_rows
+    return min(max(total // n_views, _LEAST_RANK), asked, n_rows)

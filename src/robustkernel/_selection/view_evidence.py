@@ -1,0 +1,178 @@
+"""What out-of-fold scores say of each view: how well it predicts, and where it disagrees."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.special import softmax
+
+from robustkernel._selection.fusion import Fusion, fuse
+from robustkernel._selection.scores import per_class
+
+# In judging a view on one row, this share of the labels, and of the view's own rows, may be wrong.
+_WRONG_LABELS, _WRONG_ROWS = 0.1, 0.03
+# A view's limit is the quality below which this share of swaps between classes would fall, within
+# bounds. A view in which even the higher bound finds too few is weak, and often wrong anyway.
+_FOUND, _LIMITS, _FEWEST_FOUND, _WEAK_LIMIT = 0.85, (0.2, 0.5), 0.7, 0.05
+_CLEAR_ODDS = 1.5  # by which the other views must prefer the label to the odd view's class
+
+
+@dataclass(frozen=True, eq=False)
+class ViewScores:
+    """Scores of shape (views, rows, outputs), which are zero where a row lacks the view.
+
+    They are those of a model on each view `alone`, each view's part in a `joint` model on all,
+    and those of a model on all views but each. There may be none `without`.
+    """
+
+    alone: np.ndarray
+    joint: np.ndarray
+    without: np.ndarray
+    present: np.ndarray  # (rows, views)
+
+    def take(self, rows: np.ndarray) -> "ViewScores":
+        alone, joint, without = (each[:, rows] for each in (self.alone, self.joint, self.without))
+        return ViewScores(alone, joint, without, self.present[rows])
+
+    def left_out(self, views: np.ndarray) -> int | None:
+        """Return the one view that this mask lacks, if a model was fitted without just that."""
+        lacking = np.flatnonzero(~views)
+        return int(lacking[0]) if len(lacking) == 1 and len(self.without) else None
+
+    def members(self, views: np.ndarray) -> np.ndarray:
+        """Return the scores of each of these views alone, and then of all of them together."""
+        left_out = self.left_out(views)
+        together = self.joint[views].sum(axis=0) if left_out is None else self.without[left_out]
+        return np.concat([self.alone[views], together[None]])
+
+    def fusion(
+        self, views: np.ndarray, codes: np.ndarray, counts: np.ndarray, rates: np.ndarray
+    ) -> Fusion:
+        """Fuse the `members`. Rows count for less, the more of these views they lack."""
+        likeness = self.present[:, views].mean(axis=1) ** 2
+        return fuse(self.members(views), codes, counts * likeness, rates)
+
+
+@dataclass(frozen=True, eq=False)
+class ViewJudge:
+    """The fusions that give each view's opinion of a row, and that of the other views."""
+
+    alone: list[Fusion]
+    others: list[Fusion]
+    everything: Fusion
+    shares: np.ndarray  # (views, classes): each view's mean opinion
+    limits: np.ndarray  # the quality below which each view may be swapped
+    rates: np.ndarray
+
+    @classmethod
+    def fit(
+        cls, scores: ViewScores, codes: np.ndarray, counts: np.ndarray, rates: np.ndarray
+    ) -> Self:
+        masks = np.eye(len(scores.alone), dtype=bool)
+        known = codes, counts, _with_flips(rates, _WRONG_ROWS)
+        alone, shares, limits = [], np.empty((len(masks), len(rates))), np.empty(len(masks))
+        for view, present in enumerate(scores.present.T):
+            own = scores.alone[view, None]
+            alone.append(fuse(own, codes, counts * present, known[2]))
+            opinions = softmax(alone[-1].logits(own), axis=1)
+            shares[view] = np.average(opinions, axis=0, weights=counts * present + 1e-300)
+            seen = present & (counts > 0)
+            limits[view] = _limit(opinions[seen] / shares[view], codes[seen])
+        others = [scores.fusion(~mask, *known) for mask in masks]
+        everything = scores.fusion(np.ones(len(masks), bool), *known)
+        return cls(alone, others, everything, shares, limits, rates)
+
+    def without(self, scores: ViewScores, view: int) -> np.ndarray:
+        """Return the logits of the other views."""
+        return self.others[view].logits(scores.members(np.arange(len(self.alone)) != view))
+
+    def judge(self, scores: ViewScores, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the (rows, views) qualities, and each row's view that seems swapped, or -1.
+
+        A quality is how likely the view's values are for their row, against those of a random row,
+        up to 1. The row's class is its label or, if that suits the view better, what the label and
+        the other views make likely together.
+        """
+        labels, rows = (
+            np.log(_with_flips(self.rates, _WRONG_LABELS)).T[codes],
+            np.arange(len(codes)),
+        )
+        quality, outvoted = np.empty(scores.present.shape), np.empty(scores.present.shape, bool)
+        for view, fusion in enumerate(self.alone):
+            others = self.without(scores, view)
+            ratios = softmax(fusion.logits(scores.alone[view, None]), axis=1) / self.shares[view]
+            believed = np.vecdot(softmax(others + labels, axis=1), ratios)
+            quality[:, view] = np.maximum(believed, ratios[rows, codes]).clip(max=1)
+            support = others - np.log(self.shares[view])
+            lead = support[rows, codes] - support[rows, ratios.argmax(axis=1)]
+            outvoted[:, view] = lead > np.log(_CLEAR_ODDS)
+        odd = scores.present & outvoted & (quality < self.limits)
+        swapped = np.where(odd.any(axis=1), np.where(odd, quality, 1).argmin(axis=1), -1)
+        return np.where(scores.present, quality, np.nan), swapped
+
+    def table(
+        self, scores: ViewScores, codes: np.ndarray, counts: np.ndarray, groups: np.ndarray | None
+    ) -> dict[str, np.ndarray]:
+        """Return `compare` for each view, on the rows that have it."""
+        everything = self.everything.logits(scores.members(np.ones(len(self.alone), bool)))
+        rows = [
+            compare(
+                per_class(scores.alone[view]),
+                *(softmax(each, axis=1) for each in (self.without(scores, view), everything)),
+                codes=codes,
+                counts=counts * present,
+                groups=groups,
+            )
+            for view, present in enumerate(scores.present.T)
+        ]
+        return {name: np.array([row[name] for row in rows]) for name in rows[0]}
+
+
+def compare(
+    *scores: np.ndarray, codes: np.ndarray, counts: np.ndarray, groups: np.ndarray | None
+) -> dict[str, float]:
+    """Return areas under the curve, given (rows, classes) scores alone, without and with a view."""
+    alone, without, whole = (auc(each, codes, counts) for each in scores)
+    drop = whole[0] - without[0], whole[1] - without[1]
+    found: dict[str, float] = {}
+    for name, (area, influence) in {"alone": alone, "without": without, "drop": drop}.items():
+        if groups is None:
+            variance = counts @ influence**2
+        else:
+            variance = np.sum(np.bincount(groups, counts * influence) ** 2)
+        # Cross-validation compares each pair of rows twice, which may double the variance.
+        error = np.nan if np.isnan(area) else float(np.sqrt(2 * variance))
+        found |= {name: area, f"{name}_se": error}
+    return found
+
+
+def auc(scores: np.ndarray, codes: np.ndarray, counts: np.ndarray) -> tuple[float, np.ndarray]:
+    """Return the mean one-vs-rest area, and each row's influence on it (DeLong et al., 1988)."""
+    classes = np.flatnonzero(np.bincount(codes, counts))
+    if len(classes) < 2:
+        return np.nan, np.zeros(len(codes))
+    areas, influences = [], []
+    for code in classes:
+        own, levels = codes == code, np.unique(scores[:, code], return_inverse=True)[1]
+        ours, theirs = (np.bincount(levels, counts * side) for side in (own, ~own))
+        beaten = ((theirs.cumsum() - theirs / 2) / theirs.sum())[levels]
+        beating = 1 - ((ours.cumsum() - ours / 2) / ours.sum())[levels]
+        areas.append(area := (counts * own) @ beaten / ours.sum())
+        influences.append(
+            np.where(own, (beaten - area) / ours.sum(), (beating - area) / theirs.sum())
+        )
+    return float(np.mean(areas)), np.mean(influences, axis=0)
+
+
+def _limit(ratios: np.ndarray, codes: np.ndarray) -> float:
+    """`ratios` are the qualities that each row's view would have in a row of each class."""
+    swapped = ratios[codes[:, None] != np.arange(ratios.shape[1])]
+    if not len(swapped) or np.mean(swapped < _LIMITS[1]) < _FEWEST_FOUND:
+        return _WEAK_LIMIT
+    return float(np.clip(np.quantile(swapped, _FOUND), *_LIMITS))
+
+
+def _with_flips(rates: np.ndarray, least: float) -> np.ndarray:
+    """Add even flips, until about the `least` share of the labels is wrong."""
+    added, kept = max(least - 1 + rates.diagonal().mean(), 1e-6), np.eye(len(rates))
+    return (1 - added) * rates + added * (1 - kept) / (len(rates) - 1)

@@ -1,0 +1,22 @@
+import numpy as np
+import pytest
+from sklearn.linear_model import Ridge
+
+from robustkernel._search.folds import make_folds
+from robustkernel._search.samples import Sample
+from robustkernel._search.view_ridge import ViewRidge
+from robustkernel._solvers.targets import Targets
+
+
+@pytest.mark.parametrize("width", [4, 30])
+def test_held_out_scores_are_those_of_ridge_regression_on_each_fold(width):
+    rng = np.random.default_rng(0)
+    features, weights = rng.normal(size=(3, 40, width)), rng.integers(1, 4, 40) * 1.0
+    targets = Targets(np.arange(40) % 3, 3, weights)
+    folds = make_folds(3, features[0], targets)
+    fit = ViewRidge(features, Sample.whole(features[0], targets, folds)).fit([0, 2], 0.5)
+    X, signs = np.hstack(features[[0, 2]]), targets.signs().T
+    for train, test in folds.splits:
+        centred = signs[train] - np.average(signs[train], axis=0, weights=weights[train])
+        ridge = Ridge(1.0, fit_intercept=False).fit(X[train], centred, weights[train])
+        np.testing.assert_allclose(fit.held_out.sum(0)[test], ridge.predict(X[test]), atol=1e-9)
