@@ -11,6 +11,8 @@ _OWN = (
     "score",
     "margin",
     "suggestion_probability",
+    "finding",
+    "view",
     "reasons",
     "verdict",
 )
