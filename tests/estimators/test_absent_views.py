@@ -191,3 +191,9 @@ def test_a_model_file_keeps_all_of_it(incomplete, tmp_path):
     np.testing.assert_array_equal(loaded.predict_proba(rows), incomplete.predict_proba(rows))
     np.testing.assert_array_equal(loaded.view_quality_, incomplete.view_quality_)
     assert pd.DataFrame(loaded.view_scores_).equals(pd.DataFrame(incomplete.view_scores_))
+
+
+def test_a_metric_is_learned_on_the_rows_that_have_its_view():
+    model = MKLClassifierCV(["laplacian"], **QUICK | {"learn_metric": True}).fit(patchy(X), Y)
+    assert model.score(NEW, NEW_Y) > 0.97
+    assert model.feature_importances_[:2].sum() > 0.4
