@@ -82,15 +82,16 @@ class ExplainedClassifier(KernelClassifier):
         rows, few = (take_rows(X, even_sample(weights, most)) for most in (_ROWS, _FEW_ROWS))
         whole, folds = (Attribution(each, few) for each in (self._expansion, by_fold))
         n_outputs = len(self._expansion.intercept)
-
-        def measure(sources: np.ndarray | None) -> np.ndarray:
-            final = _shares(whole.deviations(rows, sources), n_outputs)
-            spread = _shares(folds.deviations(few, sources), n_outputs).std(axis=1)
-            return np.array([final[:, 0], spread])
-
-        self._reference, self._importances = few, measure(None)
-        if self._sources is not None:
-            self._source_importances = measure(self._sources)
+        groupings = [np.arange(X.shape[1]), *([] if self._sources is None else [self._sources])]
+        pairs = zip(
+            whole.deviations(rows, groupings), folds.deviations(few, groupings), strict=True
+        )
+        measured = [
+            np.array([_shares(final, n_outputs)[:, 0], _shares(by_fold, n_outputs).std(axis=1)])
+            for final, by_fold in pairs
+        ]
+        self._reference, self._importances = few, measured[0]
+        self._source_importances = None if self._sources is None else measured[1]
 
     def _known_importances(self, by_source: bool = False) -> np.ndarray:
         check_is_fitted(self)

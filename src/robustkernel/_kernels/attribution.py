@@ -6,7 +6,7 @@ slope times the change of each sum, and that change is a sum over columns again.
 one sum, these are the integrated gradients along that way. See docs/mathematics/metric.md.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -58,39 +58,50 @@ class Attribution:
         """Return (rows, columns, outputs) parts."""
         sources = self._columns if sources is None else sources
         parts = np.zeros((X.shape[0], sources.max() + 1, self._n_outputs))
-        for span, columns, block in self._blocks(X, sources):
-            parts[span, columns] = block
+        for span, columns, block in self._blocks(X):
+            used, sums = _summed(sources[columns], block)
+            parts[span, used] = sums.swapaxes(0, 1)
         return parts
 
-    def deviations(self, X: Matrix, sources: np.ndarray | None = None) -> np.ndarray:
-        """Return the (columns, outputs) standard deviations of the parts over the rows."""
-        sources = self._columns if sources is None else sources
-        mean, square = np.zeros((2, sources.max() + 1, self._n_outputs))
-        for _, columns, block in self._blocks(X, sources):
-            mean[columns] += block.sum(axis=0) / X.shape[0]
-            square[columns] += np.sum(block**2, axis=0) / X.shape[0]
-        return np.sqrt((square - mean**2).clip(0))
+    def deviations(self, X: Matrix, groupings: Sequence[np.ndarray]) -> list[np.ndarray]:
+        """Return the parts' (sources, outputs) standard deviations, under each set of sources."""
+        moments = [np.zeros((2, sources.max() + 1, self._n_outputs)) for sources in groupings]
+        for _, columns, block in self._blocks(X):
+            for sources, (mean, square) in zip(groupings, moments, strict=True):
+                used, sums = _summed(sources[columns], block)
+                mean[used] += sums.sum(axis=1) / X.shape[0]
+                square[used] += np.einsum("cro,cro->co", sums, sums) / X.shape[0]
+        return [np.sqrt((square - mean**2).clip(0)) for mean, square in moments]
 
-    def _blocks(
-        self, X: Matrix, sources: np.ndarray
-    ) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
-        """Yield some rows, the sources that have a part in them, and those parts."""
+    def _blocks(self, X: Matrix) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
+        """Yield some rows, the columns that have a part, and the (columns, rows, outputs) parts."""
         if not (self._sums and X.shape[0]):
             return
         width = max(stored_width(X) * self._n_outputs, *(len(each.coef) for _, each in self._sums))
-        for span in row_spans(X.shape[0], np.clip(_BLOCK_ENTRIES // width, 16, 64)):
+        # Sparse rows share few columns, so a block of many would be mostly zeros.
+        most = 8 if sparse.issparse(X) else np.clip(_BLOCK_ENTRIES // width, 16, 64)
+        for span in row_spans(X.shape[0], most):
             found = []
             for view, each in self._sums:
                 rows = view(X[span]) if view else X[span]
                 columns, parts = each.parts(zero_filled(rows))
                 if has_gaps(rows):  # an absent view has no part
                     parts[~whole_rows(rows)] = 0
-                found.append((sources[view.columns[columns] if view else columns], parts))
+                found.append((view.columns[columns] if view else columns, parts))
             used = np.unique(np.concat([columns for columns, _ in found]))
             block = np.zeros((len(used), span.stop - span.start, self._n_outputs))
             for columns, parts in found:
-                np.add.at(block, used.searchsorted(columns), parts.swapaxes(0, 1))
-            yield span, used, block.swapaxes(0, 1)
+                block[used.searchsorted(columns)] += parts.swapaxes(0, 1)
+            yield span, used, block
+
+
+def _summed(sources: np.ndarray, parts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the distinct `sources`, and the sum of each one's `parts`."""
+    used, positions = np.unique(sources, return_inverse=True)
+    members = (np.ones(len(sources)), (positions, np.arange(len(sources))))
+    flat = parts.reshape(len(sources), np.prod(parts.shape[1:]))
+    sums = sparse.csr_array(members, (len(used), len(sources))) @ flat
+    return used, sums.reshape(len(used), *parts.shape[1:])
 
 
 def _summands(model: Expansion) -> Iterator[tuple[View | None, Any, Matrix, np.ndarray]]:
@@ -148,8 +159,10 @@ class _Sum:
         for row, stored in enumerate(map(slice, X.indptr, X.indptr[1:])):
             centres = self.centres[:, X.indices[stored]].toarray()
             changes = _from_zero(self.kernel.kind, X.data[stored], centres)
-            pairs = zip(slopes, changes, strict=False)
-            parts[row, positions[stored]] = sum(a[row] * b.T for a, b in pairs) @ self.coef
+            for slope, change in zip(slopes, changes, strict=False):
+                pulls = slope[row, :, None] * self.coef
+                pulls = pulls if len(change) > 1 else pulls.sum(axis=0, keepdims=True)
+                parts[row, positions[stored]] += change.T @ pulls
         return columns, parts
 
     def _slopes(self, X: Matrix) -> tuple[np.ndarray, ...]:

@@ -40,6 +40,8 @@ def run(console: Console, path: Path) -> None:
         console.say(f"Fitted on {counted(count, 'row')}; {suspects:,} of their labels look wrong.")
         result |= {"rows": count, "n_suspects": suspects}
     settings = settings_of(estimator)
+    if isinstance(model, TableModel):
+        settings.pop("standardize", None)  # the encoder has done that
     console.say("Parameters: " + ", ".join(f"{name}={value}" for name, value in settings.items()))
     console.result(result | {"rank": estimator.rank_, "parameters": settings})
 
