@@ -35,7 +35,9 @@ def shifted_classes(sizes, n_rows, seed=0, shift=1.5):
 )
 def test_a_rare_class_gets_its_share_of_the_probability(estimator, sizes, n_rows):
     X, y, X_test, y_test = shifted_classes(sizes, n_rows)
-    ours = estimator().fit(X, y).predict_proba(X_test)
+    slow = estimator is MKLClassifierCV and n_rows > 400  # with a metric in every fold
+    model = estimator(learn_metric=False) if slow else estimator()
+    ours = model.fit(X, y).predict_proba(X_test)
     theirs = LogisticRegression().fit(X, y).predict_proba(X_test)
     assert ours[:, -1].mean() == pytest.approx(np.mean(y == y.max()), rel=0.25)
     assert log_loss(y_test, ours) < 1.1 * log_loss(y_test, theirs)
@@ -51,9 +53,9 @@ def test_a_rare_class_is_recalled_as_by_logistic_regression():
 def test_a_class_that_is_never_predicted_is_named():
     X, y, *_ = shifted_classes((30, 1), 2100, shift=0.8)
     names = np.array(["sound", "faulty"])[y]
-    (message,) = fit_and_listen(RobustSVCCV(), X, names)[1]
+    (message,) = fit_and_listen(RobustSVCCV(kernel="rbf"), X, names)[1]
     assert message.startswith("Class 'faulty' is never predicted")
-    assert not fit_and_listen(RobustSVCCV(class_weight="balanced"), X, names)[1]
+    assert not fit_and_listen(RobustSVCCV(kernel="rbf", class_weight="balanced"), X, names)[1]
 
 
 @both

@@ -21,7 +21,7 @@ def landmarks(X, kind="rbf", weights=None):
 
 def test_features_give_the_centred_nystroem_kernel(blobs):
     X, _ = blobs(500, features=10)
-    basis = landmarks(X).grow(200)
+    basis = landmarks(X).grown(200).basis
     cross = rbf_kernel(X, X[basis.positions], gamma=0.1)
     expected = (cross - basis.mean) @ np.linalg.solve(
         cross[basis.positions], (cross - basis.mean).T
@@ -35,7 +35,7 @@ def test_features_give_the_centred_nystroem_kernel(blobs):
 
 def test_a_projection_interpolates_on_the_landmarks(blobs):
     X, _ = blobs(500, features=10)
-    basis = landmarks(X).grow(100)
+    basis = landmarks(X).grown(100).basis
     chosen, values = X[basis.positions], np.random.default_rng(0).normal(size=(100, 2))
     duals = np.linalg.solve(rbf_kernel(chosen, gamma=0.1), values)
     expected = rbf_kernel(X, chosen, gamma=0.1) @ duals
@@ -44,28 +44,26 @@ def test_a_projection_interpolates_on_the_landmarks(blobs):
 
 def test_growing_keeps_the_earlier_features(blobs):
     X, _ = blobs(500, features=10)
-    growing = landmarks(X)
-    known = growing.grow(70).features(X)
-    basis = growing.grow(210)
+    first = landmarks(X).grown(70)
+    known, basis = first.basis.features(X), first.grown(210).basis
     np.testing.assert_allclose(basis.features(X, known), basis.features(X), atol=1e-12)
 
 
 def test_landmarks_stop_at_the_rank_of_the_kernel(blobs):
-    assert landmarks(blobs(500, features=7)[0], "linear").grow(100).rank == 7
+    assert landmarks(blobs(500, features=7)[0], "linear").grown(100).basis.rank == 7
 
 
 def test_the_residual_estimates_the_missing_trace(blobs):
     X, _ = blobs(3000, features=10)
-    growing = landmarks(X)
-    cross = rbf_kernel(X, X[growing.grow(128).positions], gamma=0.1)
-    missing = 1 - (cross * np.linalg.solve(cross[growing.basis.positions], cross.T).T).sum(axis=1)
-    growing.grow(129)
-    assert growing.residual == pytest.approx(missing.mean(), rel=0.15)
+    grown = landmarks(X).grown(128)
+    cross = rbf_kernel(X, X[grown.basis.positions], gamma=0.1)
+    missing = 1 - (cross * np.linalg.solve(cross[grown.basis.positions], cross.T).T).sum(axis=1)
+    assert grown.grown(129).residual == pytest.approx(missing.mean(), rel=0.15)
 
 
 def test_a_row_of_weight_zero_is_no_landmark(blobs):
     weights = np.arange(400) % 2.0
-    assert weights[landmarks(blobs(400)[0], weights=weights).grow(50).positions].all()
+    assert weights[landmarks(blobs(400)[0], weights=weights).grown(50).basis.positions].all()
 
 
 def test_round_off_does_not_choose_the_landmarks():
@@ -73,5 +71,5 @@ def test_round_off_does_not_choose_the_landmarks():
     chosen = set()
     for gamma in 0.3 + 1e-15 * np.arange(30):
         kernel = fit_kernel("rbf", X, measure_columns(X, weights), gamma)
-        chosen.add(tuple(Landmarks(kernel, X, weights, 20, "float32", 0).grow(20).positions))
+        chosen.add(tuple(Landmarks(kernel, X, weights, 20, "float32", 0).grown(20).basis.positions))
     assert len(chosen) == 1

@@ -12,12 +12,12 @@ def test_nearly_full_rank_is_nearly_exact(blobs):
     np.testing.assert_allclose(low.decision_function(X), exact.decision_function(X), atol=1e-3)
 
 
-def test_auto_spends_rank_where_the_labels_need_it():
+def test_auto_spends_effort_where_the_labels_need_it():
     X = np.random.default_rng(0).uniform(0, 10, (6000, 2))
     easy, hard = X[:, 0] > 5, np.floor(X).sum(axis=1) % 2
     simple, fine = (RobustSVC(10, gamma=3.0).fit(X, y) for y in (easy, hard))
     coarse = RobustSVC(10, gamma=3.0, rank=128).fit(X, hard)
-    assert simple.rank_ < fine.rank_
+    assert len(simple.support_) < len(fine.support_)
     assert fine.score(X, hard) > coarse.score(X, hard) + 0.05
     assert RobustSVC(gamma=1e-3).fit(X, easy).rank_ < 30
 

@@ -83,12 +83,10 @@ class ExplainedClassifier(KernelClassifier):
         whole, folds = (Attribution(each, few) for each in (self._expansion, by_fold))
         n_outputs = len(self._expansion.intercept)
         groupings = [np.arange(X.shape[1]), *([] if self._sources is None else [self._sources])]
-        pairs = zip(
-            whole.deviations(rows, groupings), folds.deviations(few, groupings), strict=True
-        )
+        finals, others = whole.deviations(rows, groupings), folds.deviations(few, groupings)
         measured = [
-            np.array([_shares(final, n_outputs)[:, 0], _shares(by_fold, n_outputs).std(axis=1)])
-            for final, by_fold in pairs
+            np.array([_shares(final, n_outputs)[:, 0], _shares(other, n_outputs).std(axis=1)])
+            for final, other in zip(finals, others, strict=True)
         ]
         self._reference, self._importances = few, measured[0]
         self._source_importances = None if self._sources is None else measured[1]

@@ -16,6 +16,7 @@ from robustkernel._kernels.functions import FittedKernel
 from robustkernel._search.samples import Sample
 
 _PARTS, _JUDGED_ROWS, _SIGNIFICANT = 5, 500, 3.0
+_FAINT = 0.02  # is added to the variance, since a nearly perfect model leaves nothing to find
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +57,9 @@ class Residuals:
         if slope <= _SIGNIFICANT * np.sqrt(counts @ agreement**2):
             return 0.0
         length = min(slope / bend, 2 * C)  # a row's dual is at most about 2 C times its residual
-        return float(length * (2 * slope - length * bend) / (counts @ residuals**2).sum())
+        variance = (counts @ residuals**2).sum() + _FAINT * counts.sum()
+        # Widths that see only the nearest row tie, and round-off must not choose among them.
+        return round(float(length * (2 * slope - length * bend) / variance), 3)
 
 
 def _votes(

@@ -30,6 +30,7 @@ from robustkernel._solvers.targets import Settings
 
 _FINALISTS = 2  # go up a rung, or to more rows, together
 _CLEAR_LEAD = 2.0  # in log likelihood, over the neighbour on the other side, for an edge to count
+_LIKELY_SHARE = 0.3  # of the hoped headroom, which sweeps mostly realise
 _MOST_WIDENINGS = 8
 _NARROWER_WIDTHS, _WORTH_EXPLAINING = 4, 0.03
 _LOWEST = Rung(0)
@@ -58,6 +59,12 @@ class _Scored:
         """The gain that higher rungs may reach. Sweeps have used some headroom up."""
         room = min(self.trial.headroom.hoped, self.rise if self.trial.rung.sweeps else np.inf)
         return self.gain * (1 + room) if room > WORTH_COMPARING else self.gain
+
+    @property
+    def credit(self) -> float:
+        """A low rank understates a narrow kernel, which would lose every near tie without this."""
+        room = min(self.trial.headroom.hoped, WORTH_COMPARING)
+        return 0.0 if self.trial.rung.sweeps else _LIKELY_SHARE * room
 
 
 class Screener:
@@ -219,6 +226,7 @@ class Screener:
             oof=np.concat([each.oof for each in scored]),
             likelihoods=np.concat([each.likelihoods for each in scored]),
             gains=np.concat([each.gains for each in scored]),
+            credits=np.concat([np.full(len(each.gains), each.credit) for each in scored]),
             rows=self._first.rows,
             splits=self._first.folds.splits,
             status=worst_status([self._status, *(trial.status for trial in trials)]),
