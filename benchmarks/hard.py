@@ -10,6 +10,7 @@ import numpy as np
 from sklearn.model_selection import GridSearchCV
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
+from sklearnex.svm import SVC as FastSVC
 
 from benchmarks.common import run_parts, write_table
 from benchmarks.speed import task
@@ -68,7 +69,7 @@ def searches():
     for name, make, n_rows, gamma in shapes:
         data, ours = drawn(make, n_rows), RobustSVCCV()
         seconds, accuracy = measured(ours, data)
-        oracle = measured(SVC(C=10, gamma=gamma, cache_size=4000), data)[1]
+        oracle = measured(FastSVC(C=10, gamma=gamma, cache_size=4000), data)[1]
         rows.append(
             {"Data": name, "Rows": n_rows, "Seconds": seconds, "Ours, %": accuracy}
             | {"SVC, %": oracle, "Its gamma": f"{gamma:g}", "Suspects": len(ours.suspects_)}
@@ -93,7 +94,7 @@ def single_fits():
         )
         rows.append(
             {"Data": name, "Rows": len(data[0]), "C": C, "Seconds": seconds, "Ours, %": accuracy}
-            | {"`rank=None`, %": exact, "SVC, %": measured(SVC(C=C, cache_size=4000), data)[1]}
+            | {"`rank=None`, %": exact, "SVC, %": measured(FastSVC(C=C, cache_size=4000), data)[1]}
         )
     write_table("hard_single_fits", rows, digits=1, formats={"Seconds": ".2f"}, timed=True)
 

@@ -58,7 +58,7 @@ def test_sweeps_come_when_they_are_cheaper_than_landmarks_and_only_where_they_ca
 
 
 def test_memory_limits_the_ranks():
-    assert planned(1_000_000).ranks[-1] == 1024  # 4 GB of features
+    assert planned(1_000_000).ranks[-1] == 512  # 2 GB of features
     assert planned(1_000_000, free_bytes=4e9).ranks[-1] == 256
     assert not planned(1500, request=Request(max_memory=50_000_000)).exact
 

@@ -112,7 +112,7 @@ class TunedClassifier(ExplainedClassifier):
         targets, rows = study.targets, screening.rows
         if (scoring := study.scoring) is None:
             table = screening.likelihoods
-            log_weights = tempered(screening.gains * (1 + screening.credits), len(targets.outputs))
+            log_weights = tempered(screening.gains + screening.credits, len(targets.outputs))
         else:
             tests = [test for _, test in screening.splits]
             known = Validation(screening.oof, study.evidence.take(rows), tests)

@@ -25,7 +25,7 @@ class Screening:
     oof: np.ndarray  # (settings, rows, outputs), and NaN for a row that no split holds out
     likelihoods: np.ndarray  # the mean log likelihood in each split
     gains: np.ndarray  # the whole log likelihood, less that of the class shares
-    credits: np.ndarray  # the share by which a refit on a higher rung is likely to raise a gain
+    credits: np.ndarray  # what the sweeps of a refit are likely to add to a gain
     rows: np.ndarray
     splits: list[tuple[np.ndarray, np.ndarray]]  # in positions among `rows`
     status: Status

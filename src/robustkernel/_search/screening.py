@@ -24,13 +24,21 @@ from robustkernel._search.samples import Sample
 from robustkernel._search.trials import Trial, run
 from robustkernel._selection.calibration import Evidence
 from robustkernel._selection.validation import Validation
-from robustkernel._solvers.plan import ROW_GROWTH, SCREENED_ROWS, WORTH_COMPARING, Request, Rung
+from robustkernel._solvers.plan import (
+    ROW_GROWTH,
+    SCREENED_ROWS,
+    WORTH_COMPARING,
+    Request,
+    Rung,
+    may_sweep,
+)
 from robustkernel._solvers.stopping import Status, worst_status
 from robustkernel._solvers.targets import Settings
 
 _FINALISTS = 2  # go up a rung, or to more rows, together
 _CLEAR_LEAD = 2.0  # in log likelihood, over the neighbour on the other side, for an edge to count
-_LIKELY_SHARE = 0.3  # of the hoped headroom, which sweeps mostly realise
+# Sweeps mostly realise this share of the hoped headroom. That is too unsure to overturn a clear lead.
+_LIKELY_SHARE, _MOST_CREDIT = 0.3, 30.0
 _MOST_WIDENINGS = 8
 _NARROWER_WIDTHS, _WORTH_EXPLAINING = 4, 0.03
 _LOWEST = Rung(0)
@@ -64,7 +72,9 @@ class _Scored:
     def credit(self) -> float:
         """A low rank understates a narrow kernel, which would lose every near tie without this."""
         room = min(self.trial.headroom.hoped, WORTH_COMPARING)
-        return 0.0 if self.trial.rung.sweeps else _LIKELY_SHARE * room
+        return (
+            0.0 if self.trial.rung.sweeps else min(_LIKELY_SHARE * room * self.gain, _MOST_CREDIT)
+        )
 
 
 class Screener:
@@ -215,7 +225,7 @@ class Screener:
 
     def _report(self) -> tuple[list[Trial], Screening]:
         scored = [self._scored[learner] for learner in self._grid.in_order(list(self._scored))]
-        trials = [each.trial for each in scored]
+        trials, swept = [each.trial for each in scored], may_sweep(len(self._whole.rows))
         return trials, Screening(
             settings=[
                 trial.learner.params | self._grid.named(setting)
@@ -226,7 +236,7 @@ class Screener:
             oof=np.concat([each.oof for each in scored]),
             likelihoods=np.concat([each.likelihoods for each in scored]),
             gains=np.concat([each.gains for each in scored]),
-            credits=np.concat([np.full(len(each.gains), each.credit) for each in scored]),
+            credits=np.concat([np.full(len(each.gains), each.credit * swept) for each in scored]),
             rows=self._first.rows,
             splits=self._first.folds.splits,
             status=worst_status([self._status, *(trial.status for trial in trials)]),

@@ -23,8 +23,9 @@ from robustkernel._solvers.rows.placement import BLOCK_ROWS
 
 _STATE_ARRAYS = 16  # per problem and row, that a solver keeps between iterations
 _MATRICES = 5  # an exact kernel, and its factors or the workspace of an eigendecomposition
-# The most bytes of features, of a batch's state and of a swept model, unless there is less room.
-_FEATURE_BYTES, _STATE_BYTES, _MODEL_BYTES = 2**32, 2**30, 2**28
+# The most bytes of one kernel's features, of several kernels', of a batch's state and of a swept
+# model, unless there is less room.
+_FEATURE_BYTES, _SHARED_BYTES, _STATE_BYTES, _MODEL_BYTES = 2**31, 2**32, 2**30, 2**28
 _MEASURED_ROWS, _PAIRED_ROWS = 2000, 128
 
 
@@ -90,7 +91,7 @@ class Footprint:
 
     def affords(self, rank: int) -> bool:
         """Whether to go to this rank unasked."""
-        room = min(_FEATURE_BYTES, self.sizes.free_bytes / 3)
+        room = min(_SHARED_BYTES if self.n_kernels else _FEATURE_BYTES, self.sizes.free_bytes / 3)
         return self._local_rows * rank * self._itemsize <= room and self._spare(rank) >= 0
 
     def has_room_for_exact(self) -> bool:

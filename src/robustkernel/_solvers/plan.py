@@ -152,7 +152,7 @@ def plan_fit(
     if not exact and automatic:
         smallness = _smallness(n_rows, _EXACT_ROWS[purpose])
         ranks = _doublings(footprint, _smallness(n_rows, effort * _EXACT_ROWS[purpose]))
-        if sizes.n_weighted <= _SWEPT_ROWS:
+        if may_sweep(sizes.n_weighted):
             swept += filter(footprint.has_room_for_sweeps, ranks)
         stopping = _loosened(stopping, smallness, *_LOOSEST[purpose])
     return FitPlan(
@@ -167,6 +167,10 @@ def plan_fit(
         working_set=purpose == "fit" and (exact or automatic),
         head_start=n_rows >= _HEAD_START_ROWS and sizes.place != "cluster",
     )
+
+
+def may_sweep(n_rows: int) -> bool:
+    return n_rows <= _SWEPT_ROWS
 
 
 def weighs_exactly(n_rows: int, request: Request, purpose: Purpose) -> bool:
