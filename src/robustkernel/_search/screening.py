@@ -2,8 +2,8 @@
 
 Every learner starts on the lowest rung, on a sample of the rows. Then, until nothing changes:
 
-- a learner whose headroom could take it into the lead goes up a rung;
 - a leader at an edge of a default grid gets a neighbour beyond that edge;
+- a learner whose headroom could take it into the lead goes up a rung;
 - a narrower kernel joins if it can explain what the leader leaves.
 
 If that took more than the lowest rung, the best learners are compared again on more rows.
@@ -37,10 +37,11 @@ from robustkernel._solvers.targets import Settings
 
 _FINALISTS = 2  # go up a rung, or to more rows, together
 _CLEAR_LEAD = 2.0  # in log likelihood, over the neighbour on the other side, for an edge to count
-# Sweeps mostly realise this share of the hoped headroom. That is too unsure to overturn a clear lead.
+# Sweeps mostly realise this share of the hoped headroom, but not so surely as to outweigh a lead.
 _LIKELY_SHARE, _MOST_CREDIT = 0.3, 30.0
 _MOST_WIDENINGS = 8
-_NARROWER_WIDTHS, _WORTH_EXPLAINING = 4, 0.03
+# A narrower kernel must explain this share of the residuals, or more before any rung is climbed.
+_NARROWER_WIDTHS, _WORTH_EXPLAINING, _OBVIOUS = 4, 0.03, 0.25
 _LOWEST = Rung(0)
 
 
@@ -96,6 +97,8 @@ class Screener:
         for some in [[each] for each in learners] if timed else [learners]:
             if not (self._scored and self._out_of_time()):
                 self._run([(self._trial(learner), _LOWEST) for learner in some])
+        if (work := self._narrower(_OBVIOUS)) and not self._out_of_time():
+            self._run(work)
         self._settle()
         before = None
         while self._needs_more_rows(before) and not self._out_of_time():
@@ -116,9 +119,9 @@ class Screener:
     def _settle(self) -> None:
         probed = False
         while True:
-            work = self._promotions() or self._beyond_edges()
+            work = self._beyond_edges() or self._promotions()
             if not (work or probed):
-                work, probed = self._narrower(), True
+                work, probed = self._narrower(_WORTH_EXPLAINING), True
             if not work or self._out_of_time():
                 return
             self._run(work)
@@ -130,10 +133,16 @@ class Screener:
 
     def _promotions(self) -> list[tuple[Trial, Rung]]:
         """Return the next rung of the learners that could then lead, the most hopeful first."""
-        lead = self._leader.gain
-        if not self._leader.trial.has_climbed:  # among equals, only a clear upset is worth the cost
+        leader = self._leader
+        lead = leader.gain
+        if not leader.trial.has_climbed:  # among equals, only a clear upset is worth the cost
             lead *= 1 + WORTH_COMPARING
         hopeful = [each for each in self._scored.values() if each.hope > max(lead, each.gain)]
+        # Landmarks catch so little of a fine pattern that its headroom is underrated.
+        wider = leader.trial.rung.sweeps and leader.trial.learner.rescaled(1 / WIDTH_STEP)
+        rival = self._find(wider) if wider else None
+        if rival and rival.gain < rival.hope <= lead and not rival.trial.rung.sweeps:
+            hopeful.append(rival)
         trials = [each.trial for each in sorted(hopeful, key=lambda each: -each.hope)]
         steps = [(trial, trial.plan.step(trial.rung, double=True, sweep=True)) for trial in trials]
         return [(trial, rung) for trial, rung in steps if rung][:_FINALISTS]
@@ -147,7 +156,7 @@ class Screener:
             rival = behind and self._find(behind)
             clear = rival and leader.gain - rival.gain > _CLEAR_LEAD
             if beyond and clear and not self._find(beyond):
-                work.append((self._trial(beyond, trial.settings), _LOWEST))
+                work.append((self._trial(beyond, trial.settings), Rung(0, trial.rung.sweeps)))
         others = [k for k, each in enumerate(trial.settings) if each[1] is loss and each[0] != C]
         if not work and others and leader.gain - leader.gains[others].max() > _CLEAR_LEAD:
             kernel, sample = trial.pieces[0].learned.kernel, trial.sample
@@ -156,7 +165,7 @@ class Screener:
         self._widenings += len(work)
         return work if self._widenings <= _MOST_WIDENINGS else []
 
-    def _narrower(self) -> list[tuple[Trial, Rung]]:
+    def _narrower(self, least_share: float) -> list[tuple[Trial, Rung]]:
         """Return the widths down to the one that best explains the leader's residuals, if any does.
 
         A fine pattern leaves every wide kernel at chance, so that no edge need lead.
@@ -170,7 +179,8 @@ class Screener:
             model = leader if leader.trial.learner in self._grid.learners else scored
             residuals = Residuals.of(model.trial.oof[model.best], model.trial.sample)
             trials = [self._trial(each, scored.trial.settings) for each in widths if each]
-            if any(shares := [_explained(residuals, trial) for trial in trials]):
+            shares = [_explained(residuals, trial) for trial in trials]
+            if max(shares) > least_share:
                 *between, best = trials[: np.argmax(shares) + 1]
                 work += [*((trial, _LOWEST) for trial in between), (best, Rung(0, sweeps=True))]
         return work
@@ -208,7 +218,8 @@ class Screener:
         small = all(each.plan.is_small(each.rung.rank) for each in trials)
         for scored in parallel_map(self._score, trials, serial=not small):
             if before := self._scored.get(scored.trial.learner):
-                scored = replace(scored, rise=scored.gain / max(before.gain, 1.0) - 1)
+                same_rows = scored.trial.sample is before.trial.sample
+                scored = replace(scored, rise=same_rows * (scored.gain / max(before.gain, 1) - 1))
             self._scored[scored.trial.learner] = scored
 
     def _score(self, trial: Trial) -> _Scored:
@@ -244,6 +255,5 @@ class Screener:
 
 
 def _explained(residuals: Residuals, trial: Trial) -> float:
-    """Return the share of the residuals that a trial's whole kernel explains, if that matters."""
-    share = residuals.explained(trial.pieces[0].learned.kernel, max(C for C, _ in trial.settings))
-    return share if share > _WORTH_EXPLAINING else 0.0
+    """Return the share of the residuals that a trial's whole kernel explains."""
+    return residuals.explained(trial.pieces[0].learned.kernel, max(C for C, _ in trial.settings))
