@@ -53,7 +53,7 @@ def main():
     for name in SETS:
         X, y = load(name)
         splitter = StratifiedShuffleSplit(5, train_size=min(300, len(y) // 2), random_state=0)
-        # webkb's columns are words, already in [0, 1]. Standardising them inflates the rare ones.
+        # webkb's columns are words, already in [0, 1].
         trials = [trial(X, y, *split, name != "webkb") for split in splitter.split(X, y)]
         scores, single = zip(*trials, strict=True)
         table[name] = pd.DataFrame(scores).mean()

@@ -36,7 +36,7 @@ def make_task(name, condition, seed):
     X, X_test, y, y_test = train_test_split(
         np.hstack([table, junk]), y, stratify=y, random_state=seed, **sizes
     )
-    # webkb's columns are words, already in [0, 1]. Standardising them inflates the rare ones.
+    # webkb's columns are words, already in [0, 1].
     bank = {"views": views, "standardize": name != "webkb"}
     return X, datasets.flip_labels(y, rate, random_state=seed)[0], X_test, y_test, bank
 

@@ -53,7 +53,7 @@ def test_a_rare_class_is_recalled_as_by_logistic_regression():
 def test_a_class_that_is_never_predicted_is_named():
     X, y, *_ = shifted_classes((30, 1), 2100, shift=0.8)
     names = np.array(["sound", "faulty"])[y]
-    (message,) = fit_and_listen(RobustSVCCV(kernel="rbf"), X, names)[1]
+    (message,) = fit_and_listen(RobustSVCCV(), X, names)[1]
     assert message.startswith("Class 'faulty' is never predicted")
     assert not fit_and_listen(RobustSVCCV(kernel="rbf", class_weight="balanced"), X, names)[1]
 

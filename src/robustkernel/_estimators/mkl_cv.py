@@ -43,9 +43,9 @@ class MKLClassifierCV(TunedClassifier, MKLBase):
         The norms that bound the kernel weights. Under every criterion, infinity is the mean of
         the kernels as that criterion normalises them. By default, ``[1, inf]``.
     Cs : list of float, optional
-        The costs to try on the combined kernel. By default, half decades from 0.1 to 30. The
-        weights themselves are learned as under ``MKLClassifier(C=None)``, except that an exact
-        "trace" first leaves out the views that explain the labels no better than chance.
+        The costs to try on the combined kernel. By default, half decades from 0.1 to 30, and more
+        if the best is at an end. The weights are learned as under ``MKLClassifier(C=None)``, except
+        that an exact "trace" first leaves out the views that are no better than chance.
     losses : list of str or loss objects, optional
         By default, ``["rch"]``.
     learn_metric : "auto", True or False

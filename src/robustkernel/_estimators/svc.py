@@ -40,7 +40,7 @@ class RobustSVC(KernelClassifier):
         A name or an object from `robustkernel.losses`.
     rank : "auto", None or int
         None is exact, and an integer is the most landmarks to use. "auto" is exact on small data,
-        and otherwise adds landmarks, then support rows, while they improve the fit.
+        and otherwise adds landmarks, then support rows, until it is about as accurate as exact.
     class_weight : dict, "balanced" or None
         Multiplies the weight of each class's rows.
     tol : float

@@ -27,9 +27,10 @@ class RobustSVCCV(TunedClassifier):
     Parameters
     ----------
     Cs : list of float, optional
-        By default, half decades from 0.1 to 30.
+        By default, half decades from 0.1 to 30, and more if the best is at an end.
     gammas : list of float, optional
-        Absolute values. By default, a grid around the typical distance between rows.
+        Absolute values. By default, a grid around the typical distance between rows, which the
+        search extends where it needs to.
     losses : list of str or loss objects, optional
         By default, ``["rch"]``, and the squared hinge on a learned metric.
     kernel : str, callable or list of them
