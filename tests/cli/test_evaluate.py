@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +20,8 @@ def test_a_saved_model(run, frame, model):
     result = run("evaluate model.rk new.csv --json --report page.html").json
     assert result["accuracy"] == pytest.approx(17 / 19)
     assert result["confusion"] == {"classes": ["007", "None"], "counts": [[8, 0], [2, 9]]}
-    assert len(result["warnings"]) == 1
+    skipped, seen = result["warnings"]
+    assert "skipped 1 row" in skipped and "copies of rows that the model was fitted on" in seen
     assert "89.5" in Path("page.html").read_text()
 
 
@@ -64,8 +66,36 @@ def test_boosting_takes_the_best_columns_of_wide_sparse_rows(monkeypatch):
     assert (train.ravel().tolist(), test.ravel().tolist()) == ([0, 0.1, 2, 2.1], [0, 0.1])
 
 
-def test_training_rows_are_not_passed_off_as_a_test(run, model):
-    assert "no estimate of its accuracy" in run("evaluate model.rk data.csv").err
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "--weight w --drop second --gamma 0.1",
+        "--votes label,second --gamma 0.1",
+        "--prefix-views --drop w,second --kernel rbf",
+    ],
+)
+def test_training_rows_are_not_passed_off_as_a_test(run, frame, flags):
+    frame = frame.assign(w=1 + frame.index % 3, second=frame["label"])
+    frame[:40].to_csv("data.csv", index=False)
+    target = "" if "--votes" in flags else "-t label"
+    run(f"fit data.csv {target} --id name -o model.rk -C 1 --cv 2 {flags}")
+
+    def warnings(rows):
+        rows.to_csv("new.csv", index=False)
+        return " ".join(run("evaluate model.rk new.csv -t label --json").json["warnings"])
+
+    assert "no estimate of its accuracy" in warnings(frame[:40][::-1])
+    assert re.search(r"At least (\d|1\d|20) of these 40 rows are copies", warnings(frame[20:]))
+    assert warnings(frame[40:]) == ""
+
+
+def test_rows_that_are_equal_by_chance_are_not_training_rows(run):
+    values = np.random.default_rng(0).integers(2, size=(120, 3))
+    frame = pd.DataFrame(values, columns=[*"abc"]).assign(label=values[:, 0])
+    frame[:60].to_csv("data.csv", index=False)
+    frame[60:].to_csv("new.csv", index=False)
+    run("fit data.csv -t label -o model.rk -C 1 --gamma 0.1 --cv 2")
+    assert run("evaluate model.rk new.csv").err == ""
 
 
 def test_noise_reaches_only_the_training_labels(run, frame):

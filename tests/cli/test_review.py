@@ -74,6 +74,26 @@ def test_flags_that_cannot_be_obeyed(refuse, frame, command, message):
     assert message in refuse(f"{command} data.csv -t label")
 
 
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        (
+            "fit data.csv -t label -o m.rk --corrections one.csv two.csv",
+            "two.csv is a review sheet",
+        ),
+        ("audit data.csv -t label --corrections one.csv --corrected two.csv", "holds 1 verdict"),
+        ("evaluate data.csv -t label --predictions two.csv", "holds 1 verdict"),
+        ("predict m.rk data.csv -o two.csv", "holds 1 verdict"),
+        ("audit data.csv -t label -o faulty.csv", "may hold verdicts"),
+    ],
+)
+def test_a_sheet_is_neither_overwritten_nor_taken_for_data(refuse, frame, command, message):
+    for name in ("one.csv", "two.csv"):
+        Path(name).write_text("name,row,verdict\n000,2,keep\n")
+    Path("faulty.csv").write_text("row,verdict,note,note\n2,keep,a,b\n")
+    assert message in refuse(f"{command} --id name")
+
+
 def test_inspect_and_predict_report_by_the_files_own_columns(run, model, frame):
     saved, result = robustkernel.load("model.rk"), run("inspect model.rk --json").json
     names = saved.feature_names_in_

@@ -29,6 +29,12 @@ def test_what_was_written_reads_back_unchanged(tmp_path, read, name):
     assert table.columns["=id"].as_typed().values == FORMULAS + PLAIN
 
 
+def test_a_carriage_return_does_not_end_a_row(tmp_path):
+    write_table(tmp_path / "out.csv", [pd.DataFrame({"note": ["a\rb"], "score": 1})])
+    with open(tmp_path / "out.csv", newline="") as file:
+        assert list(csv.reader(file)) == [["note", "score"], ["a\rb", "1"]]
+
+
 @pytest.mark.skipif(os.name != "posix", reason="reads permissions as modes")
 def test_permissions_come_from_the_folder_or_from_the_replaced_file(tmp_path):
     (tmp_path / "usual").mkdir()

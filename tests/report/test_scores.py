@@ -1,3 +1,5 @@
+from itertools import product
+
 import numpy as np
 import pytest
 from sklearn import metrics
@@ -30,6 +32,14 @@ def test_a_peer_is_compared_on_the_rows_where_one_of_the_two_is_right():
     behind, level = score(labels, ours, {"behind": [1] * 3 + [0] * 7, "level": ours}).peers
     assert (behind.accuracy, behind.p_value) == pytest.approx((0.3, 2 / 2**5))
     assert level.p_value == 1
+
+
+def test_with_groups_the_comparison_tries_every_way_to_swap_the_two_models():
+    ours, theirs = np.random.default_rng(0).random((2, 40)) < [[0.85], [0.6]]
+    leads = (1 * ours - theirs).reshape(8, 5).sum(axis=1)
+    sums = np.array(list(product((1, -1), repeat=8))) @ leads
+    (peer,) = score([True] * 40, ours, {"peer": theirs}, groups=np.arange(40) // 5).peers
+    assert peer.p_value == pytest.approx(np.mean(abs(sums) >= abs(leads.sum())))
 
 
 def test_classes_that_are_numbers_sort_as_numbers_and_keep_their_spelling():

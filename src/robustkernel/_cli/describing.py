@@ -113,11 +113,10 @@ def _percent(share: float) -> str:
 
 
 def audit_of(rows: TrainingSet, estimator: Any) -> Audit:
-    id_name = rows.plan.roles.id
-    if id_name is None:
-        return Audit(estimator, rows.y, rows.table.rows, groups=rows.groups)
-    names = rows.table.columns[id_name].verbatim.texts.by_row()
-    return Audit(estimator, rows.y, names, id_name, rows.groups)
+    if rows.ids is None:
+        return Audit(estimator, rows.y, rows.table.rows, "Row", rows.groups, rows.trusted)
+    names = rows.ids.verbatim.texts.by_row()
+    return Audit(estimator, rows.y, names, rows.ids.name, rows.groups, rows.trusted)
 
 
 def settings_of(estimator: Any) -> dict[str, object]:

@@ -12,6 +12,7 @@ from robustkernel._cli.console import Console
 from robustkernel._cli.fitting import is_precomputed
 from robustkernel._cli.flags import ColumnFlags, FileFlags, ModelFlags
 from robustkernel._cli.votes import check_vote_flags, votes_in_columns, votes_in_rows
+from robustkernel._io.cells import fold
 from robustkernel._io.column import Column
 from robustkernel._io.crowd.classifier import CrowdClassifier
 from robustkernel._io.crowd.training import prepare_votes
@@ -22,7 +23,7 @@ from robustkernel._io.joining import join, named_as_joined, read_views, view_nam
 from robustkernel._io.messages import InputError, counted, log, quoted
 from robustkernel._io.model_file import load
 from robustkernel._io.reading import read_table
-from robustkernel._io.review.corrections import Review, read_sheets, review_rows
+from robustkernel._io.review.corrections import Review, is_sheet, read_sheets, review_rows
 from robustkernel._io.table import Table
 from robustkernel._io.table_model import TableModel
 from robustkernel._io.training import Roles, TrainingSet, prepare
@@ -109,6 +110,7 @@ def read_training(
     files: FileFlags,
     settings: ModelFlags,
 ) -> TrainingSet:
+    refuse_sheets(paths, columns)
     if columns.votes or columns.annotator:
         with console.working("Reading"):
             return _read_crowd(paths, columns, files, settings)
@@ -119,6 +121,14 @@ def read_training(
     precomputed = is_precomputed(settings)
     sheets = read_sheets(columns.corrections, files.encoding)
     return prepare(table, replace(roles_from(columns), precomputed=precomputed), views, sheets)
+
+
+def refuse_sheets(paths: Sequence[Path], columns: ColumnFlags) -> None:
+    """After `--corrections round*.xlsx`, all sheets but one would be joined to the features."""
+    if not columns.corrections or len(paths) == 1 or fold(columns.target or "") == "verdict":
+        return
+    if sheet := next(filter(is_sheet, paths), None):
+        raise InputError(f"{sheet} is a review sheet, not data. Put --corrections before each.")
 
 
 def _read_crowd(

@@ -22,7 +22,9 @@ _SAMPLED_ROWS, _WIDEST_COLUMN = 50, 60
 _TO_FILL = PatternFill("solid", start_color="FFFFF8DC")
 
 
-def write_workbook(path: Path, frame: pd.DataFrame, choices: Mapping[str, Sequence[str]]) -> None:
+def write_workbook(
+    path: Path, frame: pd.DataFrame, choices: Mapping[str, Sequence[str]], *, header: bool = True
+) -> None:
     """The columns in `choices` are left empty, with a drop-down in each cell."""
     if len(frame) >= _MOST_ROWS or frame.shape[1] > _MOST_COLUMNS:
         size = f"{len(frame):,} rows" if len(frame) >= _MOST_ROWS else f"{frame.shape[1]:,} columns"
@@ -30,13 +32,10 @@ def write_workbook(path: Path, frame: pd.DataFrame, choices: Mapping[str, Sequen
     book = Workbook(write_only=True)
     # If the disk fills up, a sheet or an archive left open would print a traceback later.
     with closing(book.create_sheet()) as sheet:
-        _lay_out(sheet, frame, choices)
         for name, own in choices.items():
             _offer(book, sheet, list(frame).index(name) + 1, len(frame), own)
-        header = [_text(sheet, name) for name in frame]
-        for cell in header:
-            cell.font = Font(bold=True)
-        sheet.append(header)
+        if header:
+            _write_header(sheet, frame, choices)
         for row in frame.itertuples(index=False):
             cells = zip(frame, row, strict=True)
             sheet.append([_blank(sheet) if n in choices else _cell(sheet, v) for n, v in cells])
@@ -45,13 +44,17 @@ def write_workbook(path: Path, frame: pd.DataFrame, choices: Mapping[str, Sequen
     path.write_bytes(archive.getbuffer())
 
 
-def _lay_out(sheet: Any, frame: pd.DataFrame, choices: Mapping[str, Sequence[str]]) -> None:
+def _write_header(sheet: Any, frame: pd.DataFrame, choices: Mapping[str, Sequence[str]]) -> None:
     sheet.freeze_panes = "A2"
     sheet.auto_filter.ref = f"A1:{get_column_letter(frame.shape[1])}{len(frame) + 1}"
     for number, (name, column) in enumerate(frame.head(_SAMPLED_ROWS).items(), start=1):
         longest = max(len(str(value)) for value in [name, *column, *choices.get(str(name), ())])
         # With room for the arrow of a filter.
         sheet.column_dimensions[get_column_letter(number)].width = min(longest + 4, _WIDEST_COLUMN)
+    titles = [_text(sheet, name) for name in frame]
+    for cell in titles:
+        cell.font = Font(bold=True)
+    sheet.append(titles)
 
 
 def _offer(book: Workbook, sheet: Any, column: int, rows: int, choices: Sequence[str]) -> None:

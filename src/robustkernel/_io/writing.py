@@ -1,5 +1,6 @@
 """Write results as CSV, TSV, Excel or Parquet, with users' text kept as text."""
 
+import csv
 import io
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
@@ -15,7 +16,7 @@ from robustkernel._io.formulas import escape
 from robustkernel._io.messages import InputError
 
 PARQUET = (".parquet", ".pq")
-_BINARY = (".xlsx", *PARQUET)
+BINARY = (".xlsx", *PARQUET)
 _NOT_WRITTEN = (
     ".xls",
     ".xlsm",
@@ -33,12 +34,16 @@ _NOT_WRITTEN = (
 def check_format(path: Path) -> None:
     """Any name that does not promise another format gets CSV."""
     suffix = inner_suffix(path)
-    if suffix in _NOT_WRITTEN or (suffix in _BINARY and suffix != path.suffix.lower()):
+    if suffix in _NOT_WRITTEN or (suffix in BINARY and suffix != path.suffix.lower()):
         raise InputError(f"Cannot write {path}: end its name with .csv, .tsv, .xlsx or .parquet.")
 
 
 def write_table(
-    path: Path, parts: Iterable[pd.DataFrame], choices: Mapping[str, Sequence[str]] | None = None
+    path: Path,
+    parts: Iterable[pd.DataFrame],
+    choices: Mapping[str, Sequence[str]] | None = None,
+    *,
+    header: bool = True,
 ) -> None:
     """Write consecutive parts as one file, which appears only once it is whole.
 
@@ -47,7 +52,10 @@ def write_table(
     suffix = inner_suffix(path)
     with atomic_path(path) as temporary:
         if suffix == ".xlsx":
-            _write_excel(temporary, parts, choices or {})
+            # On demand, since openpyxl is slow to import.
+            from robustkernel._io.workbook import write_workbook
+
+            write_workbook(temporary, pd.concat(parts), choices or {}, header=header)
         elif suffix in PARQUET:
             _write_parquet(temporary, parts)
         else:
@@ -55,31 +63,39 @@ def write_table(
                 open_bytes(temporary, "w") as raw,
                 io.TextIOWrapper(raw, "utf-8", newline="") as file,
             ):
-                write_delimited(file, parts, "\t" if suffix == ".tsv" else ",")
+                write_delimited(file, parts, "\t" if suffix == ".tsv" else ",", header=header)
 
 
-def write_delimited(file: IO[str], parts: Iterable[pd.DataFrame], separator: str = ",") -> None:
+def write_delimited(
+    file: IO[str], parts: Iterable[pd.DataFrame], separator: str = ",", *, header: bool = True
+) -> None:
     for number, part in enumerate(parts):
         words = part.select_dtypes(exclude=["number", "bool"])
-        safe = part.assign(**{name: column.map(escape) for name, column in words.items()})
-        header = [escape(name) for name in part.columns] if number == 0 else False
-        safe.to_csv(file, sep=separator, header=header, index=False, lineterminator="\n")
+        safe = {name: column.map(escape) for name, column in words.items()}
+        # Before Python 3.13, `csv` may leave a lone carriage return bare, which would end the row.
+        has_return = any("\r" in "".join(column) for column in safe.values())
+        pd.DataFrame(dict(part.items()) | safe).to_csv(
+            file,
+            sep=separator,
+            header=header and number == 0 and [escape(name) for name in part.columns],
+            index=False,
+            lineterminator="\n",
+            quoting=csv.QUOTE_NONNUMERIC if has_return else csv.QUOTE_MINIMAL,
+        )
 
 
 def _write_parquet(path: Path, parts: Iterable[pd.DataFrame]) -> None:
     from pyarrow.parquet import ParquetWriter
 
-    tables = (pa.Table.from_pandas(part, preserve_index=False) for part in parts)
+    tables = map(_to_arrow, parts)
     first = next(tables)
     with ParquetWriter(path, first.schema) as writer:
         for table in chain([first], tables):
             writer.write_table(table)
 
 
-def _write_excel(
-    path: Path, parts: Iterable[pd.DataFrame], choices: Mapping[str, Sequence[str]]
-) -> None:
-    # On demand, since openpyxl is slow to import.
-    from robustkernel._io.workbook import write_workbook
-
-    write_workbook(path, pd.concat(parts), choices)
+def _to_arrow(frame: pd.DataFrame) -> pa.Table:
+    table = pa.Table.from_pandas(frame, preserve_index=False)
+    # pandas cannot read back its own note that a column of lists was held in Arrow.
+    is_arrow = any(isinstance(dtype, pd.ArrowDtype) for dtype in frame.dtypes)
+    return table.replace_schema_metadata() if is_arrow else table

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any, Literal
 
 import pandas as pd
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from robustkernel._io.crowd.classifier import CrowdClassifier
 from robustkernel._io.table_model import TableModel
@@ -42,6 +42,7 @@ class Audit:
     row_names: ArrayLike
     row_title: str = "Row"
     groups: ArrayLike | None = None
+    trusted: NDArray | None = None  # a mask of the rows that were reviewed
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,8 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from robustkernel._io.messages import InputError
-from robustkernel._io.reasons import Reason, top_reasons
+from robustkernel._io.reasons import Reason
+from robustkernel._io.review.sheet import held_out_reasons
 from robustkernel._io.swaps import label_suspects
 from robustkernel._io.table import Table
 from robustkernel._io.table_model import TableModel
@@ -12,7 +13,6 @@ from robustkernel._report.columns import importances_of
 
 # These keep the page small enough to send. The review sheet has every row and value.
 MAX_ROWS, MAX_VALUES, MAX_CHARACTERS = 100, 30, 400
-REASONS = 3
 
 
 class Evidence(NamedTuple):
@@ -22,20 +22,14 @@ class Evidence(NamedTuple):
 
 def evidence_for(model: TableModel) -> list[Evidence]:
     """For the worst suspects. A page is shared, so it shows only columns that the model uses."""
-    estimator, material, labelled = model.estimator, model._material, model._labelled
+    estimator, material = model.estimator, model._material
     worst = label_suspects(estimator)[:MAX_ROWS]
-    if not (material and labelled and len(worst) and (columns := importances_of([model]))):
+    if not (material and len(worst) and (columns := importances_of([model]))):
         return []
-    table, given = material.labelled.take(worst), labelled.codes[worst]
-    suggested = estimator.classes_.searchsorted(estimator.suggested_labels_[worst])
-    reasons: dict[int, list[Reason]] = {}
-    for judge, own in material.held_out.models(estimator, worst):
-        rows = table.take(own)
-        found = top_reasons(judge, model.encoder, rows, REASONS, suggested[own], given[own])
-        reasons |= zip(own.tolist(), found, strict=True)
-    shown = {column.name for column in columns[:MAX_VALUES]}
+    reasons = held_out_reasons(model, material, worst, estimator.suggested_labels_[worst])
+    table, shown = material.labelled.take(worst), {each.name for each in columns[:MAX_VALUES]}
     values = _values(table, [name for name in table.columns if name in shown])
-    return [Evidence(reasons[row], own) for row, own in enumerate(values)]
+    return list(map(Evidence, reasons, values))
 
 
 def _values(table: Table, names: list[str]) -> list[dict[str, str]]:

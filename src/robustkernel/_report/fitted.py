@@ -1,5 +1,6 @@
 """What the page shows of a fitted estimator: its audit, its views and its chosen settings."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -106,6 +107,13 @@ def views_of(model: Any) -> list[View]:
         for name, weight in weights.items()
     ]
     return sorted(views, key=lambda view: -view.weight) if len(views) > 1 else []
+
+
+def mean_views(models: Sequence[Any]) -> list[View]:
+    """Return the views' mean weights in several folds' models, with the spread between those."""
+    weights = pd.DataFrame({view.name: view.weight for view in views_of(each)} for each in models)
+    views = [View(name, own.mean(), own.std(ddof=0)) for name, own in weights.fillna(0).items()]
+    return sorted(views, key=lambda view: -view.weight)
 
 
 def chosen_settings(model: Any) -> dict[str, object]:

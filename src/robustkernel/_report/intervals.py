@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
+import scipy
 from numpy.typing import ArrayLike, NDArray
 from scipy import stats
 
@@ -70,6 +71,21 @@ class Units:
             # Every unit says the same, which leaves the sign test.
             return 1.0 if lead < 1e-12 else 0.5 ** (len(self.shares) - 1)
         return float(2 * stats.t.sf(lead / error, self.freedom))
+
+    def exact_p_value(self, first: NDArray, second: NDArray) -> float:
+        """Test whether two models are right equally often, over all ways to swap them in a unit.
+
+        For independent rows, this is McNemar's exact test.
+        """
+        leads = np.bincount(self.codes, 1 * first - second).astype(int)
+        # The distribution of the sum of the leads that fall to one side.
+        chances = np.ones(1)
+        for size, count in zip(*np.unique(abs(leads[leads != 0]), return_counts=True), strict=True):
+            own = np.zeros(size * count + 1)
+            own[::size] = stats.binom.pmf(np.arange(count + 1), count, 0.5)
+            chances = scipy.signal.convolve(chances, own)
+        smaller = min(leads[leads > 0].sum(), -leads[leads < 0].sum())
+        return float(np.clip(2 * chances[: smaller + 1].sum(), 0, 1))
 
     def share(self, measure: Measure, least: float, most: float) -> Estimate:
         """Wilson's interval, for as many independent trials as would give the same error.

@@ -37,6 +37,8 @@ def settings_of(model: TableModel) -> dict[str, object]:
     template = model.estimator if model.classifier is None else model.classifier
     parameters = template.get_params(deep=False).items()
     own = {name: value for name, value in parameters if name not in _NO_SETTINGS}
+    if own.get("rank", "auto") is None:  # the page leaves out what is None
+        own["rank"] = "exact"
     return {"classifier": type(template).__name__} | own
 
 

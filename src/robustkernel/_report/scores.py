@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
-from scipy.stats import binomtest
 
 from robustkernel._report.forecast import Forecast
 from robustkernel._report.grid import Grid, class_order
@@ -154,9 +153,7 @@ def _peer_score(
 ) -> PeerScore:
     pairs = {"accuracy": (mean(we_are_right), mean(it_is_right))}
     values = {"accuracy": float(it_is_right.mean())}
-    p_values = {"accuracy": units.p_value(*pairs["accuracy"])}
-    if units.are_rows:
-        p_values["accuracy"] = _mcnemar(we_are_right, it_is_right)
+    p_values = {"accuracy": units.exact_p_value(we_are_right, it_is_right)}
     if ours and theirs:
         pairs |= {key: (own, theirs.measures[key]) for key, own in ours.measures.items()}
         values |= _values(theirs, units)
@@ -169,8 +166,3 @@ def _peer_score(
         if p_values[key] < SIGNIFICANCE and (other.value < own.value) == (key == "log_loss")
     ]
     return PeerScore(name, values, p_values, wins)
-
-
-def _mcnemar(first: NDArray, second: NDArray) -> float:
-    wins, disagreements = int((first & ~second).sum()), int((first != second).sum())
-    return binomtest(wins, disagreements).pvalue if disagreements else 1.0

@@ -10,7 +10,7 @@ from robustkernel._io.messages import counted
 from robustkernel._io.swaps import compares_views, find_swaps
 from robustkernel._report.content import Audit
 from robustkernel._report.findings import Finding, about_views
-from robustkernel._report.fitted import views_of
+from robustkernel._report.fitted import mean_views, views_of
 from robustkernel._report.section import Run, Section
 
 _CLEAR = 2  # standard errors
@@ -47,7 +47,8 @@ def sections(run: Run) -> Iterator[Section]:
     if scored := scored_views(run.model):
         found = [about_scored_views(scored)]
         yield Section("view_scores", "Which views matter", {"scored": scored}, found)
-    elif views := views_of(run.model):  # a model without folds, or from an older file
+    # A model without folds or from an older file, or else those of nested cross-validation.
+    elif views := views_of(run.model) or mean_views([fit.estimator for fit in run.report.fits]):
         yield Section("views", "View weights", {"views": views}, [about_views(views)])
     if run.report.audit and (odd := odd_rows(run.report.audit)):
         title = "Views that disagree with their row"
@@ -76,6 +77,7 @@ def odd_rows(audit: Audit) -> list[OddRow]:
     return [
         OddRow(str(names[row]), str(labels[row]), str(view), quality)
         for row, view, quality in zip(*find_swaps(audit.estimator), strict=True)
+        if audit.trusted is None or not audit.trusted[row]
     ]
 
 

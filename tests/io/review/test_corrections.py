@@ -1,5 +1,8 @@
+import datetime
 import io
+from itertools import product
 
+import openpyxl
 import pandas as pd
 import pytest
 
@@ -73,6 +76,24 @@ def test_ids_find_their_rows_after_the_data_is_sorted(correct):
         correct(sheet, data=data, id=None)
 
 
+@pytest.mark.parametrize("idle_columns", [0, 40])
+def test_moved_rows_are_noticed_where_neighbours_look_alike(correct, idle_columns):
+    values = [(0,) * idle_columns + each for each in product((0, 1), repeat=5)]
+    data = pd.DataFrame(values).add_prefix("x").assign(label=["a"] * 16 + ["b"] * 16)
+    sheet = data.rename(columns={"label": "given_label"})[4:5].assign(row=6, verdict="b")
+    sheet = sheet.to_csv(index=False)
+    assert labels_of(correct(sheet, data=data.to_csv(index=False), id=None))[6] == "b"
+    with pytest.raises(InputError, match="row 5 has the sheet's values"):
+        correct(sheet, data=data[1:].to_csv(index=False), id=None)
+    data.iloc[4, -2] = 7  # a cell that was mended since
+    assert labels_of(correct(sheet, data=data.to_csv(index=False), id=None))[6] == "b"
+
+
+def test_a_sheet_without_rows_changes_nothing(correct):
+    with pytest.warns(InputWarning, match="has no rows"):
+        assert labels_of(correct("id,row,verdict\n")) == LABELS
+
+
 @pytest.mark.parametrize(
     ("sheet", "message"),
     [
@@ -134,6 +155,8 @@ def test_a_data_column_never_takes_a_heading_of_the_sheet():
         ("3-Sep", "SEPT2", False),
         ("8", "007", False),
         ("marker 1", "march1", False),
+        ("cafÃ©", "café", True),
+        ("cafÃ¨", "café", False),
     ],
 )
 def test_what_a_spreadsheet_may_make_of_a_text(cell, text, expected):
@@ -165,3 +188,41 @@ def test_a_corrected_copy_keeps_its_types(tmp_path, source, copy):
     write_corrected(out, [data], None, rows.review, rows.plan)
     frame.loc[0, "label"] = "tea"
     assert read(out).to_numpy().tolist() == frame[:-1].to_numpy().tolist()
+
+
+def copy_of(data, out, sheet, roles, header=None):
+    table = read_table(data, ReadOptions(header=header))
+    rows = prepare(table, roles, {}, read_sheets(pd.DataFrame(sheet)))
+    write_corrected(out, [data], None, rows.review, rows.plan, header=header is not False)
+    return out
+
+
+@pytest.mark.parametrize("suffix", ["data", "csv", "xlsx"])
+def test_the_copy_of_a_file_without_a_header_has_none(tmp_path, suffix):
+    (data := tmp_path / "in.data").write_text("4 0.5 a\n3 1.5 b\n2 2.5 a\n1 3.5 b\n")
+    sheet, roles = {"row": [1], "verdict": ["b"]}, Roles("3", "1")
+    out = copy_of(data, tmp_path / f"out.{suffix}", sheet, roles, header=False)
+    assert list(read_table(out, ReadOptions(header=False)).columns["3"].texts.by_row()) == [*"bbab"]
+    assert suffix != "data" or out.read_text() == data.read_text().replace("a", "b", 1)
+
+
+@pytest.mark.parametrize("source", ["csv", "xlsx", "parquet"])
+def test_dates_booleans_and_numbers_stay_so_in_a_workbook(tmp_path, source):
+    days = [datetime.datetime(2024, 1, day) for day in (1, 2, 3, 4)]
+    frame = pd.DataFrame({"x": [0.5, 1, 2, 3], "day": days, "ok": [True, False] * 2})
+    frame = frame.assign(code=["01", "1", "2", "3"], label=[0, 0, 1, 1])
+    data = tmp_path / f"data.{source}"
+    getattr(frame, f"to_{source}".replace("xlsx", "excel"))(data, index=False)
+    roles, sheet = Roles("label", "code", drop=["day"]), {"code": ["01"], "verdict": [1]}
+    out = copy_of(data, tmp_path / "out.xlsx", sheet, roles)
+    assert list(openpyxl.load_workbook(out).active.values)[1] == (0.5, days[0], True, "01", 1)
+
+
+def test_pandas_reads_the_copy_of_a_table_with_embeddings(tmp_path):
+    frame = pd.DataFrame({"vector": [[0.0, 1], [1, 2], [2, 3], [3, 5]], "label": [0, 0, 1, 1]})
+    frame.to_parquet(data := tmp_path / "data.parquet")
+    sheet = {"row": [1], "verdict": [1]}
+    copy = pd.read_parquet(copy_of(data, tmp_path / "out.parquet", sheet, Roles("label")))
+    pd.testing.assert_frame_equal(copy, pd.read_parquet(data).assign(label=[1, 0, 1, 1]))
+    with pytest.raises(InputError, match="Only Parquet can hold the lists"):
+        copy_of(data, tmp_path / "out.csv", sheet, Roles("label"))

@@ -36,6 +36,17 @@ def test_reasons_name_the_columns_of_the_two_classes(fitted):
     )
 
 
+def test_a_doubtful_label_that_stands_shows_the_case_against_it(fitted, monkeypatch):
+    X, _, model = fitted
+    monkeypatch.setattr(model.estimator_, "suspects_", np.array([], int))
+    monkeypatch.setattr(model.estimator_, "suggested_labels_", fitted[1].dropna().to_numpy(int))
+    sheet = model.audit(3).set_index("row")
+    assert sheet["suggested_label"][0] == 2
+    start, _, reasons = sheet["reasons"][0].partition(": ")
+    assert start == "looks like 1" and f"a = {X['a'][0]}" in reasons.split("; ")[:2]
+    assert "looks like" not in sheet["reasons"].iloc[2]
+
+
 def test_the_row_between_two_classes_is_to_be_labelled_first_and_its_copy_last(fitted):
     X, _, model = fitted
     sheet = model.audit(unlabelled=True)

@@ -11,10 +11,9 @@ from robustkernel._cli.describing import audit_of, note_copies, show_estimator
 from robustkernel._cli.fitting import fit_with_crowd
 from robustkernel._cli.flags import ColumnFlags, FileFlags, ModelFlags, SheetFlags
 from robustkernel._cli.inputs import read_training
-from robustkernel._cli.outputs import check_outputs, write_report
+from robustkernel._cli.outputs import check_outputs, check_table, spare_verdicts, write_report
 from robustkernel._io.messages import InputError, counted
-from robustkernel._io.review.corrected import check_copyable, write_corrected
-from robustkernel._io.review.corrections import count_verdicts
+from robustkernel._io.review.corrected import write_corrected
 from robustkernel._io.review.headings import verdict_choices
 from robustkernel._io.swaps import label_suspects
 from robustkernel._io.training import TrainingSet
@@ -36,7 +35,7 @@ def run(
     _check_flags(data, output, report, columns, wanted)
     rows = read_training(console, data, columns, files, settings)
     if wanted.unlabelled and not len(rows.unlabelled):
-        raise InputError(f"--unlabelled has nothing to rank: {rows.table.source} lacks no label.")
+        raise InputError("--unlabelled has nothing to rank: every row has a label or a verdict.")
     if wanted.corrected is not None:
         _write_copy(console, wanted.corrected, data, files, rows)
     model, crowd = fit_with_crowd(rows, settings, verbose=console.shows_progress)
@@ -82,22 +81,20 @@ def _check_flags(
     if wanted.corrected is not None and not columns.corrections:
         raise InputError("--corrected applies the verdicts in a sheet: add --corrections FILE.")
     check_outputs([*data, *(columns.corrections or ())], output, report, wanted.corrected)
-    for path in filter(None, (output, wanted.corrected)):
-        check_format(path)
-    if output is not None and (count := count_verdicts(output)):
-        raise InputError(
-            f"{output} holds {counted(count, 'verdict')}, which a new sheet would overwrite. Give "
-            f"-o another name, and pass --corrections {output} to use them."
-        )
+    check_table(wanted.corrected)
+    if output is not None:
+        check_format(output)
+        spare_verdicts(output)
 
 
 def _write_copy(
     console: Console, path: Path, data: list[Path], files: FileFlags, rows: TrainingSet
 ) -> None:
     assert rows.review is not None
-    check_copyable(rows.review.table)
-    write_corrected(path, data, files.encoding, rows.review, rows.plan)
-    console.say(f"Wrote the corrected data to {path}.")
+    header = files.header is not False or files.transpose
+    write_corrected(path, data, files.encoding, rows.review, rows.plan, header=header)
+    layout = ", as one table with a row per sample" * (files.transpose or len(data) > 1)
+    console.say(f"Wrote the corrected data to {path}{layout}.")
 
 
 def _show(
@@ -123,14 +120,14 @@ def _show(
         shown = findings if output is None else findings.head(_SHOWN_BESIDE_A_FILE)
         _table(console, shown.drop(columns="suggestion_probability"))
         console.say(f"{legend} Rows are numbered as in the file, header included.")
+    elif rows.trusted is None or not rows.trusted.all():
+        console.say("--top N lists the N most doubtful labels all the same.")
     if waiting and not unlabelled:
         console.say(f"--unlabelled ranks the {counted(waiting, 'row')} without a label.")
     if output is not None:
         noun = "suspect" if len(findings) == n_suspects and not unlabelled else "row"
-        console.say(
-            f"Wrote {counted(len(findings), noun)} to {output}. Fill in its verdicts, and pass it "
-            "back with --corrections."
-        )
+        advice = " Fill in its verdicts, and pass it back with --corrections." * bool(len(findings))
+        console.say(f"Wrote {counted(len(findings), noun)} to {output}.{advice}")
 
 
 def _table(console: Console, shown: pd.DataFrame) -> None:

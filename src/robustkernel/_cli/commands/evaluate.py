@@ -17,20 +17,24 @@ from robustkernel._cli.inputs import (
     read_files,
     read_options,
     read_training,
+    refuse_sheets,
     review_test_rows,
 )
 from robustkernel._cli.nested import cross_validate
-from robustkernel._cli.outputs import check_outputs, write_report
+from robustkernel._cli.outputs import check_outputs, check_table, write_report
+from robustkernel._cli.overlap import find_overlap
 from robustkernel._cli.predicting import predict_table
 from robustkernel._io.labels import labelled_rows, match_classes
-from robustkernel._io.matrix_encoders import SparseEncoder, StackEncoder
 from robustkernel._io.messages import InputError, counted, log, warn
 from robustkernel._io.model_file import DOCUMENT
 from robustkernel._io.table import Table
 from robustkernel._io.table_model import TableModel
 from robustkernel._io.training import Roles, groups_in
-from robustkernel._io.writing import check_format
 from robustkernel._report.content import Evaluation
+from robustkernel._report.fitted import mean_views
+
+# A smaller share of training rows among the test rows cannot add a point of accuracy.
+_FEW_SEEN = 0.01
 
 
 def run(
@@ -44,14 +48,18 @@ def run(
     settings: ModelFlags,
 ) -> None:
     check_outputs([*paths, *(columns.corrections or ())], report, output)
-    if output is not None:
-        check_format(output)
+    check_table(output)
     if _is_model(paths[0]):
         _refuse_training_flags(paths, noise, columns, settings)
         model, paths = load_table_model(paths[0]), paths[1:]
         held_out, parts = _test_model(model, paths, columns, files, settings.device)
     else:
         held_out, parts = _nest(console, paths, noise or 0.0, columns, files, settings)
+    if columns.corrections:
+        log.info(
+            "The verdicts count as labels. If only suspects were reviewed, that flatters the "
+            "model: the wrong labels that it agrees with were never checked."
+        )
     evaluation = held_out.evaluation
     result = show_scores(console, evaluation.scores, evaluation.method)
     result |= show_comparison(console, evaluation.scores)
@@ -91,6 +99,7 @@ def _refuse_training_flags(
 def _test_model(
     model: TableModel, paths: list[Path], columns: ColumnFlags, files: FileFlags, device: str | None
 ) -> tuple[HeldOut, dict[str, Any]]:
+    refuse_sheets(paths, columns)
     target = columns.target or model.target or None
     options = read_options(files, model)
     id_name, shared = columns.id or model._id, [target, columns.groups]
@@ -105,13 +114,7 @@ def _test_model(
     table = table.take(positions)
     frame = predict_table(table, model, None, device).frame
     groups = groups_in(table.find(columns.groups, "--groups")) if columns.groups else None
-    method = "predicting a labelled file with the saved model"
-    if _are_training_rows(model, table):
-        method = "predicting the model's own training rows, which overstates it"
-        warn(
-            "These are the rows that the model was fitted on, so the scores are no estimate of "
-            "its accuracy. Leave out the model to run nested cross-validation."
-        )
+    method = _describe_test(model, table)
     predictions, stated = frame["prediction"].to_numpy(), _probabilities(frame, model)
     evaluation = Evaluation(method, y, predictions, probabilities=stated, groups=groups)
     ids = table.find(columns.id, "--id") if columns.id else table.get(id_name) if id_name else None
@@ -126,22 +129,22 @@ def _probabilities(frame: pd.DataFrame, model: TableModel) -> pd.DataFrame | Non
     return frame[names].set_axis(model.classes_, axis=1)
 
 
-def _are_training_rows(model: TableModel, table: Table) -> bool:
-    """As many rows, with the same column means or a symmetric kernel, are the same rows."""
-    encoder = model.encoder
-    if len(table) != len(getattr(model.estimator, "label_quality_", ())):
-        return False
-    X = encoder.transform(table)
-    if isinstance(encoder, StackEncoder):
-        return np.allclose(X[0], X[:, 0])
-    if isinstance(encoder, SparseEncoder):
-        return encoder.offsets is not None and np.allclose(X.mean(axis=0), 0)
-    numbers = encoder.numbers
-    expected = (numbers.means - numbers.offsets) * numbers.factors
-    whole = np.full(len(expected), True) if numbers.limits is None else np.isinf(numbers.limits[0])
-    return bool(whole.any()) and np.allclose(
-        X[:, : len(whole)].mean(axis=0)[whole], expected[whole]
-    )
+def _describe_test(model: TableModel, table: Table) -> str:
+    """Name the method, and warn if the model has seen some of the rows."""
+    overlap = find_overlap(model.estimator, model.encoder.transform(table))
+    way_out = "Test on other rows, or leave out the model to run nested cross-validation."
+    if overlap.whole:
+        warn(
+            "The rows that the model was fitted on are among these, so the scores are no estimate "
+            f"of its accuracy. {way_out}"
+        )
+        return "predicting the model's own training rows, which overstates it"
+    if overlap.least >= _FEW_SEEN * len(table):
+        warn(
+            f"At least {overlap.least:,} of these {len(table):,} rows are copies of rows that the "
+            f"model was fitted on, so the scores may be too high. {way_out}"
+        )
+    return "predicting a labelled file with the saved model"
 
 
 def _nest(
@@ -159,6 +162,8 @@ def _nest(
     rows = read_training(console, paths, columns, files, settings)
     if rows.votes is not None:
         log.info("The label of a held-out row is the weighted majority of its votes.")
+    if rows.weights is not None:
+        log.info("The weights shape the fits. In the scores, every row counts once.")
     encoded = rows.encode()
     for note in encoded.notes:
         log.info(note)
@@ -166,12 +171,9 @@ def _nest(
         log.info(f"Flipped {noise:.0%} of the training labels in each fold, and no test label.")
     folds = settings.cv or 5
     evaluation, trials = cross_validate(console, rows, encoded.X, settings, noise, folds)
-    has_signal = evaluation.beats_chance
-    if weights := [
-        t.model.estimator.view_weights_ for t in trials if t.model.views_ and has_signal
-    ]:
-        means = (f"{view} {np.mean([w[view] for w in weights]):.2f}" for view in weights[0])
-        log.info(f"View weights, averaged over the folds: {', '.join(means)}.")
+    if evaluation.beats_chance and (views := mean_views([t.model.estimator for t in trials])):
+        means = ", ".join(f"{view.name} {view.weight:.2f}" for view in views)
+        log.info(f"View weights, averaged over the folds: {means}.")
     fold = np.empty(len(rows.y), int)
     for number, trial in enumerate(trials, start=1):
         fold[trial.test] = number

@@ -12,7 +12,7 @@ import pandas as pd
 from robustkernel._cli.console import Console, printable
 from robustkernel._cli.flags import FileFlags
 from robustkernel._cli.inputs import as_view, load_table_model, read_files, read_options
-from robustkernel._cli.outputs import check_outputs
+from robustkernel._cli.outputs import check_outputs, check_table
 from robustkernel._cli.predicting import Predicted, predict_table
 from robustkernel._cli.threshold import Threshold
 from robustkernel._io.absence import describe_absence
@@ -21,7 +21,7 @@ from robustkernel._io.messages import InputError, counted, listed, log, warn
 from robustkernel._io.reading import read_parts
 from robustkernel._io.reasons import can_explain
 from robustkernel._io.table_model import TableModel
-from robustkernel._io.writing import check_format, write_delimited, write_table
+from robustkernel._io.writing import write_delimited, write_table
 
 # Above this share of a column's cells, imputing is worth a warning.
 _MANY_GAPS = 0.2
@@ -43,7 +43,7 @@ def run(
         output = None
     if output is not None:
         check_outputs([model_path, *data], output)
-        check_format(output)
+        check_table(output)
     elif console.as_json:
         raise InputError("--json prints a summary, so the predictions need a file: add -o FILE.")
     if output is None:

@@ -9,57 +9,83 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+from numpy.typing import NDArray
 
 from robustkernel._io.atomic import atomic_path
+from robustkernel._io.column import Column
 from robustkernel._io.compression import inner_suffix, open_bytes
 from robustkernel._io.formats.delimited import find_separator
 from robustkernel._io.formats.grid import SAMPLE_ROWS
 from robustkernel._io.formulas import escape
-from robustkernel._io.messages import InputError
+from robustkernel._io.messages import InputError, quoted
 from robustkernel._io.review.corrections import Review
-from robustkernel._io.review.values import shown_values
+from robustkernel._io.review.values import shown_values, typed_values
 from robustkernel._io.table import Table
 from robustkernel._io.training import Plan
-from robustkernel._io.typed import MIXED
-from robustkernel._io.writing import PARQUET, write_table
+from robustkernel._io.typed import MIXED, is_number_list
+from robustkernel._io.writing import BINARY, PARQUET, write_table
 
 
-def check_copyable(table: Table) -> None:
+def write_corrected(
+    path: Path,
+    sources: Sequence[Path],
+    encoding: str | None,
+    review: Review,
+    plan: Plan,
+    *,
+    header: bool = True,
+) -> None:
+    """`sources` are the files of `review.table`. If they have no `header`, nor has the copy."""
+    suffix = inner_suffix(path)
+    _check_copyable(review.table, suffix)
+    if suffix not in BINARY and _is_delimited(review.table, sources, suffix):
+        _edit_copy(path, sources[0], encoding, review, plan.target)
+        return
+    table = review.corrected(plan.target).take(np.flatnonzero(~review.dropped))
+    are_parquet = all(each.is_dir() or each.suffix.lower() in PARQUET for each in sources)
+    numeric, columns = {*plan.features.numeric, plan.roles.weight}, {}
+    for name, column in table.columns.items():
+        is_mixed = column.cells.type == MIXED
+        if suffix in PARQUET and not is_mixed and (are_parquet or column.cells.type != pa.string()):
+            columns[name] = pd.arrays.ArrowExtensionArray(column.cells)
+        elif suffix == ".xlsx" and is_mixed and column.stores_numbers:
+            columns[name] = _cell_by_cell(column)
+        else:
+            columns[name] = shown_values(column, numeric=name in numeric)
+            if suffix in BINARY and columns[name].dtype == object:
+                may_be_numbers = column.stores_numbers or not (is_mixed or are_parquet)
+                columns[name] = typed_values(column, numbers=may_be_numbers)
+    write_table(path, [pd.DataFrame(columns)], header=header)
+
+
+def _check_copyable(table: Table, suffix: str) -> None:
     if table.matrix is not None or table.weights is not None:
         raise InputError(
             f"--corrected writes a plain table, which cannot hold all of {table.source}. Keep "
             "the sheet, and pass it with --corrections each time."
         )
-
-
-def write_corrected(
-    path: Path, sources: Sequence[Path], encoding: str | None, review: Review, plan: Plan
-) -> None:
-    labels, suffix = review.table.columns[plan.target], inner_suffix(path)
-    is_alike = [inner_suffix(source) for source in sources] == [suffix] and not labels.transposed
-    if is_alike and suffix in (".csv", ".tsv"):
-        _edit_copy(path, sources[0], encoding, review, plan.target)
-        return
-    table = review.corrected(plan.target).take(np.flatnonzero(~review.dropped))
-    numeric, columns = set(plan.features.numeric), {}
     for name, column in table.columns.items():
-        if suffix in PARQUET and column.cells.type != MIXED and _are_parquet(sources):
-            columns[name] = pd.arrays.ArrowExtensionArray(column.cells)
-        elif suffix == ".xlsx" and column.cells.type == MIXED:
-            numbers = column.cells.field("number").to_numpy(zero_copy_only=False)
-            texts = column.as_typed().by_row()
-            # The text of a number with leading zeros has what its cell's format showed.
-            is_text = np.isnan(numbers) | [
-                text[:1] == "0" and text[1:2].isdecimal() for text in texts
-            ]
-            columns[name] = np.where(is_text, texts, numbers)
-        else:
-            columns[name] = shown_values(column, numeric=name in numeric)
-    write_table(path, [pd.DataFrame(columns)])
+        if is_number_list(column.cells.type) and suffix not in PARQUET:
+            raise InputError(
+                f"Only Parquet can hold the lists in column {quoted(name)} of {table.source}. End "
+                "the name after --corrected with .parquet."
+            )
 
 
-def _are_parquet(sources: Sequence[Path]) -> bool:
-    return all(source.is_dir() or source.suffix.lower() in PARQUET for source in sources)
+def _is_delimited(table: Table, sources: Sequence[Path], suffix: str) -> bool:
+    """Whether the table is one text file with that suffix, whose records are its rows."""
+    is_alike = len(sources) == 1 and sources[0].is_file() and inner_suffix(sources[0]) == suffix
+    is_arff = table.target is not None
+    return is_alike and not is_arff and not any(c.transposed for c in table.columns.values())
+
+
+def _cell_by_cell(column: Column) -> NDArray:
+    numbers = column.cells.field("number").to_numpy(zero_copy_only=False)
+    texts = column.as_typed().by_row()
+    # The text of a number with leading zeros has what its cell's format showed.
+    is_padded = [text[:1] == "0" and text[1:2].isdecimal() for text in texts]
+    return np.where(np.isnan(numbers) | is_padded, texts, numbers)
 
 
 def _edit_copy(path: Path, source: Path, encoding: str | None, review: Review, target: str) -> None:

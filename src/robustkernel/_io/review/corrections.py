@@ -2,7 +2,9 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -25,13 +27,14 @@ from robustkernel._io.messages import (
     quoted,
     warn,
 )
-from robustkernel._io.reading import read_table
+from robustkernel._io.reading import read_parts
 from robustkernel._io.review.headings import DROP, KEEP, verdict_choices
 from robustkernel._io.review.matching import Matcher, text_at
 from robustkernel._io.review.respelling import may_be
-from robustkernel._io.table import Table
+from robustkernel._io.table import Table, concatenate
 
 _DROPPED = -1
+_NO_ROWS = (" has no data rows.", " holds no Parquet rows.", " is empty.")
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,12 +83,17 @@ class Review:
 
 def read_sheets(given: Any, encoding: str | None = None) -> list[Table]:
     """Read a path or a frame, or a list of them. `encoding` is for text that is not Unicode."""
+    if not isinstance(given, list | tuple):
+        given = [] if given is None else [given]
     sheets = []
-    for each in given if isinstance(given, list | tuple) else [] if given is None else [given]:
+    for number, each in enumerate(given):
         if isinstance(each, str | os.PathLike):
-            sheets.append(_read(Path(each), encoding))
+            if sheet := _read(Path(each), encoding):
+                sheets.append(sheet)
+            else:
+                warn(f"{each} has no rows, and so no verdicts.")
         elif is_frame(each):
-            sheets.append(_from_frame(as_frame(each), f"corrections[{len(sheets)}]"))
+            sheets.append(_from_frame(as_frame(each), f"corrections[{number}]"))
         else:
             raise TypeError(
                 "corrections must be a review sheet, as a DataFrame or a path, or a list of them; "
@@ -94,14 +102,29 @@ def read_sheets(given: Any, encoding: str | None = None) -> list[Table]:
     return sheets
 
 
-def count_verdicts(path: Path) -> int:
-    """How many verdicts a file holds. One that cannot be read as a sheet has none."""
+def is_sheet(path: Path) -> bool:
+    """Whether a file is a review sheet, and not data that happens to have a column `verdict`."""
     try:
-        with collecting_warnings():
-            verdicts = _read(path, None).get("verdict") if path.is_file() else None
-        return int(np.count_nonzero(verdicts.texts.by_row())) if verdicts else 0
+        start = _start_with_verdicts(path)
     except InputError:
+        return False
+    if start is None:
+        return False
+    return len(start.columns) == 2 or bool(start.match(["row", "given_label", "suggested_label"]))
+
+
+def count_verdicts(path: Path) -> int:
+    """How many verdicts a file holds. One that cannot be read raises an `InputError`."""
+    if _start_with_verdicts(path) is None or (sheet := _read(path, None)) is None:
         return 0
+    return int(np.count_nonzero(sheet.find("verdict", "the corrections").texts.by_row()))
+
+
+def _start_with_verdicts(path: Path) -> Table | None:
+    """The first rows of a file, if it has a column `verdict`."""
+    with collecting_warnings():
+        start = _read(path, None, most_parts=1) if path.is_file() else None
+    return start if start and start.get("verdict") else None
 
 
 def review_rows(
@@ -173,7 +196,8 @@ class _Classes:
             *classes, keep, drop = verdict_choices(sorted(self._first))
             raise InputError(
                 f"{place}: unknown verdict {quoted(verdict)}. Write a class "
-                f"({listed(classes, 12)}), {quoted(keep)} or {quoted(drop)}, or leave it blank."
+                f"({listed(classes, 12)}), {quoted(keep)} or {quoted(drop)}, or leave it blank. "
+                "To add a class, give it to a row in the data."
             )
         if (own := self.source_of(position)) is None:
             raise InputError(f"{place}: this row has no label to keep. Write its class.")
@@ -203,15 +227,26 @@ def _verdicts(
             yield position, _Verdict(classes.read(text, position, place), text, place, sheet)
 
 
-def _read(path: Path, encoding: str | None) -> Table:
-    options = ReadOptions(header=True, wanted=["verdict"])
+def _read(path: Path, encoding: str | None, most_parts: int | None = None) -> Table | None:
+    """A file without rows, as an audit without suspects writes, gives None."""
+
+    def read(encoding: str | None) -> Table | None:
+        options = ReadOptions(header=True, wanted=["verdict"], encoding=encoding)
+        try:
+            with closing(read_parts(path, options)) as parts:
+                return concatenate(list(islice(parts, most_parts)))
+        except InputError as error:
+            if str(error).endswith(_NO_ROWS):
+                return None
+            raise
+
     try:
-        return read_table(path, options)
+        return read(None)
     except InputError as error:
         if not isinstance(error.__context__, UnicodeError):
             raise
     # Excel's plain CSV. Ids and classes must match the data, so a wrong code page cannot mislead.
-    return read_table(path, replace(options, encoding=encoding or "cp1252"))
+    return read(encoding or "cp1252")
 
 
 def _from_frame(frame: pd.DataFrame | pa.Table, source: str) -> Table:

@@ -3,8 +3,10 @@
 import math
 import re
 from functools import cached_property
+from itertools import accumulate
 
 import numpy as np
+from numpy.typing import NDArray
 
 from robustkernel._io.cells import NUMBER_GAPS, readings
 from robustkernel._io.column import Column
@@ -14,6 +16,7 @@ from robustkernel._io.review.respelling import may_be
 from robustkernel._io.table import Table
 from robustkernel._io.typed import is_number_list
 
+# Of continuous columns. Those with few values cost less and tell less, so more are compared.
 _COMPARED_COLUMNS = 30
 # An encoding that was misread spoils every other character.
 _UNSURE = re.compile("[^0-9a-z]")
@@ -29,7 +32,9 @@ class Matcher:
         self._sheet, self._data = sheet, data
         self._id_name, self._target = id_name, target
         self._numbers = sheet.get("row")
-        self._ids = sheet.get(id_heading(id_name)) if id_name else None
+        # By name alone: `get` would take the id `1` of a file without a header for a position.
+        heading = id_heading(id_name or "")
+        self._ids = sheet.match([heading]).get(heading) if id_name else None
         self._known = data.columns[id_name].verbatim if id_name else None
         if self._ids is None and self._numbers is None:
             wanted = f"{quoted(id_name)} or 'row'" if id_name else "'row'"
@@ -103,20 +108,54 @@ class Matcher:
             and name not in (self._id_name, self._target)
             and not is_number_list(column.cells.type)
         ]
-        return pairs[:_COMPARED_COLUMNS]
+        sizes = accumulate(len(column.texts.values) for _, column in pairs)
+        limit = _COMPARED_COLUMNS * len(self._data)
+        return pairs[: next((at for at, size in enumerate(sizes) if size > limit), None)]
 
     def _check_values(self, at: int, position: int) -> None:
-        """A few cells may have been mended or reformatted since. If most differ, rows moved."""
-        cells = [(own, text_at(own, at), text_at(other, position)) for own, other in self._shared]
-        cells = [each for each in cells if NUMBER_GAPS.isdisjoint(each[1:])]
-        differing = [each for each in cells if not _alike(*each[1:])]
-        if 2 * len(differing) > len(cells):
-            column, shown, value = differing[0]
-            raise InputError(
-                f"{column.place(at)} has {quoted(shown)}, but row {self._data.rows[position]} of "
-                f"{self._data.source} has {quoted(value)}, and most of their values differ. Have "
-                f"rows moved since the audit? Use the data as it was, or match by {option('id')}."
-            )
+        """A few cells may have been mended or reformatted since the audit.
+
+        But rows have moved if most differ, or if another row has them all.
+        """
+        agreeing: list[Column] = []
+        differing: list[tuple[Column, Column]] = []
+        for own, other in self._shared:
+            if NUMBER_GAPS.isdisjoint(pair := (text_at(own, at), text_at(other, position))):
+                if _alike(*pair):
+                    agreeing.append(other)
+                else:
+                    differing.append((own, other))
+        if len(differing) > len(agreeing):
+            cause = "most of their values differ"
+        elif differing and len(rivals := self._rivals(at, position, agreeing, differing)):
+            cause = f"row {self._data.rows[rivals[0]]} has the sheet's values"
+        else:
+            return
+        own, other = differing[0]
+        way_out = "give each row its own id" if self._ids else f"match by {option('id')}"
+        raise InputError(
+            f"{own.place(at)} has {quoted(text_at(own, at))}, but row {self._data.rows[position]} "
+            f"of {self._data.source} has {quoted(text_at(other, position))}, and {cause}. Have "
+            f"rows moved since the audit? Use the data as it was, or {way_out}."
+        )
+
+    def _rivals(
+        self,
+        at: int,
+        position: int,
+        agreeing: list[Column],
+        differing: list[tuple[Column, Column]],
+    ) -> NDArray:
+        """The rows that match the sheet's wherever the one at `position` does, and elsewhere."""
+        rows = np.arange(len(self._data))
+        for column in agreeing:
+            rows = rows[column.texts.codes[rows] == column.texts.codes[position]]
+        ids = [(self._ids, self._known)] if self._ids and self._known else []
+        for own, other in (*differing, *ids):
+            cell, (values, codes) = text_at(own, at), other.texts
+            fitting = [code for code in np.unique(codes[rows]) if _alike(cell, values[code])]
+            rows = rows[np.isin(codes[rows], fitting)]
+        return rows
 
 
 def text_at(column: Column, position: int) -> str:
@@ -124,6 +163,8 @@ def text_at(column: Column, position: int) -> str:
 
 
 def _alike(cell: str, text: str) -> bool:
+    if cell == text:
+        return True
     if numbers := [(a, b) for a in readings(cell).values() for b in readings(text).values()]:
         # A spreadsheet saves to CSV only the digits that it shows.
         return any(math.isclose(a, b, rel_tol=1e-3) or a in _roundings(b) for a, b in numbers)

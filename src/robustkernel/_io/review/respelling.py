@@ -19,7 +19,7 @@ _DIGITS_KEPT, _DAY_ZERO = 15, date(1899, 12, 30)
 def may_be(cell: str, text: str) -> bool:
     """Whether a spreadsheet that was given `text` could have saved it as `cell`."""
     # A CSV file that was saved as a workbook keeps the apostrophe before a formula.
-    if fold(unescape(cell)) == fold(text) or _is_rounded(cell, text):
+    if fold(unescape(cell)) == fold(text) or _is_rounded(cell, text) or _is_garbled(cell, text):
         return True
     if not set(readings(cell).values()).isdisjoint(readings(text).values()):
         return not text.isdecimal() or len(text.lstrip("0")) <= _DIGITS_KEPT
@@ -29,6 +29,13 @@ def may_be(cell: str, text: str) -> bool:
     is_date = after.total() == 3 or any(map(str.isalpha, cell))
     # A date gains this year, or the first of the month. Its order is the locale's.
     return is_date and bool(before) and before <= after
+
+
+def _is_garbled(cell: str, text: str) -> bool:
+    """A CSV file's UTF-8 is opened as Western text, so that é becomes Ã©."""
+    return not text.isascii() and any(
+        fold(cell) == fold(text.encode().decode(page, "replace")) for page in ("cp1252", "latin-1")
+    )
 
 
 def _is_rounded(cell: str, text: str) -> bool:

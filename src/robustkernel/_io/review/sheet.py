@@ -13,7 +13,7 @@ from robustkernel._io.encoder import ColumnEncoder
 from robustkernel._io.encoding.vectors import VectorEncoder
 from robustkernel._io.matrix_encoders import StackEncoder
 from robustkernel._io.messages import InputError, log
-from robustkernel._io.reasons import can_explain, top_reasons
+from robustkernel._io.reasons import Reason, can_explain, top_reasons
 from robustkernel._io.review.headings import id_heading, value_headings
 from robustkernel._io.review.values import shown_values
 from robustkernel._io.table import Table
@@ -40,16 +40,33 @@ def suspects_sheet(
     sheet = labelled.audit(estimator, model._id, worst)
     if material is None:
         return sheet.assign(verdict=_blank(len(sheet)))
-    rows, given = material.labelled.take(worst), labelled.codes[worst]
     if can_explain(estimator):
-        suggested = np.searchsorted(estimator.classes_, sheet["suggested_label"])
-        reasons = np.full(len(worst), "", dtype=object)
-        for judge, own in material.held_out.models(estimator, worst):
-            reasons[own] = _reasons(
-                judge, model.encoder_, rows.take(own), suggested[own], given[own]
-            )
-        sheet["reasons"] = reasons
-    return _with_values(sheet, model, rows)
+        # For a label that is doubted but stands, a reviewer needs the case against it.
+        suggested, given = sheet["suggested_label"].to_numpy(), sheet["given_label"].to_numpy()
+        predicted = estimator.classes_[labelled.codes]
+        scored, answers = estimator._held_out_predictions()
+        predicted[scored] = answers
+        argued = np.where(suggested == given, predicted[worst], suggested)
+        found = held_out_reasons(model, material, worst, argued)
+        reasons = [
+            f"looks like {label}: " * bool(label != suggestion and own) + _joined(own)
+            for label, suggestion, own in zip(argued, suggested, found, strict=True)
+        ]
+        sheet["reasons"] = np.array(reasons, dtype=object)
+    return _with_values(sheet, model, material.labelled.take(worst))
+
+
+def held_out_reasons(
+    model: Any, material: Material, positions: NDArray, labels: NDArray
+) -> list[list[Reason]]:
+    """What speaks for these `labels` over the given ones, by the models that held the rows out."""
+    estimator, reasons = model.estimator_, dict[int, list[Reason]]()
+    classes, given = estimator.classes_.searchsorted(labels), model._labelled.codes[positions]
+    for judge, own in material.held_out.models(estimator, positions):
+        rows = material.labelled.take(positions[own])
+        found = top_reasons(judge, model.encoder_, rows, _REASONS, classes[own], given[own])
+        reasons |= zip(own.tolist(), found, strict=True)
+    return [reasons[at] for at in range(len(positions))]
 
 
 def unlabelled_sheet(model: Any, table: Table, top: int | None) -> pd.DataFrame:
@@ -73,15 +90,13 @@ def unlabelled_sheet(model: Any, table: Table, top: int | None) -> pd.DataFrame:
         "suggestion_probability": first[order].round(6),
     }
     if can_explain(model.estimator_):
-        values["reasons"] = _reasons(model.estimator_, model.encoder_, rows, suggested, suggested)
+        found = top_reasons(model.estimator_, model.encoder_, rows, _REASONS, suggested)
+        values["reasons"] = np.array(list(map(_joined, found)), dtype=object)
     return _with_values(pd.DataFrame(ids | values), model, rows)
 
 
-def _reasons(
-    estimator: Any, encoder: Encoder, rows: Table, suggested: NDArray, given: NDArray
-) -> NDArray:
-    found = top_reasons(estimator, encoder, rows, _REASONS, suggested, given)
-    return np.array(["; ".join(reason.text for reason in own) for own in found], dtype=object)
+def _joined(reasons: list[Reason]) -> str:
+    return "; ".join(reason.text for reason in reasons)
 
 
 def _with_values(sheet: pd.DataFrame, model: Any, rows: Table) -> pd.DataFrame:

@@ -1,0 +1,55 @@
+"""Recognise a saved model's training rows among those that are meant to test it.
+
+A model keeps some of its training rows, as support vectors or landmarks, and is searched for these.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from robustkernel._cli.splits import copies_of
+from robustkernel._io.model_file.rows import RowTable
+from robustkernel._kernels.absence import zero_filled
+from robustkernel._kernels.functions import is_precomputed
+
+# Where only a few different rows are possible, any file has them all, and each many times.
+_ENOUGH_SINGLE_ROWS = 5
+
+
+class Overlap(NamedTuple):
+    least: int  # at least so many test rows are training rows, by more than chance
+    whole: bool  # all that the model kept of its training rows is among them
+
+
+def find_overlap(estimator: Any, X: Any) -> Overlap:
+    """`X` are the encoded test rows."""
+    if not (terms := estimator._expansion.terms):
+        return Overlap(0, False)
+    if is_precomputed(terms[0].kernel):
+        is_square = X.shape[0] == X.shape[1]
+        whole = is_square and np.allclose(X[0], X[:, 0], equal_nan=True)
+        return Overlap(whole * len(X), whole)
+    term = max(terms, key=lambda each: sum(np.prod(part.shape) for part in _parts(each.centres)))
+    kept, rows = _matrix(term.centres), _matrix(term.kernel.centres(X, np.arange(X.shape[0])))
+    if sparse.issparse(kept) != sparse.issparse(rows):
+        kept, rows = sparse.csr_array(kept), sparse.csr_array(rows)
+    table = RowTable()
+    known = table.add(kept).max() + 1
+    found = np.bincount(table.add(rows), minlength=known)[:known]
+    both = sparse.vstack([kept, rows], "csr") if sparse.issparse(kept) else np.vstack([kept, rows])
+    copied = copies_of(both, None).original[kept.shape[0] :] < kept.shape[0]
+    whole = bool(found.all() and (found == 1).sum() >= _ENOUGH_SINGLE_ROWS)
+    return Overlap(int(copied.sum()), whole)
+
+
+def _parts(centres: Any) -> tuple[Any, ...]:
+    return centres if isinstance(centres, tuple) else (centres,)
+
+
+def _matrix(centres: Any) -> Any:
+    """The views side by side, in the precision to which a model may have rounded them."""
+    parts = [zero_filled(part).astype(np.float32) for part in _parts(centres)]
+    if any(map(sparse.issparse, parts)):
+        return sparse.hstack(list(map(sparse.csr_array, parts)), "csr").sorted_indices()
+    return np.hstack(parts)
