@@ -6,6 +6,8 @@ import pytest
 from scipy import sparse, stats
 from sklearn.feature_extraction.text import TfidfVectorizer
 
+from robustkernel._io.absence import absent_rows
+from robustkernel._io.dates import days_of
 from robustkernel._io.encoder import Summary
 from robustkernel._io.encoding.mode import Scaling
 from robustkernel._io.encoding.scaling import shapes_of
@@ -129,7 +131,17 @@ def test_text_is_scikit_learns_tf_idf(random, words, terms):
     np.testing.assert_allclose(X.toarray(), expected.toarray(), atol=1e-12)
 
 
-@pytest.mark.parametrize("store", [np.array, list, str, lambda row: str(np.array(row))])
+@pytest.mark.parametrize(
+    "store",
+    [
+        np.array,
+        list,
+        str,
+        lambda row: np.array([row]),
+        lambda row: str(np.array(row)),
+        lambda row: str(tuple(np.array(row))),
+    ],
+)
 def test_lists_keep_their_geometry(random, store):
     vectors = (random.normal(size=(30, 3)) * [1, 10, 100]).round(4)
     X = encode(pd.DataFrame({"vector": [None, *map(store, vectors.tolist())]}))
@@ -140,3 +152,32 @@ def test_lists_keep_their_geometry(random, store):
 def test_a_list_of_another_length_is_named():
     with pytest.raises(InputError, match="row 2, column 'v': the list has 1 number, not 2"):
         learn(pd.DataFrame({"v": [[1, 2], [3, 4], [5]]}))
+
+
+@pytest.mark.parametrize("store", [np.array, str])
+def test_lists_of_booleans_are_fingerprints(random, store):
+    bits = random.random((30, 8)) < 0.5
+    frame = pd.DataFrame({"bits": list(map(store, bits))})
+    np.testing.assert_array_equal(encode(frame, scaling=Scaling.NONE), bits)
+
+
+@pytest.mark.parametrize(
+    ("step", "spelling"), [(1, "%Y-%m"), (1, "%m/%Y"), (1, "%b %Y"), (3, "%YQ%q")]
+)
+def test_a_month_or_a_quarter_is_its_first_day_and_has_no_weekday(step, spelling):
+    months = pd.period_range("2001-01", periods=120, freq="M")[::step]
+    X = encode(pd.DataFrame({"when": months.strftime(spelling)}))
+    np.testing.assert_array_equal(X, encode(pd.DataFrame({"when": months.start_time})))
+    assert X.shape[1] == 3
+
+
+def test_a_stored_date_can_be_a_code_for_a_gap():
+    frame = pd.DataFrame({"day": pd.to_datetime(["1970-01-03", "1900-01-01"])})
+    column = from_frame(frame, missing=["1900-01-01"]).columns["day"]
+    np.testing.assert_array_equal(days_of(column, None), [2, np.nan])
+
+
+def test_views_that_share_a_column_are_absent_only_together():
+    table = from_frame(pd.DataFrame({"a": [None, None, 1], "b": [None] * 3, "c": [None, 1, None]}))
+    absent = absent_rows(table.columns, {"A": ("a", "b"), "C": ("b", "c")}, "abc", ())
+    assert absent["A"].tolist() == absent["C"].tolist() == [True, False, False]

@@ -6,6 +6,7 @@ import pytest
 
 from robustkernel._io.joining import join, view_names
 from robustkernel._io.messages import InputError
+from robustkernel._io.training import Roles, prepare
 
 LEFT = "id,x,a,label\n007,1,5,yes\n7,2,6,no\n"
 
@@ -59,3 +60,27 @@ def test_views_are_named_after_files():
     assert view_names([Path("ratios.csv"), Path("x.csv")], ["protein"]) == ["ratios", "x"]
     new = [Path("mirna_new.csv"), Path("labels.csv"), Path("mrna_new.csv")]
     assert view_names(new, ["mrna_train", "mirna_train"]) == ["mirna_train", "labels", "mrna_train"]
+
+
+def test_a_blank_label_is_filled_from_another_file(read):
+    tables = {
+        "a": read("id,x,label\np,1,\nq,2,no\n"),
+        "b": read("id,z,label\nq,3,?\np,4,yes\n", "b.csv"),
+    }
+    assert join(tables, "id", ["label"])[0].columns["label"].texts.by_row().tolist() == [
+        "yes",
+        "no",
+    ]
+
+
+def test_gaps_are_compared_by_sample_and_not_by_their_rows_in_each_file(read):
+    def file(name, ids):
+        cells = [""] * 5 + [str(n / 2) for n in range(7)]
+        lines = (f"s{n},{cell},1.{n},{n % 2}\n" for n, cell in zip(ids, cells, strict=True))
+        return read(f"id,{name},other,label\n" + "".join(lines), f"{name}.csv")
+
+    table, views = join(
+        {"a": file("a", range(12)), "b": file("b", range(12)[::-1])}, "id", ["label"]
+    )
+    flags = prepare(table, Roles("label", "id"), views).encode().X[:, 4:]
+    np.testing.assert_array_equal(flags.T, [np.arange(12) < 5, np.arange(12) > 6])

@@ -33,6 +33,8 @@ def test_ordinary_columns_raise_no_doubts():
         ([f"my scans/sick and old/scan no {n}.png" for n in range(40)], "like an id"),
         ([f"https://example.org/{n % 25}" for n in range(40)], "like an id"),
         (RANDOM.permutation(40) + 1, "like an id"),
+        (RANDOM.permutation(80)[:40] + 5000, "like an id"),  # half of a counter's rows
+        ([str(np.arange(1001.0) + n) for n in range(40)], "cut short"),
         ([f"{n % 9 + 1}/12/2024" for n in range(40)], "cannot be told apart"),
         (["NA"] * 40, "no values"),
     ],
@@ -44,7 +46,13 @@ def test_columns_with_nothing_to_learn_are_left_out(values, message):
 
 @pytest.mark.parametrize(
     ("name", "values"),
-    [("sample", RANDOM.permutation(40) + 500), ("no_of_staff", RANDOM.integers(10**6, size=40))],
+    [
+        ("sample", 500 + 9 * np.arange(40)),
+        ("no_of_staff", RANDOM.integers(10**6, size=40)),
+        ("rank", RANDOM.permutation(40) + 1),
+        ("Jahr", np.arange(1980, 2020)),
+        ("Datum", pd.date_range("2024-01-01", periods=40).strftime("%Y%m%d").astype(int)),
+    ],
 )
 def test_numbers_that_may_be_an_id_are_used_with_a_warning(name, values):
     with pytest.warns(InputWarning, match=f"'{name}' looks like an id"):
@@ -73,6 +81,9 @@ def test_booleans_are_numbers_unless_there_is_a_third_answer():
     [
         ("patientID", RANDOM.integers(10**6, size=40)),
         ("order_no", RANDOM.integers(10**6, size=40)),
+        ("userid", RANDOM.integers(10**6, size=40)),
+        ("account number", RANDOM.integers(10**6, size=40)),
+        ("index", RANDOM.integers(10**6, size=40)),
         ("patient_id", [f"P{n % 25}" for n in range(40)]),
         ("full name", [f"maria de la {NAMES[n % 25].lower()}" for n in range(40)]),
     ],
@@ -87,6 +98,8 @@ def test_a_header_tells_an_id_even_if_it_repeats(name, values):
     [
         [f"pump {n} leaks again." for n in range(40)],
         [f"Pump {n} Leaks As The Old Town Floods Again" for n in range(40)],
+        [f"ปั๊มน้ำหมายเลข{n}เริ่มรั่วอีกครั้งแล้ววันนี้" for n in range(40)],
+        ["1,000", *(f"pump {n} leaks again." for n in range(39))],
         [f"第{n}号水泵又开始漏水了" for n in range(40)],
     ],
 )
@@ -108,3 +121,15 @@ def test_tickets_are_categories_though_most_are_numbers():
 def test_censored_measurements_are_not_taken_for_codes():
     with pytest.raises(InputError, match="'<0' is not a number"):
         kinds(level=[f"<{n}" for n in range(10)] + [str(n) for n in range(30)])
+
+
+def test_a_header_tells_short_text_from_names():
+    assert list(kinds(job_title=NAMES).texts) == ["job_title"]
+
+
+def test_a_few_different_values_among_gaps_are_no_id():
+    assert kinds(allergy=["nuts", "latex", "soy", *[None] * 37]).categorical == ("allergy",)
+
+
+def test_a_few_ranges_are_no_vectors():
+    assert kinds(band=["(18, 25)", "(26, 35)"] * 20).categorical == ("band",)

@@ -169,6 +169,60 @@ def test_a_target_left_among_the_columns_is_no_feature(plain):
     assert quick(drop=0).fit(X.assign(state=y), y).encoder_.names == ("cost", "site")
 
 
+def test_integer_labels_are_names(plain):
+    X, y = plain
+    frame = pd.DataFrame({0: np.log(X["cost"]), 1: X["site"], 2: X["ticket"], 3: y})
+    model = quick(id=2).fit(frame, frame[3])
+    assert model.encoder_.names == ("0", "1")
+    expected = model.predict_proba(frame)
+    np.testing.assert_array_equal(model.predict_proba(frame[[2, 1, 0]]), expected)
+    np.testing.assert_array_equal(model.predict_proba(frame.to_numpy()), expected)
+    # Labels from another frame are its column 0 too.
+    assert model.fit(frame[[0, 1, 2]], y.rename(0)).encoder_.names == ("0", "1")
+
+
+def test_the_index_can_be_the_id_and_labels_keep_their_spaces(plain):
+    X, y = plain[0].set_index("ticket"), " " + plain[1]
+    model = quick(id="ticket").fit(X, y.mask(y.index == 0, "bad"))
+    assert model.classes_.tolist() == [" bad", " good"]
+    audit = model.audit(5)
+    assert audit["ticket"].tolist() == X.index[audit["row"]].tolist()
+    assert model.explain(X).shape == X.shape
+
+
+@pytest.mark.parametrize(
+    ("groups", "message"), [("site", r"pass X\['site'\]"), ([1, None] * 45, "row 1 has no group")]
+)
+def test_bad_groups(plain, groups, message):
+    with pytest.raises(ValueError, match=message):
+        quick(id="ticket").fit(*plain, groups=groups)
+
+
+@pytest.mark.filterwarnings("ignore:.*no column of 1 view")
+def test_a_missing_embedding_is_an_absent_view_and_a_missing_note_a_value():
+    X, y = tickets("image")
+    X = X[["note", "image"]].assign(cost=tickets("cost")[0]["cost"])
+    X.loc[:1, ["note", "image"]] = None
+    model = TableModel(classifier=MKLClassifierCV(Cs=[1], ps=[1], cv=2)).fit(X, y)
+    assert [note for note in model.notes_ if "absent" in note] == [
+        "The view 'image' is absent from 2 of 90 rows."
+    ]
+    without = X.drop(columns="image")
+    assert model.score(without, y) > 0.9
+    for blank in (None, [], [np.nan] * 4, "[nan, nan, nan, nan]"):
+        found = model.predict_proba(X.assign(image=[blank] * ROWS))
+        np.testing.assert_array_equal(found, model.predict_proba(without))
+
+
+@pytest.mark.filterwarnings("ignore:Left out 'rare'")
+def test_a_view_that_no_training_row_has_is_left_out(plain):
+    X, y = plain[0].assign(rare=np.nan), plain[1]
+    views = {name: name for name in ("cost", "site", "rare")}
+    model = TableModel(classifier=MKLClassifierCV(Cs=[1], ps=[1], cv=2), views=views, id="ticket")
+    with pytest.warns(InputWarning, match="1 view with no column left: 'rare'"):
+        assert list(model.fit(X, y).views_) == ["cost", "site"]
+
+
 def test_messages_name_parameters_and_a_failed_fit_changes_nothing(plain):
     X, y = plain
     model = quick(id="ticket").fit(X, y)
@@ -214,6 +268,8 @@ def test_text_leaves_a_view_that_has_other_columns():
         ({"classifier": RobustSVCCV(kernel="precomputed")}, ValueError, "holds features"),
         ({"views": {"a": "cost", "b": "site"}}, ValueError, "RobustSVCCV has no views"),
         ({"views": ["cost"]}, ValueError, "views must map"),
+        ({"id": "*t"}, ValueError, "id= takes one column, not 'ticket', 'cost'"),
+        ({"drop": 7}, ValueError, "^drop= matches no column at position 7"),
         ({"drop": "cots"}, ValueError, "for drop=. Did you mean 'cost'"),
     ],
 )

@@ -48,6 +48,7 @@ def test_values_as_text(values, expected):
         ),
         (pd.arrays.SparseArray([0, 2.5]), [0, 2.5]),
         (pd.Categorical([1.234, 5]), [1.234, 5]),
+        (["06:00", "18:00", "12:00 AM", "12:00:00 PM", "6:00pm"], [0.25, 0.75, 0, 0.5, 0.75]),
         (["true", "FALSE", "?"], [1, 0, np.nan]),
         (
             ["36:00:00", "-6:00:00", "PT12H", "-1 day, 18:00:00", "2 days"],

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from robustkernel._io import dates, typed
+from robustkernel._io import dates, lists
 from robustkernel._io.cells import GAPS
 from robustkernel._io.column import Column
 from robustkernel._io.messages import InputError, counted, listed, quoted, warn
@@ -15,18 +15,39 @@ from robustkernel._io.views import Views
 
 
 def absent_rows(
-    columns: Mapping[str, Column], views: Views, numeric: Collection[str]
+    columns: Mapping[str, Column], views: Views, numeric: Collection[str], vectors: Collection[str]
 ) -> dict[str, NDArray[np.bool_]]:
     """Return which rows lack each view, for the views that any row lacks."""
     found, numeric = {}, set(numeric)
-    for view, names in views.items():
-        absent = np.ones(len(columns[names[0]].rows), bool)
+
+    def gaps(name: str) -> NDArray[np.bool_]:
+        column = columns[name]
+        if name in numeric:
+            return np.isnan(column.parsed.values)
+        if name in vectors:
+            return lists.are_empty(column)
+        if dates.is_stored(column):
+            return np.isnan(dates.days_of(column, None))
+        return column.texts.among(GAPS)
+
+    for view, names in _with_overlapping(views).items():
+        absent = np.ones(len(columns[views[view][0]].rows), bool)
         for name in names:
-            if not (absent := absent & _gaps(columns[name], name in numeric)).any():
+            if not (absent := absent & gaps(name)).any():
                 break
         else:
             found[view] = absent
     return found
+
+
+def _with_overlapping(views: Views) -> dict[str, set[str]]:
+    """A column cannot be both absent and filled, so views that share one are absent together."""
+    groups: list[set[str]] = []
+    for names in views.values():
+        touching = [group for group in groups if not group.isdisjoint(names)]
+        groups = [group for group in groups if group not in touching]
+        groups.append(set(names).union(*touching))
+    return {view: group for view, names in views.items() for group in groups if names[0] in group}
 
 
 def by_column(absent: Mapping[str, NDArray], views: Views) -> dict[str, NDArray[np.bool_]]:
@@ -37,11 +58,8 @@ def by_column(absent: Mapping[str, NDArray], views: Views) -> dict[str, NDArray[
     return found
 
 
-def require_a_view(
-    table: Table, absent: Mapping[str, NDArray], views: Views, weights: NDArray
-) -> None:
-    if not views or len(absent) < len(views):
-        return
+def require_a_view(table: Table, absent: Mapping[str, NDArray], weights: NDArray) -> None:
+    """`absent` has an entry for every view."""
     if len(bare := np.flatnonzero(np.all(list(absent.values()), axis=0) & (weights > 0))):
         raise InputError(
             f"{table.source}, row {table.rows[bare[0]]}: there is a label, but no value in any "
@@ -66,12 +84,3 @@ def blank_views(table: Table, found: Collection[str], views: Views) -> dict[str,
 def describe_absence(counts: Mapping[str, int], rows: int) -> Iterator[str]:
     for view, count in counts.items():
         yield f"The view {quoted(view)} is absent from {count:,} of {counted(rows, 'row')}."
-
-
-def _gaps(column: Column, is_numeric: bool) -> NDArray[np.bool_]:
-    if is_numeric:
-        return np.isnan(column.parsed.values)
-    if typed.is_number_list(column.cells.type) or dates.is_stored(column):
-        return column.cells.is_null().to_numpy(zero_copy_only=False)
-    values, codes = column.texts
-    return np.array([text in GAPS for text in values], dtype=bool)[codes]

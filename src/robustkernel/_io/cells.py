@@ -33,6 +33,9 @@ _DURATIONS = (
     re.compile(r"(?P<d>-?\d+) days?(?:,? \+?(?P<h>\d+):(?P<m>\d\d):(?P<s>\d\d(?:\.\d+)?))?"),
     re.compile(r"(?P<minus>-)?(?P<h>\d+):(?P<m>[0-5]\d):(?P<s>[0-5]\d(?:\.\d+)?)"),
     re.compile(
+        r"(?P<h>[01]?\d|2[0-3]):(?P<m>[0-5]\d)(?::(?P<s>[0-5]\d))?(?: ?(?P<half>[AaPp])[Mm])?"
+    ),
+    re.compile(
         r"(?P<minus>-)?P(?:(?P<d>\d+)D)?T(?=\d)"
         r"(?:(?P<h>\d+)H)?(?:(?P<m>\d+)M)?(?:(?P<s>\d+(?:\.\d+)?)S)?"
     ),
@@ -79,6 +82,9 @@ def boolean_or_days(text: str) -> float | None:
         if found := spelling.fullmatch(text):
             parts = found.groupdict()
             seconds = sum(float(parts.get(unit) or 0) * size for unit, size in _SECONDS.items())
+            if half := parts.get("half"):
+                noon = SECONDS_PER_DAY / 2
+                seconds = seconds % noon + noon * (half in "Pp")
             return (-seconds if parts.get("minus") else seconds) / SECONDS_PER_DAY
     return _BOOLEANS.get(text.lower())
 

@@ -1,5 +1,6 @@
 """One column as it was read, and its cells as text or as numbers."""
 
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
@@ -29,15 +30,23 @@ class Texts(NamedTuple):
     def first(self, value: str) -> int:
         return int(np.argmax(self.codes == self.values.index(value)))
 
+    def among(self, texts: Collection[str]) -> NDArray[np.bool_]:
+        """Which rows hold one of these."""
+        return np.array([value in texts for value in self.values], dtype=bool)[self.codes]
+
     def by_row(self) -> NDArray[np.object_]:
         return np.array(self.values, dtype=object)[self.codes]
 
 
 class Numbers(NamedTuple):
-    """Values, NaN where there is none, and which cells hold something other than a number."""
+    """Values, NaN where there is none, and which cells hold something other than a number.
+
+    `doubt` describes a cell with two readings, which is a fault only in a column of numbers.
+    """
 
     values: NDArray[np.float64]
     words: NDArray[np.bool_]
+    doubt: str = ""
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,9 +117,9 @@ class Column:
         if array.type == typed.MIXED:
             stored = array.field("number")
             rest = replace(self, cells=pc.if_else(stored.is_null(), array.field("text"), None))
-            values, words = rest._parse_text(beside_numbers=self.stores_numbers)
+            written = rest._parse_text(beside_numbers=self.stores_numbers)
             numbers = self._without_codes(stored.to_numpy(zero_copy_only=False))
-            return Numbers(np.where(np.isnan(numbers), values, numbers), words)
+            return written._replace(values=np.where(np.isnan(numbers), written.values, numbers))
         if (found := typed.to_numbers(array)) is None:
             return self._parse_text()
         if typed.is_number(array.type):
@@ -119,7 +128,9 @@ class Column:
 
     def numbers(self, way_out: str = "") -> NDArray[np.float64]:
         """The cells as finite numbers or NaN. Anything else is an error."""
-        values, words = self.parsed
+        values, words, doubt = self.parsed
+        if doubt:
+            raise InputError(doubt)
         faults = words | (np.abs(values) > _LARGEST)
         if not faults.any():
             return values
@@ -145,20 +156,17 @@ class Column:
         with suppress(pa.ArrowException):
             values = self._plain_numbers().to_numpy(zero_copy_only=False)
             return Numbers(self._without_codes(values), np.zeros(len(values), dtype=bool))
-        texts = self.texts
+        texts, doubt = self.texts, ""
         found = [cells.readings(text) for text in texts.values]
         if beside_numbers or any(found):
-            marks = {mark for reading in found if len(reading) == 1 for mark in reading}
-            marks |= {self.decimal} if self.decimal else set()
-            pairs = zip(texts.values, found, strict=True)
-            values = self._without_codes(np.array([self._choose(*pair, marks) for pair in pairs]))
+            values, doubt = self._choose(found)
             is_read = np.array([bool(reading) for reading in found], dtype=bool)
         else:
             # Among plain numbers, of an unknown unit, these would be slips.
             values = np.array([cells.boolean_or_days(text) for text in texts.values], dtype=float)
             is_read = ~np.isnan(values)
-        is_gap = np.array([text in cells.NUMBER_GAPS for text in texts.values], dtype=bool)
-        return Numbers(values[texts.codes], ~(is_read | is_gap)[texts.codes])
+        words = ~(is_read[texts.codes] | texts.among(cells.NUMBER_GAPS))
+        return Numbers(values[texts.codes], words, doubt)
 
     def _plain_numbers(self) -> pa.Array:
         """Convert text without a Python loop, or raise if some cell needs a closer look."""
@@ -169,21 +177,26 @@ class Column:
             array = pc.replace_substring(pc.replace_substring(array, ".", "_"), ",", ".")
         return array.cast(pa.float64())
 
-    def _choose(self, text: str, reading: dict[str, float], marks: set[str]) -> float:
-        if len(set(reading.values())) < 2:
-            return next(iter(reading.values()), np.nan)
-        if len(marks) == 1 or (not marks and "." in text):
-            return reading[next(iter(marks), ".")]
-        way_out = (
-            "The file mixes decimal points and commas: use one of them."
-            if marks
-            else "Name the decimal mark with --decimal ',' or --decimal '.', or store numbers."
-        )
-        low, high = sorted(reading.values(), key=abs)
-        raise InputError(
-            f"{self.place(self.texts.first(text))}: {quoted(text)} could be {low:g} or {high:g}. "
-            + way_out
-        )
+    def _choose(self, found: list[dict[str, float]]) -> tuple[NDArray[np.float64], str]:
+        """Read each distinct text under the decimal mark that the others show."""
+        marks = {mark for reading in found if len(reading) == 1 for mark in reading}
+        marks |= {self.decimal} if self.decimal else set()
+        mark = next(iter(marks)) if len(marks) == 1 else "."
+        chosen = [reading.get(mark, next(iter(reading.values()), np.nan)) for reading in found]
+        values = self._without_codes(np.array(chosen))
+        for text, reading in zip(self.texts.values, found, strict=True):
+            is_settled = len(marks) == 1 or (not marks and "." in text)
+            if len(set(reading.values())) > 1 and not is_settled:
+                way_out = (
+                    "The file mixes decimal points and commas: use one of them."
+                    if marks
+                    else "Name the decimal mark with --decimal ',' or --decimal '.', or store "
+                    "numbers."
+                )
+                low, high = sorted(reading.values(), key=abs)
+                place = self.place(self.texts.first(text))
+                return values, f"{place}: {quoted(text)} could be {low:g} or {high:g}. {way_out}"
+        return values, ""
 
 
 @lru_cache

@@ -16,6 +16,8 @@ from robustkernel._io.messages import InputError, counted, quoted, warn
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _MONTH = rf"(?P<month>{'|'.join(_MONTHS)})[a-z]*\.?"
 _YEAR = r"(?P<year>\d{4}|\d\d)"
+# Without a day, only a likely year tells a month from a code such as 1001-02.
+_NEAR_YEAR = r"(?P<year>(?:19|20)\d\d)"
 # Whatever follows the time is its zone. People's habits follow the local clock, so it is ignored.
 _TIME = (
     r"(?:(?:,? +|T)(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d(?:\.\d+)?))?"
@@ -29,6 +31,10 @@ _SPELLINGS = [
         rf"(?P<first>\d\d?)(?P<mark>[-/])(?P<then>\d\d?)(?P=mark){_YEAR}",
         rf"(?P<day>\d\d?)[ -]?{_MONTH}[ -]?{_YEAR}",
         rf"{_MONTH} (?P<day>\d\d?),? (?P<year>\d{{4}})",
+        rf"{_NEAR_YEAR}-(?P<month>\d\d)",
+        rf"(?P<month>\d\d)/{_NEAR_YEAR}",
+        rf"{_MONTH}[ -]{_NEAR_YEAR}",
+        rf"{_NEAR_YEAR}[ -]?Q(?P<quarter>[1-4])",
     )
 ]
 _EPOCH = datetime.date(1970, 1, 1).toordinal()
@@ -63,7 +69,10 @@ def days_of(column: Column, day_first: bool | None) -> NDArray[np.float64]:
         cells = pc.local_timestamp(cells) if getattr(cells.type, "tz", None) else cells
         ticks = cells.cast(pa.timestamp("us"), safe=False).cast(pa.int64())
         seconds = ticks.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False) / 1e6
-        return seconds / SECONDS_PER_DAY
+        days = seconds / SECONDS_PER_DAY
+        # A date such as 1900-01-01 can be a code for a gap.
+        codes = np.array([_day_number(word, False) for word in column.missing], dtype=float)
+        return np.where(np.isin(days, codes), np.nan, days)
     texts = column.texts
     if (shown := puts_day_first(texts.values)) is not None:
         day_first = shown
@@ -91,12 +100,14 @@ def _day_number(text: str, day_first: bool) -> float | None:
     if "first" in parts:
         order = ("day", "month") if day_first else ("month", "day")
         parts.update(zip(order, (parts["first"], parts["then"]), strict=True))
+    if "quarter" in parts:
+        parts["month"] = str(3 * int(parts["quarter"]) - 2)
     year, month = int(parts["year"]), parts["month"].lower()
     if len(parts["year"]) == 2:
         year += 1900 if year >= 69 else 2000  # as strptime reads it
     try:
         number = _MONTHS.index(month) + 1 if month in _MONTHS else int(month)
-        day = datetime.date(year, number, int(parts["day"])).toordinal() - _EPOCH
+        day = datetime.date(year, number, int(parts.get("day", 1))).toordinal() - _EPOCH
     except ValueError:
         return None
     hour, minute, second = (float(parts[unit] or 0) for unit in ("hour", "minute", "second"))

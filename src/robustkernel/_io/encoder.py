@@ -45,8 +45,7 @@ class Summary:
         cls, table: Table, features: Features, weights: NDArray, shapes: Shapes, views: Views
     ) -> Self:
         columns = table.columns
-        absent = absence.absent_rows(columns, views, features.numeric)
-        absence.require_a_view(table, absent, views, weights)
+        absent = absence.absent_rows(columns, views, features.numeric, features.vectors)
         blank = absence.by_column(absent, views)
         categories = (CategorySummary.of(columns[name], weights) for name in features.categorical)
         others: tuple[Any, ...] = (
@@ -57,7 +56,7 @@ class Summary:
         )
         numeric = [columns[name] for name in features.numeric]
         counts = Counter({view: int(rows.sum()) for view, rows in absent.items()})
-        numbers = NumberSummary.of(numeric, weights, shapes, blank)
+        numbers = NumberSummary.of(numeric, table.rows, weights, shapes, blank)
         return cls(numbers, others, views, counts, len(table))
 
     def __add__(self, other: "Summary") -> "Summary":
@@ -131,9 +130,13 @@ class ColumnEncoder:
     def transform(self, table: Table) -> Any:
         columns = self._find_columns(table)
         X = self._filled(table, columns)
-        for view, rows in absence.absent_rows(columns, self.views, self.numbers.names).items():
+        for view, rows in self._absent_rows(columns).items():
             X = self._blanked(X, np.flatnonzero(rows), self.positions(self.views[view]))
         return X
+
+    def _absent_rows(self, columns: dict[str, Column]) -> dict[str, NDArray[np.bool_]]:
+        kinds = self.numbers.names, self.parts(VectorEncoder)
+        return absence.absent_rows(columns, self.views, *kinds)
 
     def _blanked(self, X: Any, rows: NDArray, positions: NDArray) -> Any:
         if not self.is_sparse:
@@ -167,7 +170,7 @@ class ColumnEncoder:
     def count_gaps(self, table: Table) -> tuple[dict[str, int], dict[str, int]]:
         """Count the imputed cells of numbers, categories or text, and the rows that lack a view."""
         columns = self._find_columns(table)
-        absent = absence.absent_rows(columns, self.views, self.numbers.names)
+        absent = self._absent_rows(columns)
         blank = absence.by_column(absent, self.views)
         words = [*self.parts(CategoryEncoder), *self.parts(TextEncoder)]
         gaps = self.numbers.count_gaps(columns) | {n: count_gaps(columns[n]) for n in words}

@@ -12,13 +12,20 @@ from sklearn.utils import check_consistent_length, column_or_1d
 from robustkernel._estimators.validation import check_labels, check_trusted
 from robustkernel._io.cells import tidy
 from robustkernel._io.column import Column
+from robustkernel._io.frames import is_frame
 from robustkernel._io.labels import Tally, find_classes, labelled_rows
-from robustkernel._io.messages import InputError, counted, log, quoted, warn
+from robustkernel._io.messages import InputError, counted, listed, log, quoted, warn
 from robustkernel._io.review.corrections import Review, review_rows
 from robustkernel._io.table import Table
 from robustkernel._io.training import Roles, TrainingSet, plan_columns, warn_of_repeated_ids
 from robustkernel._io.typed import from_series
 from robustkernel._kernels.views import resolve_views
+
+
+def words_for_gaps(missing: Any) -> frozenset[str]:
+    is_list = isinstance(missing, Iterable) and not isinstance(missing, str)
+    words = () if missing is None else missing if is_list else [missing]
+    return frozenset(str(word).strip() for word in words)
 
 
 def roles_of(table: Table, y: Any, views: Any, id: str | None, **selections: Any) -> Roles:
@@ -27,16 +34,28 @@ def roles_of(table: Table, y: Any, views: Any, id: str | None, **selections: Any
         raise InputError(
             f'views must map each name to its columns, as in {{"mrna": "mrna_*"}}; got {views!r}.'
         )
-    target = name if isinstance(name := getattr(y, "name", None), str) and name else None
-    if target and (own := table.columns.get(tidy(target))):
-        target = own.name
+    target = _target(table, y)
+    if target in table.columns:
         log.info(f"Left out {quoted(target)}, which is the target.")
     # As on the command line, naming the target keeps its look-alike labels apart.
     known = replace(table, columns={target: _labels(y, ())} | table.columns) if target else table
     names = {role: _selected(table, each, f"{role}=", known) for role, each in selections.items()}
     views = {v: _selected(table, own, f"view {quoted(v)}") for v, own in (views or {}).items()}
-    id = None if id is None else _selected(table, id, "id=")[0]
-    return Roles(target, id, views=views, **names).checked()  # type: ignore[arg-type]
+    if len(ids := _selected(table, id, "id=")) > 1:
+        raise InputError(f"id= takes one column, not {listed(ids)}.")
+    return Roles(target, *ids, views=views, **names).checked()  # type: ignore[arg-type]
+
+
+def _target(table: Table, y: Any) -> str | None:
+    """The name of the labels, under which `X` may still hold them."""
+    name = y.columns[0] if is_frame(y) and len(y.columns) == 1 else getattr(y, "name", None)
+    if isinstance(name, str):
+        return tidy(name) or None
+    # Two unrelated frames may each have a column 0, so such a name is not enough.
+    own = None if name is None else table.columns.get(str(name))
+    if own and np.array_equal(own.verbatim.texts.by_row(), _labels(y, ()).texts.by_row()):
+        return own.name
+    return None
 
 
 def prepare_frame(
@@ -52,6 +71,7 @@ def prepare_frame(
     if y is None:
         raise ValueError("TableModel requires y to be passed, but the target y is None.")
     y = _vector(y)
+    weights, groups = _per_row(weights, "sample_weight"), _per_row(groups, "groups")
     check_consistent_length(table.rows, y, groups)
     trusted, review = check_trusted(trusted, len(table)), Review(table)
     if sheets:
@@ -68,6 +88,8 @@ def prepare_frame(
     plan = plan_columns(table, roles, {}, {}, tuple(sorted(missing)))
     weights = None if weights is None else labels.weights
     groups = None if groups is None else np.asarray(groups)[positions]
+    if groups is not None and (gaps := pd.isna(groups)).any():
+        raise InputError(f"groups: row {positions[gaps.argmax()]} has no group. Fill it in.")
     rows = TrainingSet(plan, table, classes[labels.codes], weights, groups, None)
     warn_of_repeated_ids(rows)
     return rows.under(review, trusted)
@@ -82,15 +104,24 @@ def _selected(table: Table, columns: Any, role: str, named: Table | None = None)
     if isinstance(items, list) and all(isinstance(item, str) for item in items):
         return [name for glob in items for name in (named or table).glob(glob, role)]
     names = list(table.columns)
-    return [names[at] for at in resolve_views({role: items}, len(names), names)[role]]
+    try:
+        return [names[at] for at in resolve_views({"": items}, len(names), names)[""]]
+    except ValueError as error:
+        raise InputError(str(error).replace("view ''", role, 1)) from None
+
+
+def _per_row(values: Any, name: str) -> Any:
+    if isinstance(values, str):
+        raise InputError(f"{name} takes values, not a column's name: pass X[{quoted(values)}].")
+    return values
 
 
 def _vector(y: Any) -> NDArray:
-    if isinstance(y, str):
-        raise InputError(f"y must hold the labels, not their name: fit(X, X[{quoted(y)}]).")
-    # NumPy would turn a gap among words into "nan", and pandas' integers with a gap into floats.
-    is_nullable = getattr(getattr(y, "dtype", None), "na_value", None) is not None
-    if is_nullable or isinstance(y, list | tuple):
+    y = _per_row(y, "y")
+    # NumPy would turn a gap among words into "nan", and integers with a gap into floats.
+    if hasattr(y, "to_list") and not isinstance(y.dtype, np.dtype):
+        y = y.to_list()
+    if isinstance(y, list | tuple):
         y = np.asarray(y, dtype=object)
     return column_or_1d(y, warn=True)
 
@@ -104,9 +135,12 @@ def _labelled(y: NDArray, roles: Roles, missing: Iterable[str]) -> tuple[NDArray
     """The rows that have a label, by the rules for a file. Labels keep their type."""
     column = _labels(y, missing, roles.target or "y")
     if pd.api.types.infer_dtype(y[pd.notna(y)]) == "string":
-        exact = roles.target in roles.categorical
-        classes = find_classes(Tally.of(column), column.missing, exact=exact)
-        return labelled_rows(column, {text: tidy(text) for text in classes}, object)
+        tally, exact = Tally.of(column), roles.target in roles.categorical
+        classes = find_classes(tally, column.missing, exact=exact)
+        typed = sorted(classes, key=tally.counts.__getitem__)
+        # Predictions are compared with `y`, so a class keeps its usual spelling, spaces and all.
+        usual = {tidy(text): text for text in typed}
+        return labelled_rows(column, {text: usual[tidy(text)] for text in typed}, object)
     gaps = pd.isna(y) | (column.texts.by_row() == "" if column.missing else False)
     if gaps.all():
         raise InputError("Input y contains NaN or no label in every row.")

@@ -1,6 +1,8 @@
 """What a program holds in memory, as a table: a pandas or polars frame, or an array."""
 
+import numbers
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -21,7 +23,7 @@ def is_frame(X: Any) -> bool:
 
 
 def as_frame(X: Any) -> pd.DataFrame | pa.Table:
-    """Return a frame as it is, polars' as Arrow, and anything else as an array's frame."""
+    """Return a frame as it is, polars' as Arrow, and an array under the names "1", "2", ..."""
     if isinstance(X, pd.DataFrame | pa.Table):
         return X
     if hasattr(X, "dask") or hasattr(X, "collect"):
@@ -31,15 +33,22 @@ def as_frame(X: Any) -> pd.DataFrame | pa.Table:
         )
     if hasattr(X, "to_arrow") and is_frame(X):
         return X.to_arrow()
-    return pd.DataFrame(check_array(X, dtype=None, ensure_all_finite=False))
+    X = check_array(X, dtype=None, ensure_all_finite=False)
+    return pd.DataFrame(X, columns=numbered(X.shape[1]))
 
 
-def column_names(frame: pd.DataFrame | pa.Table) -> list[str] | None:
-    """The names as given, or None if the columns are only counted, as an array's are."""
-    if isinstance(frame, pa.Table):
-        return frame.column_names
-    names = list(frame.columns)
-    return None if names == list(range(len(names))) else list(map(str, names))
+def column_names(frame: pd.DataFrame | pa.Table) -> list[str]:
+    return frame.column_names if isinstance(frame, pa.Table) else list(map(str, frame.columns))
+
+
+def has_names(X: Any) -> bool:
+    """Whether `X` is a frame with other labels than pandas' default ones."""
+    return is_frame(X) and column_names(X) != list(map(str, range(X.shape[1])))
+
+
+def has_integer_labels(X: Any) -> bool:
+    """As a frame has that was made from an array, or read from a file without a header."""
+    return isinstance(X, pd.DataFrame) and all(isinstance(c, numbers.Integral) for c in X.columns)
 
 
 def from_frame(
@@ -50,10 +59,9 @@ def from_frame(
 ) -> Table:
     """Convert the columns that may be `wanted`, under their own or these `names`.
 
-    Rows count from 0, as Python does. Columns without names count from 1, as a file's do.
+    Rows count from 0, as Python does.
     """
-    if names is None:
-        names = column_names(frame) or numbered(frame.shape[1])
+    names = column_names(frame) if names is None else names
     keys = None if wanted is None else {fold(name) for name in wanted}
     kept = [at for at, name in enumerate(names) if keys is None or fold(tidy(name)) in keys]
     if isinstance(frame, pa.Table):
@@ -62,3 +70,11 @@ def from_frame(
         arrays = [from_series(series) for _, series in frame.iloc[:, kept].items()]
     rows = np.arange(len(frame))
     return make_table(SOURCE, [names[at] for at in kept], arrays, rows, missing=frozenset(missing))
+
+
+def with_index(table: Table, X: Any, name: Any) -> Table:
+    """Add the index of that `name` as a last column, if `X` has one and no such column."""
+    if not (isinstance(X, pd.DataFrame) and isinstance(name, str) and name in X.index.names):
+        return table
+    index = from_frame(X.index.get_level_values(name).to_frame())
+    return table if name in table.columns else replace(table, columns=table.columns | index.columns)

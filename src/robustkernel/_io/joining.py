@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from robustkernel._io import typed
-from robustkernel._io.cells import fold
+from robustkernel._io.cells import BLANKS, fold
 from robustkernel._io.column import Column
 from robustkernel._io.compression import inner_suffix
 from robustkernel._io.formats.options import ReadOptions
@@ -159,10 +159,12 @@ def _taken(column: Column, order: np.ndarray) -> Column:
 
 
 def _merged(columns: Sequence[Column], orders: Sequence[np.ndarray] | np.ndarray) -> Column:
-    """Take each sample's cell from the first file that has the sample. The others must agree."""
-    kept, known = _taken(columns[0], orders[0]), orders[0] >= 0
+    """Take each sample's cell from the first file that has a value. Other values must agree."""
+    kept = _taken(columns[0], orders[0])
     for column, order in zip(columns[1:], orders[1:], strict=True):
-        other, both = _taken(column, order), np.flatnonzero(known & (order >= 0))
+        other = _taken(column, order)
+        known, given = ~kept.texts.among(BLANKS), ~other.texts.among(BLANKS)
+        both = np.flatnonzero(known & given)
         _check_agreement(kept.take(both), other.take(both))
         if (new := ~known & (order >= 0)).any():
             cells = [kept.cells, other.cells]
@@ -170,7 +172,6 @@ def _merged(columns: Sequence[Column], orders: Sequence[np.ndarray] | np.ndarray
                 cells = [typed.to_text(each) for each in cells]
             picked = pa.concat_arrays(cells).take(np.arange(len(new)) + len(new) * new)
             kept = replace(kept, cells=picked, rows=np.where(new, other.rows, kept.rows))
-            known = known | new
     return kept
 
 

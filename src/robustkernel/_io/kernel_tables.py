@@ -4,11 +4,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
+from scipy import sparse
 
 from robustkernel._io.column import Column
 from robustkernel._io.matrix_encoders import StackEncoder
-from robustkernel._io.messages import InputError, counted, quoted
+from robustkernel._io.messages import InputError, counted, log, quoted
 from robustkernel._io.table import Table
+from robustkernel._io.views import restrict
 
 
 def libsvm_kernel(table: Table) -> StackEncoder | None:
@@ -16,25 +18,39 @@ def libsvm_kernel(table: Table) -> StackEncoder | None:
 
     The serial is the row's own index among the others, so rows may be shuffled or a subset.
     """
-    width = table.matrix.shape[1] - 1
-    if width < len(table):
+    if not sparse.issparse(table.matrix) or (width := table.matrix.shape[1] - 1) < len(table):
         return None
     serials = table.matrix[:, :1].toarray().ravel()
     is_index = (serials >= 1) & (serials <= width) & (serials % 1 == 0)
     if not is_index.all() or len(np.unique(serials)) < len(serials):
         return None
     encoder = StackEncoder(width, serials.astype(np.intp) - 1, ())
-    if width == len(table):
-        return encoder
-    # Features with a row number at index 0 would pass so far.
-    square = encoder.transform(table)[:, :, 0]
-    return encoder if np.allclose(square, square.T, rtol=1e-3) else None
+    if width > len(table):
+        # Features with a row number at index 0 would pass so far.
+        square = encoder.transform(table)[:, :, 0]
+        if not np.allclose(square, square.T, rtol=1e-3):
+            return None
+    log.info(f"Read {table.source} as a precomputed kernel, since index 0 numbers its rows.")
+    return encoder
 
 
-def column_kernels(
+def table_kernels(
+    table: Table, names: Sequence[str], files: Mapping[str, Sequence[str]], id: str | None
+) -> StackEncoder:
+    """The way to a stack from the columns `names`, with a kernel for each of the `files`."""
+    first = next(iter(table.columns.values()))
+    ids = table.columns[id] if id else None
+    if ids is None and table.columns.keys() >= set(first.texts.values):
+        # The row names, which R and pandas write first.
+        ids = first
+    names = [name for name in names if table.columns[name] is not ids]
+    return _column_kernels(table, restrict(files, names) or {table.source: names}, ids)
+
+
+def _column_kernels(
     table: Table, kernels: Mapping[str, Sequence[str]], ids: Column | None
 ) -> StackEncoder:
-    """The way to a stack from each kernel's columns: by the rows' `ids`, or else in order."""
+    """Match each kernel's columns with the rows by their `ids`, or else in order."""
     by_row, columns = ids.verbatim.texts.by_row().tolist() if ids else [], []
     for kernel, names in kernels.items():
         # A join puts `view:` before a name that several files have.

@@ -1,5 +1,6 @@
 """A column whose cells are lists of numbers, stored as such or written as `[0.1, 0.2]`."""
 
+import re
 from collections import Counter
 
 import numpy as np
@@ -14,6 +15,10 @@ from robustkernel._io.messages import InputError, counted, option, quoted
 
 _SAMPLE = 100
 _MOST = 0.9
+# What else Python, NumPy and JSON write within a list.
+_WRAPPER = re.compile(r"np\.\w+\(|[()\[\],]")
+_EMPTY = re.compile(r"(?:np\.\w+\(|[()\[\],\s]|nan|NaN|None|null)+")
+_WORDS = {"None": "nan", "null": "nan", "True": "1", "true": "1", "False": "0", "false": "0"}
 
 
 def list_length(column: Column) -> int | None:
@@ -25,6 +30,11 @@ def list_length(column: Column) -> int | None:
     sizes = Counter(len(numbers) for numbers in map(_written, sample) if numbers)
     usual, count = sizes.most_common(1)[0] if sizes else (None, 0)
     return usual if count > _MOST * len(sample) else None
+
+
+def is_cut_short(text: str) -> bool:
+    """NumPy prints only the ends of an array of over 1,000 numbers, and pandas saves that."""
+    return "..." in text and bool(_written(text.replace("...", "")))
 
 
 def vectors_of(column: Column, length: int) -> NDArray[np.float64]:
@@ -44,6 +54,17 @@ def vectors_of(column: Column, length: int) -> NDArray[np.float64]:
     return vectors
 
 
+def are_empty(column: Column) -> NDArray[np.bool_]:
+    """Which cells have no list, or no number in it."""
+    if not typed.is_number_list(column.cells.type):
+        texts = column.texts
+        return texts.among({t for t in texts.values if t in NUMBER_GAPS or _EMPTY.fullmatch(t)})
+    lengths = pc.list_value_length(column.cells).fill_null(0).to_numpy()
+    gaps = pc.list_flatten(column.cells).is_null(nan_is_null=True).to_numpy(zero_copy_only=False)
+    owners = np.arange(len(lengths)).repeat(lengths)
+    return np.bincount(owners[gaps], minlength=len(lengths)) == lengths
+
+
 def _parsed(column: Column) -> pa.Array:
     texts = column.texts
     lists = [[] if text in NUMBER_GAPS else _written(text) for text in texts.values]
@@ -58,9 +79,9 @@ def _parsed(column: Column) -> pa.Array:
 
 def _written(text: str) -> list[float] | None:
     """Python and JSON put commas between the numbers, and NumPy spaces."""
-    if text[:1] + text[-1:] != "[]":
+    if text[:1] + text[-1:] not in ("[]", "()"):
         return None
     try:
-        return [float(piece) for piece in text[1:-1].replace(",", " ").split()]
+        return [float(_WORDS.get(piece, piece)) for piece in _WRAPPER.sub(" ", text).split()]
     except ValueError:
         return None

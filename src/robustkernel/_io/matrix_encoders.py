@@ -82,6 +82,18 @@ class SparseEncoder:
         return X
 
 
+def matrix_table(X: Any, encoder: object) -> Table:
+    """New rows from Python, for a model that was fitted on a LIBSVM file or a kernel stack."""
+    matrix = sparse.csr_matrix(X) if isinstance(encoder, SparseEncoder) else np.asarray(X)
+    if isinstance(encoder, SparseEncoder) and (shift := encoder.likely_shift(matrix)):
+        raise InputError(
+            f"The columns of X seem to lie one to the {'left' if shift > 0 else 'right'} of "
+            "the training file's indices. Column j must be index j, as "
+            "load_svmlight_file(..., zero_based=True) reads a file that counts the same way."
+        )
+    return Table("X", {}, np.arange(matrix.shape[0]), matrix)
+
+
 def _misfit(indices: NDArray, shares: NDArray, new_shares: NDArray, new_indices: NDArray) -> float:
     """The squared distance between how often training rows and new rows have each index."""
     _, slots = np.unique(np.append(indices, new_indices), return_inverse=True)

@@ -112,7 +112,7 @@ class _Describer:
             return f"{name} = {matrix[row, index] if index < matrix.shape[1] else 0:g}"
         if name in self._vectors:
             return name
-        if (value := _text(self._columns[name], row)) in BLANKS:
+        if name not in self._columns or (value := _text(self._columns[name], row)) in BLANKS:
             return f"{name} is missing"
         if name in self._texts:
             words = _strongest(self._texts[name].words(value), columns - self._starts[name], parts)

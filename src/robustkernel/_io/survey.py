@@ -10,8 +10,9 @@ from robustkernel._base.arrays import spread
 from robustkernel._io import dates, identifiers, typed
 from robustkernel._io.cells import GAPS, fold, readings
 from robustkernel._io.column import Column
+from robustkernel._io.encoding.text import RUN_ON
 from robustkernel._io.identifiers import ENOUGH_ROWS
-from robustkernel._io.lists import list_length
+from robustkernel._io.lists import is_cut_short, list_length
 from robustkernel._io.messages import InputError, listed, log, option, quoted, warn
 from robustkernel._io.table import Table
 
@@ -62,7 +63,7 @@ def survey(
         tuple(kinds["categorical"]),
         {name: _day_first(column) for name, column in kinds["date"].items()},
         {name: list_length(column) or 0 for name, column in kinds["vector"].items()},
-        {name: _is_short(column) for name, column in kinds["text"].items()},
+        {name: _needs_pieces(column) for name, column in kinds["text"].items()},
     )
     if not features.names:
         raise InputError(f"{table.source} has no columns left to learn from.")
@@ -76,6 +77,7 @@ _LEFT_OUT = {
     "unnamed": "no name in the header.",
     "unclear date": "the day, the month and the year cannot be told apart. Write dates as in "
     "2024-01-31.",
+    "cut list": "the lists were cut short with '...' when they were saved. Save them as Parquet.",
     "id": "the values look like an id, a path or a name. Confirm that with {id} or {drop}, or "
     "use them with {categorical} or {text}.",
 }
@@ -120,7 +122,7 @@ def _number_kind(column: Column, is_first: bool) -> str:
 
 def _holds_codes(column: Column) -> bool:
     """Whether whole numbers stand among many codes such as `PC 17599`, as tickets or postcodes."""
-    values, words = column.parsed
+    values, words, _ = column.parsed
     if words.mean() < 0.05 or (values[np.isfinite(values)] % 1).any():
         return False
     texts = column.texts
@@ -129,7 +131,7 @@ def _holds_codes(column: Column) -> bool:
 
 
 def _holds_words(column: Column) -> bool:
-    values, words = column.parsed
+    values, words, _ = column.parsed
     if words.sum() > np.count_nonzero(~np.isnan(values)):
         return True
     # A word among numbers is a slip, but True, False and Maybe are three categories.
@@ -145,7 +147,7 @@ def _counts_rows(values: np.ndarray) -> bool:
 def _text_kind(column: Column) -> str:
     texts = column.texts
     values = [text for text in texts.values if text not in GAPS]
-    cells = sum(n for text, n in zip(texts.values, texts.counts(), strict=True) if text not in GAPS)
+    cells = int(np.sum(~texts.among(GAPS)))
     if not values:
         return "empty"
     sample = [values[at] for at in spread(np.arange(len(values)), _SAMPLE)]
@@ -154,8 +156,11 @@ def _text_kind(column: Column) -> str:
         return "date" if is_clear else "unclear date"
     if column.declared_date:
         return "unclear date"
-    if list_length(column):
+    # A few pairs in round brackets, such as (18, 25), are ranges.
+    if list_length(column) and (values[0][0] == "[" or len(values) > ENOUGH_ROWS):
         return "vector"
+    if all(map(is_cut_short, sample)):
+        return "cut list"
     # The few answers of a questionnaire are categories, however long they are.
     is_free = len(values) > max(ENOUGH_ROWS / 2, min(cells / 2, 100))
     if is_free and identifiers.is_prose(column.name, sample):
@@ -165,9 +170,8 @@ def _text_kind(column: Column) -> str:
             f"{column.place(texts.first(values[0]))}: values such as {quoted(values[0])} are "
             "text. If they are measurements, remove the unit."
         )
-    has_rows = len(column.rows) >= ENOUGH_ROWS
-    if has_rows and identifiers.is_text_id(column.name, sample, len(values), cells):
-        return "id"
+    if identifiers.is_text_id(column.name, sample, len(values), cells):
+        return "text" if identifiers.is_headed_as_text(column.name, sample) else "id"
     _warn_of_spellings(column, values)
     return "categorical"
 
@@ -176,9 +180,10 @@ def _day_first(column: Column) -> bool | None:
     return None if dates.is_stored(column) else dates.puts_day_first(column.texts.values)
 
 
-def _is_short(column: Column) -> bool:
-    lengths = [len(text) for text in column.texts.values if text not in GAPS]
-    return sum(lengths) <= _SHORT_TEXT * len(lengths)
+def _needs_pieces(column: Column) -> bool:
+    texts = [text for text in column.texts.values if text not in GAPS]
+    is_run_on = 2 * sum(bool(RUN_ON.search(text)) for text in texts) > len(texts)
+    return is_run_on or sum(map(len, texts)) <= _SHORT_TEXT * len(texts)
 
 
 def _warn_of_spellings(column: Column, values: list[str]) -> None:

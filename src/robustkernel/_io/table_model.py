@@ -1,13 +1,12 @@
 """The estimator for a table as it is: from its columns to a fitted classifier, and back."""
 
 import numbers
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags, check_scalar
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -17,10 +16,18 @@ from robustkernel._io.classifiers import check_template, estimator_for, scaling_
 from robustkernel._io.column import Column
 from robustkernel._io.encoder import ColumnEncoder
 from robustkernel._io.formats.header import choose_layout, numbered
-from robustkernel._io.frame_training import prepare_frame, roles_of
-from robustkernel._io.frames import as_frame, column_names, from_frame, is_frame
-from robustkernel._io.matrix_encoders import SparseEncoder, StackEncoder
-from robustkernel._io.messages import InputError, log, naming_parameters
+from robustkernel._io.frame_training import prepare_frame, roles_of, words_for_gaps
+from robustkernel._io.frames import (
+    as_frame,
+    column_names,
+    from_frame,
+    has_integer_labels,
+    has_names,
+    is_frame,
+    with_index,
+)
+from robustkernel._io.matrix_encoders import StackEncoder, matrix_table
+from robustkernel._io.messages import log, naming_parameters
 from robustkernel._io.review.corrections import read_sheets
 from robustkernel._io.review.sheet import Material, suspects_sheet, unlabelled_sheet
 from robustkernel._io.table import Table
@@ -45,7 +52,8 @@ class TableModel(ClassifierMixin, BaseEstimator):
         Each view's name and columns. Columns in no view are left out. A row may lack a view: it
         has only gaps there or, to predict, `X` has none of those columns.
     id : str, optional
-        The column that names each row in `audit`. It is not a feature.
+        The column, or the pandas index of that name, that names each row in `audit`. It is not a
+        feature.
     drop : str or list, optional
         Columns to leave out: names, globs such as ``"raw_*"``, or positions.
     categorical : str or list, optional
@@ -150,15 +158,16 @@ class TableModel(ClassifierMixin, BaseEstimator):
             Further rows whose labels are certain: never discounted, and never listed by `audit`.
         """
         check_template(self.classifier)
-        frame, missing = as_frame(X), _words(self.missing)
+        frame, missing = as_frame(X), words_for_gaps(self.missing)
         views = self.views or getattr(self.classifier, "views", None)
         selections = {name: getattr(self, name) for name in ("drop", "categorical", "text")}
         with naming_parameters():
-            table = from_frame(frame, missing=missing)
+            table = with_index(from_frame(frame, missing=missing), X, self.id)
             roles = roles_of(table, y, views, self.id, **selections)
             metadata = sample_weight, groups, trusted, read_sheets(corrections)
             self._fit_rows(prepare_frame(table, roles, missing, y, *metadata))
-        self._set_inputs(column_names(frame), frame.shape[1])
+        self.columns_ = self.columns_[: frame.shape[1]]  # without the index
+        self._set_inputs(column_names(frame) if has_names(X) else None, frame.shape[1])
         return self
 
     def audit(self, top: int | None = None, *, unlabelled: bool = False) -> pd.DataFrame:
@@ -303,17 +312,22 @@ class TableModel(ClassifierMixin, BaseEstimator):
         """Turn the second axis from the encoder's columns into the input's."""
         if not isinstance(self.encoder_, ColumnEncoder):
             return values
-        inputs = list(self.columns_)
-        if len(inputs) > self.n_features_in_:
-            inputs.remove(self.target_)
-        spread = np.zeros((len(values), len(inputs), *values.shape[2:]))
-        spread[:, pd.Index(inputs).get_indexer(self.encoder_.names[: values.shape[1]])] = values
+        spread = np.zeros((len(values), self.n_features_in_, *values.shape[2:]))
+        used = self.encoder_.names[: values.shape[1]]
+        spread[:, pd.Index(self._inputs).get_indexer(used)] = values
         return spread
 
     @property
+    def _inputs(self) -> list[str]:
+        """The columns of `X`. A file's target is not among them."""
+        has_target = len(self.columns_) > self.n_features_in_
+        return [name for name in self.columns_ if not (has_target and name == self.target_)]
+
+    @property
     def _numbered(self) -> bool:
-        """Whether the training file had no header."""
-        return bool(self.columns_) and list(self.columns_) == numbered(len(self.columns_))
+        """Whether it was fitted on an array, or on a file without a header."""
+        is_counted = bool(self.columns_) and list(self.columns_) == numbered(len(self.columns_))
+        return is_counted and not hasattr(self, "feature_names_in_")
 
     @property
     def _needed(self) -> tuple[str, ...]:
@@ -334,7 +348,8 @@ class TableModel(ClassifierMixin, BaseEstimator):
         self, rows: TrainingSet, place: Callable[[Any], Any] = lambda X: X, *, quiet: bool = False
     ) -> Self:
         """Fit on a table that was read and checked. `place` moves its matrix to a device."""
-        encoded = rows.encode(scaling_for(self.classifier))
+        by_view = bool(views_for(self.classifier, rows.plan))
+        encoded = rows.encode(scaling_for(self.classifier), by_view=by_view)
         encoded = encoded._replace(X=place(encoded.X), notes=() if quiet else encoded.notes)
         metadata = rows.weights, rows.groups, rows.table.rows, rows.ids, rows.trusted
         self._fit_encoded(rows.plan, encoded, rows.y, *metadata, keep_folds=not quiet)
@@ -390,7 +405,8 @@ class TableModel(ClassifierMixin, BaseEstimator):
     def _set_inputs_from_columns(self) -> None:
         if isinstance(self.encoder_, ColumnEncoder):
             inputs = [name for name in self.columns_ if name != self.target_]
-            self._set_inputs(None if self._numbered else inputs, len(inputs))
+            has_header = list(self.columns_) != numbered(len(self.columns_))
+            self._set_inputs(inputs if has_header else None, len(inputs))
 
     def _set_inputs(self, names: list[str] | None, count: int) -> None:
         self.n_features_in_ = count
@@ -404,25 +420,16 @@ class TableModel(ClassifierMixin, BaseEstimator):
             return self.encoder_.transform(self._table(X))
 
     def _table(self, X: Any) -> Table:
-        encoder = self.encoder_
-        if isinstance(encoder, ColumnEncoder):
-            frame, names = as_frame(X), None
-            if not is_frame(X):
-                validate_data(self, frame.to_numpy(), reset=False, skip_check_array=True)
-                names = getattr(self, "feature_names_in_", None)
-            if self._numbered and column_names(frame) is None:
-                names = choose_layout("X", frame.shape[1], self._layouts)
-            return from_frame(frame, self._needed, self._missing, names)
-        if is_frame(X) and self._needed:
-            return from_frame(as_frame(X), self._needed, self._missing)
-        matrix = sparse.csr_matrix(X) if isinstance(encoder, SparseEncoder) else np.asarray(X)
-        if isinstance(encoder, SparseEncoder) and (shift := encoder.likely_shift(matrix)):
-            raise InputError(
-                f"The columns of X seem to lie one to the {'left' if shift > 0 else 'right'} of "
-                "the training file's indices. Column j must be index j, as "
-                "load_svmlight_file(..., zero_based=True) reads a file that counts the same way."
-            )
-        return Table("X", {}, np.arange(matrix.shape[0]), matrix)
+        if not (self._needed and (is_frame(X) or isinstance(self.encoder_, ColumnEncoder))):
+            return matrix_table(X, self.encoder_)
+        frame, names = as_frame(X), None
+        if not is_frame(X):
+            validate_data(self, frame.to_numpy(), reset=False, skip_check_array=True)
+            names = self._inputs
+        elif self._numbered and has_integer_labels(X):
+            # pandas counts columns from 0, and the commands from 1.
+            frame, names = X.sort_index(axis=1), choose_layout("X", X.shape[1], self._layouts)
+        return from_frame(frame, self._needed, self._missing, names)
 
     def __getstate__(self) -> dict[str, Any]:
         # The table may hold names and other columns that the user kept from the model.
@@ -432,9 +439,3 @@ class TableModel(ClassifierMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.string = True
         return tags
-
-
-def _words(missing: Any) -> frozenset[str]:
-    is_list = isinstance(missing, Iterable) and not isinstance(missing, str)
-    words = () if missing is None else missing if is_list else [missing]
-    return frozenset(str(word).strip() for word in words)

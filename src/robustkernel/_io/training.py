@@ -6,10 +6,10 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 
 from robustkernel._base.fences import as_counts
 from robustkernel._crowd.votes import Votes
+from robustkernel._io import absence
 from robustkernel._io import views as grouping
 from robustkernel._io.cells import GAPS
 from robustkernel._io.column import Column
@@ -17,10 +17,10 @@ from robustkernel._io.encoder import ColumnEncoder, Summary
 from robustkernel._io.encoding.mode import Scaling
 from robustkernel._io.encoding.scaling import Shapes, shapes_of
 from robustkernel._io.joining import describe_repeat
-from robustkernel._io.kernel_tables import as_stack, column_kernels, libsvm_kernel
+from robustkernel._io.kernel_tables import as_stack, libsvm_kernel, table_kernels
 from robustkernel._io.labels import Tally, find_classes, labelled_rows
 from robustkernel._io.matrix_encoders import SparseEncoder, StackEncoder
-from robustkernel._io.messages import InputError, counted, listed, log, option, quoted, warn
+from robustkernel._io.messages import InputError, listed, log, option, quoted, warn
 from robustkernel._io.review.corrections import Review, review_rows
 from robustkernel._io.survey import Features, survey
 from robustkernel._io.table import Table
@@ -68,8 +68,8 @@ class Roles:
         def matching(globs: Sequence[str], role: str) -> list[str]:
             return [name for glob in globs for name in table.glob(glob, role)]
 
-        if table.matrix is not None and (self.views or self.prefix_views):
-            raise InputError(f"Views are sets of named columns, and {table.source} has none.")
+        if table.matrix is not None:
+            self.refuse_views(table)
         return replace(
             self,
             **names,  # type: ignore[arg-type]
@@ -78,6 +78,10 @@ class Roles:
             text=matching(self.text, "--text"),
             views={view: matching(own, f"view {quoted(view)}") for view, own in self.views.items()},
         ).checked()
+
+    def refuse_views(self, table: Table) -> None:
+        if self.views or self.prefix_views:
+            raise InputError(f"Views are sets of named columns, and {table.source} has none.")
 
     def checked(self) -> Self:
         if both := [name for name in self.text if name in self.categorical]:
@@ -168,26 +172,45 @@ class TrainingSet:
         numeric = [self.table.columns[name] for name in self.plan.features.numeric]
         return shapes_of(numeric, self._counts())
 
-    def summary(self, shapes: Shapes | None = None) -> Summary:
-        """Summaries add up only if they were given the same `shapes`."""
-        plan, shapes = self.plan, shapes or self.shapes()
-        # Where views only keep text apart from the other columns, a gap is just a gap.
-        views = plan.separated_views if len(plan.views) > 1 else {}
-        return Summary.of(self.table, plan.features, self._counts(), shapes, views)
+    def summary(self, shapes: Shapes | None = None, *, by_view: bool = False) -> Summary:
+        """Summaries add up only if they were given the same `shapes`.
+
+        `by_view` says that the classifier will weigh the plan's `separated_views`.
+        """
+        views = self._optional_views() if by_view or len(self.plan.views) > 1 else {}
+        shapes = shapes or self.shapes()
+        return Summary.of(self.table, self.plan.features, self._counts(), shapes, views)
+
+    def _optional_views(self) -> grouping.Views:
+        """The views that a row may lack."""
+        features, views = self.plan.features, self.plan.separated_views
+        if len(views) < 2:
+            return {}
+        absent = absence.absent_rows(self.table.columns, views, features.numeric, features.vectors)
+        # Unless the user made the views, a blank that training rows have, such as no note, is a
+        # value whose meaning the fit can learn. But no list of numbers can stand for a blank.
+        learned = [
+            view
+            for view in absent
+            if len(self.plan.views) < 2 and views[view][0] not in features.vectors
+        ]
+        if len(absent) == len(views) and not learned:
+            absence.require_a_view(self.table, absent, self._counts())
+        return {view: names for view, names in views.items() if view not in learned}
 
     def _counts(self) -> NDArray:
         if self.weights is None:
             return np.ones(len(self.y))
         return as_counts(self.weights) if self.weights.any() else self.weights
 
-    def encode(self, scaling: Scaling = Scaling.STANDARD) -> Encoded:
+    def encode(self, scaling: Scaling = Scaling.STANDARD, *, by_view: bool = False) -> Encoded:
         """Learn the encoding from these rows alone, and return it with their matrix."""
         if self.stack is not None:
             return Encoded(self.stack, self.table.matrix)
         if self.table.matrix is not None:
             scaler = SparseEncoder.fit(self.table, scaling)
             return Encoded(scaler, scaler.transform(self.table))
-        summary = self.summary()
+        summary = self.summary(by_view=by_view)
         encoder = summary.encoder(scaling)
         return Encoded(encoder, encoder.transform(self.table), tuple(summary.notes(scaling)))
 
@@ -202,7 +225,10 @@ def prepare(
         sheets, table, table.columns[target], roles.id, target in roles.categorical
     )
     table = review.corrected(target)
-    if kernels := _kernels_in(table, roles, files):
+    kernels = libsvm_kernel(table)
+    if roles.precomputed and table.matrix is None:
+        kernels = table_kernels(table, _free_columns(table, roles), files, roles.id)
+    if kernels:
         table = as_stack(table, kernels)
     if table.is_stack and table.matrix.shape[0] != table.matrix.shape[1]:
         raise InputError(
@@ -233,24 +259,6 @@ def warn_of_repeated_ids(rows: TrainingSet) -> None:
         warn(repeat + way_out * (rows.groups is None))
 
 
-def _kernels_in(
-    table: Table, roles: Roles, files: Mapping[str, Sequence[str]]
-) -> StackEncoder | None:
-    """The way to a stack, for precomputed kernels that are not one yet."""
-    if sparse.issparse(table.matrix) and (kernel := libsvm_kernel(table)):
-        log.info(f"Read {table.source} as a precomputed kernel, since index 0 numbers its rows.")
-        return kernel
-    if table.matrix is not None or not roles.precomputed:
-        return None
-    first = next(iter(table.columns.values()))
-    ids = table.columns[roles.id] if roles.id else None
-    if ids is None and table.columns.keys() >= set(first.texts.values):
-        # The row names, which R and pandas write first.
-        ids = first
-    names = [name for name in _free_columns(table, roles) if table.columns[name] is not ids]
-    return column_kernels(table, grouping.restrict(files, names) or {table.source: names}, ids)
-
-
 def _free_columns(table: Table, roles: Roles) -> list[str]:
     taken = {roles.target, roles.id, roles.groups, roles.weight, *roles.drop}
     return [name for name in table.columns if name not in taken]
@@ -263,8 +271,7 @@ def make_plan(table: Table, roles: Roles, tally: Tally, files: Mapping[str, Sequ
     classes = find_classes(tally, labels.missing, exact=target in roles.categorical)
     missing = tuple(sorted(labels.missing))
     if table.matrix is not None:
-        if roles.views or roles.prefix_views:
-            raise InputError(f"Views are sets of named columns, and {table.source} has none.")
+        roles.refuse_views(table)
         return Plan(roles, target, classes, Features(), {}, (), missing)
     labelled, _ = labelled_rows(labels, classes)
     rows = table.take(labelled) if 0 < len(labelled) < len(table) else table
@@ -281,48 +288,10 @@ def plan_columns(
     """Decide from the labelled `rows`, but not from their labels, what each column is."""
     names = _free_columns(rows, roles)
     if roles.views:
-        names = _in_views(names, roles.views)
+        names = grouping.within(roles.views, names)
     features = survey(rows, names, set(roles.categorical), set(roles.text))
-    views = _choose_views(features, roles, roles.views, files)
+    views = grouping.choose(features.names, roles.views, files, by_prefix=roles.prefix_views)
     return Plan(roles, roles.target or "", classes, features, views, tuple(rows.columns), missing)
-
-
-def _in_views(names: list[str], views: Mapping[str, Sequence[str]]) -> list[str]:
-    wanted = {name for own in views.values() for name in own}
-    if outside := [name for name in names if name not in wanted]:
-        warn(f"Left out {counted(len(outside), 'column')} in no view: {listed(outside, 3)}.")
-    return [name for name in names if name in wanted]
-
-
-def _choose_views(
-    features: Features,
-    roles: Roles,
-    declared: Mapping[str, Sequence[str]],
-    files: Mapping[str, Sequence[str]],
-) -> grouping.Views:
-    names = features.names
-    if declared and roles.prefix_views:
-        raise InputError("Use either --view or --prefix-views.")
-    if declared:
-        views = grouping.restrict(declared, names)
-        if empty := [view for view in declared if view not in views]:
-            raise InputError(f"View {listed(empty)} matches no column that is used as a feature.")
-        return views
-    if roles.prefix_views:
-        views = grouping.restrict(grouping.from_prefixes(names), names)
-        if len(views) < 2:
-            raise InputError(
-                "--prefix-views needs names with several prefixes, such as mrna_TP53 and "
-                f"protein_AKT, not {listed(names, 3)}. Use --view NAME=GLOB."
-            )
-        return views
-    views = grouping.restrict(files, names)
-    if len(views) > 1:
-        return views
-    if grouping.looks_prefixed(names):
-        prefixes = listed(grouping.from_prefixes(names))
-        log.info(f"Columns start with {prefixes}; --prefix-views would weigh these as views.")
-    return {}
 
 
 def _weights(column: Column) -> NDArray:

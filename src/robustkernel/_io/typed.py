@@ -72,14 +72,16 @@ def from_series(series: pd.Series) -> pa.Array:
 
 
 def _number_lists(series: pd.Series) -> pa.Array | None:
-    present = series.dropna()
-    if not (len(present) and isinstance(present.iloc[0], list | tuple | np.ndarray)):
+    """Cells may be lists, arrays or tensors of any shape, as a model's (1, length) output is."""
+    gaps = series.isna().to_numpy()
+    if gaps.all() or not pd.api.types.is_list_like(series.iloc[gaps.argmin()]):
         return None
     try:
-        lists = whole(pa.array(series, from_pandas=True))
-    except pa.ArrowException:
+        pairs = zip(series, gaps, strict=True)
+        lists = [None if gap else np.asarray(cell, np.float64).ravel() for cell, gap in pairs]
+    except (TypeError, ValueError):
         return None
-    return lists if is_number_list(lists.type) else None
+    return whole(pa.array(lists, pa.large_list(pa.float64())))
 
 
 def whole(array: pa.Array | pa.ChunkedArray) -> pa.Array:
@@ -96,7 +98,7 @@ def is_number(kind: pa.DataType) -> bool:
 
 def is_number_list(kind: pa.DataType) -> bool:
     lists = pa.ListType | pa.LargeListType | pa.FixedSizeListType
-    return isinstance(kind, lists) and is_number(kind.value_type)
+    return isinstance(kind, lists) and (is_number(kind.value_type) or kind.value_type == pa.bool_())
 
 
 def to_numbers(array: pa.Array) -> NDArray[np.float64] | None:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 
-from robustkernel._io.messages import InputError, quoted
+from robustkernel._io.messages import InputError, counted, listed, log, quoted, warn
 from robustkernel._io.survey import Features
 
 Views = dict[str, tuple[str, ...]]
@@ -21,6 +21,50 @@ def from_specs(specs: Iterable[str]) -> dict[str, list[str]]:
             )
         views.setdefault(name, []).append(pattern)
     return views
+
+
+def within(views: Mapping[str, Sequence[str]], names: Sequence[str]) -> list[str]:
+    """Those of the would-be features that are in one of the user's `views`."""
+    kept = restrict(views, names)
+    if empty := [view for view in views if view not in kept]:
+        raise InputError(f"View {listed(empty)} matches no column that is used as a feature.")
+    wanted = {name for own in kept.values() for name in own}
+    if outside := [name for name in names if name not in wanted]:
+        warn(f"Left out {counted(len(outside), 'column')} in no view: {listed(outside, 3)}.")
+    return [name for name in names if name in wanted]
+
+
+def choose(
+    names: Sequence[str],
+    declared: Mapping[str, Sequence[str]],
+    files: Mapping[str, Sequence[str]],
+    *,
+    by_prefix: bool,
+) -> Views:
+    """Group the features as `declared`, by their prefixes, by their `files`, or else not at all."""
+    if declared and by_prefix:
+        raise InputError("Use either --view or --prefix-views.")
+    if declared:
+        views = restrict(declared, names)
+        # No error, since one split of a study may well have no sample of a rare assay.
+        if empty := [view for view in declared if view not in views]:
+            warn(f"Left out {counted(len(empty), 'view')} with no column left: {listed(empty)}.")
+        return views
+    if by_prefix:
+        views = restrict(from_prefixes(names), names)
+        if len(views) < 2:
+            raise InputError(
+                "--prefix-views needs names with several prefixes, such as mrna_TP53 and "
+                f"protein_AKT, not {listed(names, 3)}. Use --view NAME=GLOB."
+            )
+        return views
+    views = restrict(files, names)
+    if len(views) > 1:
+        return views
+    if looks_prefixed(names):
+        prefixes = listed(from_prefixes(names))
+        log.info(f"Columns start with {prefixes}; --prefix-views would weigh these as views.")
+    return {}
 
 
 def from_prefixes(names: Iterable[str]) -> dict[str, list[str]]:

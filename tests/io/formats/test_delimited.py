@@ -106,6 +106,20 @@ def test_one_column_with_decimal_commas(read):
     assert read("the dose\n1,5\n2,5\n").columns["the dose"].numbers().tolist() == [1.5, 2.5]
 
 
+@pytest.mark.parametrize(
+    ("text", "row"),
+    [
+        ("a,b;c,d\n1,x;y,u\n2,z;y,v\n", ["1", "x;y", "u"]),
+        ("a,b,c;d\n1,2,x;y\n3,4,z;y\n", ["1", "2", "x;y"]),
+        ("a,b,c|d\n1,2,x|y\n3,4,z|y\n", ["1", "2", "x|y"]),
+        ("a, kg;b, cm\n1,5;2,5\n3,5;4,5\n", ["1,5", "2,5"]),
+        ("a,b,c\td\nx,y,z\t1\nu,v,w\t2\n", ["x,y,z", "1"]),
+    ],
+)
+def test_another_separator_on_every_line(read, text, row):
+    assert [column.texts.values[0] for column in read(text).columns.values()] == row
+
+
 def test_a_cell_may_hold_a_document(read):
     document = "Some words, and a line end.\n" * 6000
     table = read(f'x,text\n1,"{document}"\n2,{"ACGT" * 40_000}\n')

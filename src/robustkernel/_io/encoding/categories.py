@@ -101,8 +101,7 @@ def commonest(sizes: Mapping[str, float], most: int) -> list[str]:
 
 
 def count_gaps(column: Column) -> int:
-    values, codes = column.texts
-    return int(np.array([text in GAPS for text in values], dtype=bool)[codes].sum())
+    return int(column.texts.among(GAPS).sum())
 
 
 def _by_value(text: str) -> float | str:

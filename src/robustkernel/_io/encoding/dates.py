@@ -59,7 +59,7 @@ class DateSummary:
     @classmethod
     def of(cls, column: Column, weights: NDArray, day_first: bool | None) -> Self:
         days = days_of(column, day_first)
-        gaps = Gaps.of(column, np.isnan(days), weights)
+        gaps = Gaps.of(column.rows, np.isnan(days), weights)
         known = ~np.isnan(days) & (weights > 0)
         return cls(column.name, day_first, *_quantiles(days[known], weights[known]), gaps)
 
@@ -71,10 +71,13 @@ class DateSummary:
     def cycles(self) -> list[str]:
         """Those that the dates go round and move within. A part of one says only what time does."""
         span = np.ptp(self.days) if len(self.days) else 0
+        days = np.floor(self.days).astype(np.int64).astype("datetime64[D]")
+        are_months = (days == days.astype("datetime64[M]")).all()
         return [
             name
             for name, period in CYCLES.items()
             if span > period and np.ptp(_phases(self.days, np.array([period]))) > 0.01
+            if not (are_months and name == "day of week")
         ]
 
     @property

@@ -6,8 +6,6 @@ from typing import Self
 import pandas as pd
 from numpy.typing import NDArray
 
-from robustkernel._io.column import Column
-
 # Fewer gaps than this are accidents, from which nothing can be learned.
 _FEWEST = 5
 
@@ -19,10 +17,10 @@ class Gaps:
     pattern: int  # a hash of the rows, which adds up
 
     @classmethod
-    def of(cls, column: Column, is_gap: NDArray, weights: NDArray) -> Self:
+    def of(cls, rows: NDArray, is_gap: NDArray, weights: NDArray) -> Self:
         if not is_gap.any():
             return cls(0, 0.0, 0)
-        hashes = pd.util.hash_array(column.rows[is_gap & (weights > 0)] + 1)
+        hashes = pd.util.hash_array(rows[is_gap & (weights > 0)] + 1)
         return cls(int(is_gap.sum()), weights @ is_gap, int(hashes.sum()))
 
     def __add__(self, other: "Gaps") -> "Gaps":

@@ -89,14 +89,18 @@ class NumberSummary:
     def of(
         cls,
         columns: Sequence[Column],
+        rows: NDArray,
         weights: NDArray,
         shapes: Shapes,
         absent: Mapping[str, NDArray],
     ) -> Self:
-        """The cells that are `absent`, with their whole view, count as no gaps."""
+        """The cells that are `absent`, with their whole view, count as no gaps.
+
+        `rows` are the table's numbers: after a join, each column still has those of its own file.
+        """
         names = tuple(column.name for column in columns)
         gaps = tuple(
-            Gaps.of(each, np.isnan(each.numbers()) & ~absent.get(each.name, np.False_), weights)
+            Gaps.of(rows, np.isnan(each.numbers()) & ~absent.get(each.name, np.False_), weights)
             for each in columns
         )
         return cls(names, shapes, weights.sum(), Numbers.of(columns, weights, shapes), gaps)

@@ -22,6 +22,8 @@ from robustkernel._io.messages import counted, quoted
 MOST_TERMS = 100_000
 # Chinese and Japanese put no spaces between words, so each of their characters counts as one.
 UNSPACED = re.compile("([\u3040-\u30ff\u3400-\u9fff])")
+# Nor do Thai, Lao, Burmese and Khmer, whose words have several letters.
+RUN_ON = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff]")
 # Not \w, which would cut words at the vowel signs and accents of many scripts.
 _WORD = r"[^\s!-/:-@\[-`{-~\u2000-\u206f\u3000-\u303f]+"
 

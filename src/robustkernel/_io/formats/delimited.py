@@ -31,24 +31,38 @@ def read(source: str, lines: Iterator[str], options: ReadOptions) -> Iterator[Ta
 
 
 def find_separator(lines: Sequence[str]) -> str:
-    """The separator that gives most lines one width. Commas lose ties: they occur in numbers."""
+    """The separator that gives most lines one width, and of several, the cleanest cells."""
     # The lines of a quoted document are no rows.
     text = _QUOTED.sub(lambda value: value[0].replace("\n", " "), "".join(lines))
     lines = [line for line in text.split("\n") if line.strip()]
     if lines and not set(lines[0]) & set(",;\t|") and all(map(readings, lines[1:])):
         # A single column, in which any comma is part of a number.
         return ";"
-    best = max("\t;|,", key=lambda separator: _agreement(lines, separator))
-    if 2 * _agreement(lines, best) <= len(lines) and _agreement(lines, " ") > 0.9 * len(lines):
+    agreement = {separator: _agreement(lines, separator) for separator in "\t;|,"}
+    most = max(agreement.values())
+    if 2 * most <= len(lines) and _agreement(lines, " ") > 0.9 * len(lines):
         return " "
-    return best if _agreement(lines, best) else ","
+    if not most:
+        return ","
+    tied = [separator for separator, count in agreement.items() if count == most]
+    # Nobody types a tab in a cell.
+    return "\t" if "\t" in tied else min(tied, key=lambda each: _strays(lines, each, tied))
 
 
 def _agreement(lines: Sequence[str], separator: str) -> int:
-    widths: Counter[int] = Counter()
-    with suppress(csv.Error):
-        widths.update(map(len, csv.reader(lines, delimiter=separator, skipinitialspace=True)))
+    widths = Counter(map(len, _split(lines, separator)))
     return max((count for width, count in widths.items() if width > 1), default=0)
+
+
+def _strays(lines: Sequence[str], separator: str, rivals: Sequence[str]) -> int:
+    """How many `rivals` would be left within cells, other than the commas of numbers."""
+    cells = chain.from_iterable(_split(lines, separator))
+    return sum(n for cell in cells if (n := sum(map(cell.count, rivals))) and not readings(cell))
+
+
+def _split(lines: Sequence[str], separator: str) -> Iterator[list[str]]:
+    with suppress(csv.Error):
+        yield from csv.reader(lines, delimiter=separator, skipinitialspace=True)
 
 
 def _rows(source: str, lines: Iterable[str], separator: str) -> Iterator[Row]:
