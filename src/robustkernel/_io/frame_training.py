@@ -43,7 +43,8 @@ def roles_of(table: Table, y: Any, views: Any, id: str | None, **selections: Any
     views = {v: _selected(table, own, f"view {quoted(v)}") for v, own in (views or {}).items()}
     if len(ids := _selected(table, id, "id=")) > 1:
         raise InputError(f"id= takes one column, not {listed(ids)}.")
-    return Roles(target, *ids, views=views, **names).checked()  # type: ignore[arg-type]
+    id = ids[0] if ids else None
+    return Roles(target, id, views=views, **names).checked()  # type: ignore[arg-type]
 
 
 def _target(table: Table, y: Any) -> str | None:

@@ -55,7 +55,8 @@ class TableModel(ClassifierMixin, BaseEstimator):
         The column, or the pandas index of that name, that names each row in `audit`. It is not a
         feature.
     drop : str or list, optional
-        Columns to leave out: names, globs such as ``"raw_*"``, or positions.
+        Columns to leave out: names, globs such as ``"raw_*"``, or positions. An integer is always
+        a position, so the column labelled 20 is ``"20"``.
     categorical : str or list, optional
         Columns whose values are categories, whatever they look like.
     text : str or list, optional
@@ -105,6 +106,7 @@ class TableModel(ClassifierMixin, BaseEstimator):
     """
 
     encoder_: Encoder
+    columns_: tuple[str, ...]
     _id: str | None
     _missing: tuple[str, ...]
     _labelled: LabelledRows | None  # None in a model file that predates `audit`
