@@ -157,3 +157,10 @@ def test_balanced_weights_follow_the_true_class_sizes():
     models = (RobustSVCCV(class_weight=each).fit(data.X, noisy) for each in ("balanced", None))
     weighted, plain = (np.diff(np.log(model.predict_proba(data.X[:1]))) for model in models)
     assert np.exp(weighted - plain) == pytest.approx(9, rel=0.3)  # the labels' ratio is 2.8
+
+
+def test_a_class_of_one_row_gets_no_more_than_its_share(blobs):
+    (X, y), (new, _) = blobs(200), blobs(2000, seed=1)
+    y[0] = 2
+    model, _ = fit_and_listen(RobustSVCCV(Cs=[1, 10], gammas=[0.2]), X, y)
+    assert model.predict_proba(new)[:, 2].mean() < 2 / 200

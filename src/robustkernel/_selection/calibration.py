@@ -92,18 +92,25 @@ class _Scored:
 
     def __init__(self, scores: np.ndarray, evidence: Evidence) -> None:
         rows = np.flatnonzero(np.isfinite(scores[:, 0]) & (evidence.weights > 0))
-        self._weighted = np.bincount(evidence.codes, evidence.weights, max(2, scores.shape[1])) > 0
+        self._sizes = np.bincount(evidence.codes, evidence.weights, max(2, scores.shape[1]))
         self.classes = np.flatnonzero(np.bincount(evidence.codes[rows]))
         seen = evidence.take(rows)
         self.evidence = replace(seen, codes=self.classes.searchsorted(seen.codes))
-        self.scores = scores[rows]
-        if len(self.classes) < len(self._weighted) > 2:
+        self.scores = self._all_scores = scores[rows]
+        if len(self.classes) < len(self._sizes) > 2:
             self.scores = self.scores[:, self.classes]
 
     def widened(self, curve: Curve) -> Curve:
-        """Add the other classes to a curve. They keep their labels, and the classifier's scores."""
-        k = len(self._weighted)
+        """Add the other classes to a curve. They keep their labels, and the classifier's scores.
+
+        Nothing vouches for those scores, so such a class gets no more than its share on average.
+        """
+        k = len(self._sizes)
         slopes, offsets, rates = np.full(k, curve.slopes.mean()), np.zeros(k), np.eye(k)
         slopes[self.classes], offsets[self.classes] = curve.slopes, curve.offsets
         rates[np.ix_(self.classes, self.classes)] = curve.rates
-        return Curve(slopes, offsets, rates).weighted(self._weighted * 1.0)
+        whole = Curve(slopes, offsets, rates)
+        reached = whole.true_probabilities(self._all_scores).mean(axis=0) + 1e-300
+        allowed = np.minimum(self._sizes / self._sizes.sum() / reached, 1)
+        allowed[self.classes] = 1
+        return whole.weighted(allowed)
