@@ -114,6 +114,13 @@ def test_groups_stay_whole_and_classes_spread():
         assert np.bincount(y[test]).tolist() == [12, 12]
 
 
+def test_groups_give_the_same_folds_as_numbers_and_as_text():
+    targets, groups = Targets(np.arange(120) % 2, 2, np.ones(120)), np.arange(120) // 6
+    numbers, text = (make_folds(5, None, targets, each) for each in (groups, groups.astype(str)))
+    for (_, ours), (_, theirs) in zip(numbers.splits, text.splits, strict=True):
+        np.testing.assert_array_equal(ours, theirs)
+
+
 def test_a_search_that_fits_exactly_keeps_its_tol(blobs):
     X, y = blobs(1100, noise=0.1)
     auto, exact = (search(X, y, 2, Request(rank=rank), Cs=[10]).screen() for rank in ("auto", None))

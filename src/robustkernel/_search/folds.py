@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 from sklearn.model_selection import (
@@ -66,7 +67,8 @@ def make_folds(
         groups = np.asarray(to_numpy(groups))
         if groups.shape != (n_rows,):
             raise ValueError(f"groups has shape {groups.shape}; expected ({n_rows},).")
-        numbered = np.unique(groups, return_inverse=True)[1]
+        # By first appearance, so that 9 and 10 give the same folds as "9" and "10".
+        numbered = pd.factorize(groups, use_na_sentinel=False)[0]
     if is_fold_count(cv):
         original = np.arange(n_rows) if original is None else original
         fold = _assign(5 if cv is None else int(cv), targets, numbered, original, seed)
