@@ -111,7 +111,7 @@ def test_a_file_and_its_frame_give_the_same_model(fitted, tmp_path, monkeypatch,
         assert all(note in result.stdout for note in model.notes_), result.output
     saved = robustkernel.load("model.rk")
     np.testing.assert_allclose(saved.predict_proba(X), model.predict_proba(X), atol=1e-6)
-    assert (saved.views, saved.id, saved.target) == (model.views_, "ticket", "state")
+    assert (saved.views_, saved.id, saved.target) == (model.views_, "ticket", "state")
     assert "ticket" not in saved.audit()
     first_row = 2 if name == "data.csv" else 1
     expected = model.audit().assign(row=lambda audit: audit["row"] + first_row)

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from robustkernel._cli.console import Console
-from robustkernel._cli.fitting import fitting
+from robustkernel._cli.fitting import by_view, fitting
 from robustkernel._cli.flags import ColumnFlags, FileFlags, ModelFlags
 from robustkernel._cli.inputs import read_options, roles_from
 from robustkernel._cli.predicting import Predicted, predict_table
@@ -51,8 +51,8 @@ def fit(
         with console.working("Reading"):
             tally = reduce(operator.add, _each(client, _tally, parts, roles.target))
             plan = make_plan(first, roles, tally, {})
-            shapes = plan.select(first).shapes()
-            summaries, *vectors = zip(*_each(client, _summarise, parts, plan, shapes), strict=True)
+            asked = plan, plan.select(first).shapes(), by_view(settings, plan)
+            summaries, *vectors = zip(*_each(client, _summarise, parts, *asked), strict=True)
         summary = reduce(operator.add, summaries)
         y, weights, groups, rows = (None if v[0] is None else np.concatenate(v) for v in vectors)
         with fitting(plan, None, settings, console.shows_progress) as model:
@@ -137,10 +137,10 @@ def _tally(part: Partition, target: str) -> Tally:
 
 
 def _summarise(
-    part: Partition, plan: Plan, shapes: Shapes
+    part: Partition, plan: Plan, shapes: Shapes, views: bool
 ) -> tuple[Summary, NDArray, Any, Any, NDArray]:
     rows = plan.select(part.read())
-    return rows.summary(shapes), rows.y, rows.weights, rows.groups, rows.table.rows
+    return rows.summary(shapes, by_view=views), rows.y, rows.weights, rows.groups, rows.table.rows
 
 
 def _encode(part: Partition, plan: Plan, encoder: ColumnEncoder) -> NDArray:

@@ -51,11 +51,9 @@ def fitting(
 ) -> Iterator[TableModel]:
     """Yield a model to fit, whose parameters would repeat the run on the table as a frame."""
     roles = plan.roles
-    # Given gammas ask for one kernel, even beside text.
-    views = plan.views if flags.gamma else plan.separated_views
     model = TableModel(
-        classifier=_template(bool(views), stack, flags).set_params(verbose=verbose),
-        views=views,
+        classifier=_template(by_view(flags, plan), stack, flags).set_params(verbose=verbose),
+        views=plan.views,
         id=roles.id,
         drop=[name for name in (*roles.drop, roles.groups, roles.weight) if name] or None,
         categorical=list(roles.categorical) or None,
@@ -65,6 +63,11 @@ def fitting(
     with warnings.catch_warnings(action="ignore", category=CopiesWarning):
         yield model
     model.classifier.verbose = model.estimator.verbose = False
+
+
+def by_view(flags: ModelFlags, plan: Plan) -> bool:
+    """Say whether the model weighs views. Given gammas ask for one kernel, even beside text."""
+    return bool(plan.views if flags.gamma else plan.separated_views)
 
 
 def is_precomputed(flags: ModelFlags) -> bool:

@@ -13,6 +13,10 @@ class InputError(ValueError):
     """A fault in the user's files or flags. The message gives cause, place and way out."""
 
 
+class NoRowsError(InputError):
+    """A file that holds no rows."""
+
+
 class InputWarning(UserWarning):
     """Input that was usable but doubtful. Warnings with one `topic` need showing only once."""
 

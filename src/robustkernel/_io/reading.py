@@ -13,7 +13,7 @@ from robustkernel._io.compression import inner_suffix, is_compressed, open_bytes
 from robustkernel._io.formats import arff, delimited, libsvm
 from robustkernel._io.formats.options import ReadOptions
 from robustkernel._io.limits import bounded_lines, check_stream
-from robustkernel._io.messages import InputError
+from robustkernel._io.messages import InputError, NoRowsError
 from robustkernel._io.table import Table, concatenate
 
 _BINARY = {
@@ -47,7 +47,7 @@ def read_parts(path: Path, options: ReadOptions) -> Generator[Table, None, None]
             empty = False
             yield table
     if empty:
-        raise InputError(f"{path} has no data rows.")
+        raise NoRowsError(f"{path} has no data rows.")
 
 
 @contextmanager

@@ -12,7 +12,7 @@ from robustkernel._io.cells import NUMBER_GAPS, decimal_mark, readings
 from robustkernel._io.formats.header import Row, find_header, fit_to_header
 from robustkernel._io.formats.options import ReadOptions, rows_per_part
 from robustkernel._io.formats.transposed import check_upright, transpose
-from robustkernel._io.messages import InputError, quoted, warn
+from robustkernel._io.messages import NoRowsError, quoted, warn
 from robustkernel._io.table import Table, make_table
 from robustkernel._io.typed import StoredNumber, mixed
 
@@ -28,7 +28,7 @@ def read_grid(
     rows = (row for row in rows if any(map(str.strip, row[1])))
     sample = list(islice(rows, SAMPLE_ROWS))
     if not sample:
-        raise InputError(f"{source} is empty.")
+        raise NoRowsError(f"{source} is empty.")
     if options.transpose:
         names, sample = transpose(source, sample, rows, options)
     else:

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.dataset as ds
 
 from robustkernel._io.formats.options import ReadOptions, rows_per_part
-from robustkernel._io.messages import InputError
+from robustkernel._io.messages import NoRowsError
 from robustkernel._io.table import Table, make_table
 from robustkernel._io.typed import whole
 
@@ -56,7 +56,7 @@ def partitions(path: Path, options: ReadOptions) -> list[Partition]:
             )
         start = rows.stop
     if not found:
-        raise InputError(f"{path} holds no Parquet rows.")
+        raise NoRowsError(f"{path} holds no Parquet rows.")
     return found
 
 

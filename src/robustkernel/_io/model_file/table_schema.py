@@ -39,8 +39,9 @@ class _WithTemplate(Record):
         model = copy(instance)
         if _TEMPLATES.get(kind := type(model.classifier).__name__) is type(model.classifier):
             model.classifier = _Template(kind, savable(model.classifier.get_params(deep=False)))
-        if isinstance(model.missing, set | frozenset):
-            model.missing = sorted(model.missing, key=str)
+        for name in ("drop", "categorical", "text", "missing"):
+            if isinstance(given := getattr(model, name), set | frozenset):
+                setattr(model, name, sorted(given, key=str))
         return super().split(model, place)
 
     def build(self, parts: Parts) -> Any:

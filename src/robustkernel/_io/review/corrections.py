@@ -20,6 +20,7 @@ from robustkernel._io.frames import as_frame, from_frame, is_frame
 from robustkernel._io.labels import Tally, find_classes
 from robustkernel._io.messages import (
     InputError,
+    NoRowsError,
     collecting_warnings,
     counted,
     listed,
@@ -34,7 +35,6 @@ from robustkernel._io.review.respelling import may_be
 from robustkernel._io.table import Table, concatenate
 
 _DROPPED = -1
-_NO_ROWS = (" has no data rows.", " holds no Parquet rows.", " is empty.")
 
 
 @dataclass(frozen=True, eq=False)
@@ -235,10 +235,8 @@ def _read(path: Path, encoding: str | None, most_parts: int | None = None) -> Ta
         try:
             with closing(read_parts(path, options)) as parts:
                 return concatenate(list(islice(parts, most_parts)))
-        except InputError as error:
-            if str(error).endswith(_NO_ROWS):
-                return None
-            raise
+        except NoRowsError:
+            return None
 
     try:
         return read(None)
