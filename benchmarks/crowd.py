@@ -19,11 +19,11 @@ from sklearn.model_selection import StratifiedKFold, cross_val_predict
 from sklearn.preprocessing import scale
 
 from benchmarks.common import DATA, load, remembered, run_parts, write_table
-from robustkernel import CrowdClassifier
+from robustkernel import CrowdClassifier, RobustSVCCV, TableModel
 
 CS = (0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30)
 RANKED_VOTES = 10
-ROWS, SEEDS = 400, range(1)
+ROWS, DRAWS, SEEDS = 400, range(3), range(5)
 TABLES = ("digits", "pima")
 # Annotators, and votes per row.
 CROWDS = {
@@ -35,38 +35,43 @@ CROWDS = {
 }
 
 
-def compare(X, votes, truth):
+def compare(X, votes, truth, seed=0):
     """Score each method. `votes` holds the classes' numbers, and NaN for no vote."""
+    np.random.seed(seed)  # noqa: NPY002 (cleanlab breaks ties with it)
     cast = votes.notna()
     actual = votes.eq(truth, axis=0).sum() / cast.sum()
     ranked = cast.sum() >= RANKED_VOTES
 
     def scores(consensus, quality):
         pairs = np.column_stack([quality, actual])[ranked]
-        resampled = np.random.default_rng(0).choice(pairs, (200, len(pairs)))
+        resampled = np.random.default_rng(0).choice(pairs, (100, len(pairs)))
         return {
             "consensus": 100 * np.mean(np.asarray(consensus) == truth),
             "rank": spearmanr(pairs).statistic,
             "rank_error": np.nanstd([spearmanr(each).statistic for each in resampled]),
         }
 
-    model = CrowdClassifier().fit(X, votes)
+    model = CrowdClassifier(TableModel(classifier=RobustSVCCV(random_state=seed))).fit(X, votes)
     low, high = model.annotator_accuracy_interval_.T
     ours = scores(model.consensus_, model.annotator_accuracy_) | {
         "covered": 100 * float(((low <= actual) & (actual <= high))[ranked].mean()),
+        "width": 100 * float((high - low)[ranked].mean()),
         "excess": 100 * float((model.annotator_accuracy_ - actual)[ranked].mean()),
         "stated": 100 * model.consensus_proba_.max(axis=1).mean(),
     }
-    results = {"Majority": scores(*majority(votes)), "Dawid-Skene": scores(*dawid_skene(votes))}
+    results = {
+        "Majority": scores(*majority(votes, seed)),
+        "Dawid-Skene": scores(*dawid_skene(votes)),
+    }
     if cast.sum(axis=1).max() > 1:  # or CROWDLAB refuses
-        results["CROWDLAB"] = scores(*crowdlab(votes, logistic_probabilities(X, votes)))
+        results["CROWDLAB"] = scores(*crowdlab(votes, logistic_probabilities(X, votes, seed)))
         results["CROWDLAB, our classifier"] = scores(*crowdlab(votes, our_probabilities(model)))
     return results | {"Ours": ours}
 
 
-def majority(votes):
+def majority(votes, seed):
     counts = np.column_stack([votes.eq(c).sum(axis=1) for c in range(int(votes.max(None)) + 1)])
-    labels = (counts + np.random.default_rng(0).random(counts.shape) / 2).argmax(axis=1)
+    labels = (counts + np.random.default_rng(seed).random(counts.shape) / 2).argmax(axis=1)
     return labels, votes.eq(labels, axis=0).sum() / votes.count()
 
 
@@ -85,12 +90,10 @@ def crowdlab(votes, probabilities):
     return found["label_quality"]["consensus_label"], quality[votes.columns]
 
 
-def logistic_probabilities(X, votes):
+def logistic_probabilities(X, votes, seed):
     """Out-of-fold probabilities of cleanlab's majority vote, at the C of least log loss."""
-    y, folds = (
-        get_majority_vote_label(votes, verbose=False),
-        StratifiedKFold(5, shuffle=True, random_state=0),
-    )
+    y = get_majority_vote_label(votes, verbose=False)
+    folds = StratifiedKFold(5, shuffle=True, random_state=seed)
     if "text" in X:
         X = TfidfVectorizer(min_df=2, sublinear_tf=True).fit_transform(X["text"])
     else:
@@ -107,7 +110,7 @@ def our_probabilities(model):
     return softmax(estimator._slope * (scores * [0, 1] if len(scales) == 1 else scores), axis=1)
 
 
-def real_crowd(name):
+def real_crowd(name, seed):
     if name == "music_genre":
         table = pd.read_csv(DATA / "music_genre_train_votes.csv.gz")
         X = load("music_genre_train")[0]
@@ -117,7 +120,7 @@ def real_crowd(name):
     classes, truth = np.unique(table["label"], return_inverse=True)
     numbers = dict(zip(classes, range(len(classes)), strict=True))
     votes = table.filter(like="ann_").apply(lambda column: column.map(numbers)).astype(float)
-    return compare(X, votes, truth)
+    return compare(X, votes, truth, seed)
 
 
 def simulated_crowd(table, crowd, seed):
@@ -159,27 +162,34 @@ def trust(results):
         "stated": "Its mean probability, %",
         "excess": "Accuracy overstated by",
         "covered": "Intervals that cover, %",
+        "width": "Their width",
     }
     table = pd.DataFrame({key: each["Ours"] for key, each in results.items()}).T
     return table[list(titles)].rename(columns=titles)
 
 
 def real():
-    results = remembered("crowd_real", real_crowd, [("music_genre",), ("agnews",)])
-    results = {name: each for (name,), each in results.items()}
-    consensus = by_method(results, "consensus")
-    ranks, errors = (by_method(results, name).loc["music_genre"] for name in ("rank", "rank_error"))
+    keys = [(name, seed) for name in ("music_genre", "agnews") for seed in SEEDS]
+    results = remembered("crowd_real", real_crowd, keys)
+
+    def spread(name, measure, digits):
+        runs = by_method(results, measure).loc[name]
+        ends = runs.agg(["mean", "min", "max"]).map(f"{{:.{digits}f}}".format)
+        return ends.apply(lambda each: "{} ({} to {})".format(*each))
+
     table = {
-        "music_genre, consensus": consensus.loc["music_genre"],
-        "music_genre, ranking": ranks.combine(errors, "{:.3f} ± {:.2f}".format),
-        "agnews, consensus": consensus.loc["agnews"],
+        "music_genre, consensus": spread("music_genre", "consensus", 1),
+        "music_genre, ranking": spread("music_genre", "rank", 3),
+        "Its standard error": by_method(results, "rank_error").loc["music_genre"].mean(),
+        "agnews, consensus": spread("agnews", "consensus", 1),
     }
-    write_table("crowd_real", pd.DataFrame(table).reset_index(names="Method"), digits=1)
-    write_table("crowd_real_trust", trust(results).reset_index(names="Set"), digits=1)
+    write_table("crowd_real", pd.DataFrame(table).reset_index(names="Method"))
+    means = trust(results).groupby(level=0, sort=False).mean()
+    write_table("crowd_real_trust", means.reset_index(names="Set"), digits=1)
 
 
 def simulated():
-    keys = [(table, crowd, seed) for table in TABLES for crowd in CROWDS for seed in SEEDS]
+    keys = [(table, crowd, seed) for table in TABLES for crowd in CROWDS for seed in DRAWS]
     results = remembered("crowd_simulated", simulated_crowd, keys)
 
     def means(table, levels):
@@ -194,5 +204,4 @@ def simulated():
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    np.random.seed(0)  # noqa: NPY002 (cleanlab breaks ties with it)
     run_parts(real, simulated)

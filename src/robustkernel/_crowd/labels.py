@@ -1,10 +1,10 @@
 """Labels and weights to train a classifier on, from the votes alone."""
 
 import numpy as np
+from scipy.special import softmax
 
-from robustkernel._crowd.consensus import fit_crowd
-from robustkernel._crowd.prior import Prior
-from robustkernel._crowd.votes import Votes
+from robustkernel._crowd.consensus import find_consensus
+from robustkernel._crowd.votes import Votes, sums
 
 _LEAST_WEIGHT = 0.02
 
@@ -16,7 +16,9 @@ def weighted_vote(votes: Votes) -> tuple[np.ndarray, np.ndarray]:
     a row if it can be spared, and a row without votes has weight zero.
     """
     k, rows = len(votes.classes), np.arange(votes.n_rows)
-    likelihoods = fit_crowd(votes, Prior(np.zeros((votes.n_rows, k)))).likelihoods
+    by_vote = find_consensus(votes, np.zeros((votes.n_rows, k))).likelihoods
+    logs = sums(votes.rows, np.log(by_vote), votes.n_rows)
+    likelihoods = softmax(np.where(votes.possible(), logs, -np.inf), axis=1)
     offered = np.where(votes.known[:, None] < 0, votes.by_row() > 0, votes.possible())
     labelled, support = offered.any(axis=1), np.where(offered, likelihoods, -1)
     codes = support.argmax(axis=1)

@@ -59,3 +59,8 @@ def sums(groups: np.ndarray, values: np.ndarray, n_groups: int) -> np.ndarray:
     """Add up the rows of `values` that are in each group."""
     n = len(groups)
     return sparse.csc_array((np.ones(n), groups, np.arange(n + 1)), (n_groups, n)) @ values
+
+
+def shares(counts: np.ndarray) -> np.ndarray:
+    """Scale the last axis to sum to 1."""
+    return counts / counts.sum(axis=-1, keepdims=True)

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 
 from robustkernel._crowd.consensus import Consensus, find_consensus
-from robustkernel._crowd.prior import Prior
 from robustkernel._crowd.votes import Votes
 from robustkernel._estimators.validation import check_labels
 from robustkernel._selection.curve import Curve
@@ -19,12 +18,12 @@ def reconcile(estimator: Any, votes: Votes, codes: np.ndarray) -> Consensus:
     seen its neighbours' votes, and would hand them back to those neighbours as their prior.
     """
     scales, offsets = estimator._oof_to_decision
-    prior = Prior(per_class(estimator.oof_decision_.reshape(len(codes), -1) * scales + offsets))
-    consensus = find_consensus(votes, prior)
-    slope, intercepts = prior.line()
+    scores = per_class(estimator.oof_decision_.reshape(len(codes), -1) * scales + offsets)
+    consensus = find_consensus(votes, scores)
+    truth, (slope, intercepts) = consensus.rows.truth, consensus.prior.line()
     if estimator._beats_chance and slope > 0:
-        _recalibrate(estimator, slope, intercepts, consensus.truth.sum(axis=0))
-    _audit(estimator, consensus.truth, codes, np.bincount(votes.rows, None, len(codes)) > 0)
+        _recalibrate(estimator, slope, intercepts, truth.sum(axis=0))
+    _audit(estimator, truth, codes, np.bincount(votes.rows, None, len(codes)) > 0)
     return consensus
 
 

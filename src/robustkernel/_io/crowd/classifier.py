@@ -48,7 +48,7 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):
     annotator_accuracy_ : ndarray of shape (n_annotators,)
         The estimated share of right votes. It is NaN for an annotator without any vote.
     annotator_accuracy_interval_ : ndarray of shape (n_annotators, 2)
-        Its 95% interval, if annotators err independently.
+        Its 95% interval. It cannot allow for a mistake that the whole crowd makes on a class.
     annotator_confusion_ : ndarray of shape (n_annotators, n_classes, n_classes)
         The estimated share of each true class (row) that gets each vote (column).
     estimator_ : RobustSVCCV, MKLClassifierCV or TableModel
@@ -98,8 +98,8 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):
         codes, weights = weighted_vote(votes)
         model = train(votes.classes[codes], weights)
         consensus = reconcile(getattr(model, "estimator_", model), votes, codes)
-        self.estimator_, self.consensus_proba_ = model, consensus.truth
-        self.relabel_gain_ = worth_of_a_vote(votes, consensus.crowd)
+        self.estimator_, self.consensus_proba_ = model, consensus.rows.truth
+        self.relabel_gain_ = worth_of_a_vote(votes, consensus)
         self.annotators_, self.annotator_votes_ = votes.names, votes.by_annotator().astype(int)
         self.annotator_accuracy_, self.annotator_accuracy_interval_ = accuracies(votes, consensus)
         self.annotator_confusion_ = consensus.confusions
