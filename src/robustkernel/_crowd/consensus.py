@@ -11,7 +11,7 @@ from robustkernel._crowd.votes import Votes, shares
 
 _STRENGTHS = (256, 64, 16)  # how many votes per class an annotator's style counts for
 _LEAST_GAIN = 2.0  # in log likelihood, for a weaker style to be preferred
-_TOLERANCE, _MAX_ROUNDS = 1e-3, 300
+_TOLERANCE, _MAX_ROUNDS = 1e-4, 300
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,14 +41,14 @@ def find_consensus(votes: Votes, scores: np.ndarray) -> Consensus:
 def _settle(
     votes: Votes, beliefs: Beliefs, prior: Prior, kinds: np.ndarray, strength: float
 ) -> Consensus:
-    """Alternate until no row's probabilities move by more than the tolerance."""
+    """Alternate until the rows' probabilities move by less than the tolerance, on average."""
     before = np.zeros_like(prior.scores)
     for _ in range(_MAX_ROUNDS):
         annotators = Annotators(votes, beliefs)
         likelihoods = annotators.likelihoods(strength)
         rows = read_rows(votes, likelihoods, prior.probabilities, kinds)
         beliefs = annotators.beliefs(rows.seen)
-        if np.abs(rows.truth - before).max() < _TOLERANCE:
+        if np.abs(rows.truth - before).max(axis=1).mean() < _TOLERANCE:
             break
         before, prior, kinds = rows.truth, prior.improved(rows.draws), rows.kinds
     confusions = appearances(prior.probabilities, kinds) @ annotators.confusions(strength)
