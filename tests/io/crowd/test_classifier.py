@@ -1,5 +1,6 @@
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
@@ -114,6 +115,7 @@ def test_views_and_a_class_that_never_wins(crowd):
         (np.ma.masked_equal([[3, -1], [-1, 5]], -1), [3, 5]),
         (pd.DataFrame({"p": [False, None], "q": [None, True]}, dtype="boolean"), [False, True]),
         (pd.DataFrame({"p": ["a", None], "q": [None, "b"]}, dtype="category"), ["a", "b"]),
+        (pa.table({"p": [3, None], "q": [None, 5]}), [3, 5]),
         ([["1", ""], ["", "2"]], ["1", "2"]),
     ],
 )
@@ -135,12 +137,18 @@ def test_every_way_to_write_no_vote(votes, classes):
         ([[None], [None]], "no vote"),
         ([["Cat"], ["cat"]], "only in case"),
         (pd.DataFrame({"x": [0, 1]}), "X holds the votes"),
+        (pa.table({"x": [0, 1]}), "X holds the votes"),
         (pd.DataFrame({"p": [0, 1]}, index=[1, 0]), "another order"),
     ],
 )
 def test_bad_votes_are_named(votes, message):
     with pytest.raises(ValueError, match=message):
         CrowdClassifier().fit(pd.DataFrame({"x": [1.0, 2.0]}), votes)
+
+
+def test_minus_one_is_a_class_with_a_warning():
+    with pytest.warns(UserWarning, match="Took -1 for a class, in 2 of 4 votes.*write NaN"):
+        votes_from_matrix([[0, -1], [-1, 1]], np.zeros((2, 1)))
 
 
 def test_it_must_be_fitted_first():

@@ -7,10 +7,11 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from robustkernel._crowd.votes import Votes
 from robustkernel._io.cells import BLANKS, GAP_WORDS
 from robustkernel._io.column import Column
 from robustkernel._io.labels import Tally, find_classes, labelled_rows
-from robustkernel._io.messages import listed, warn
+from robustkernel._io.messages import counted, listed, warn
 
 # As pandas writes whole numbers in a column with gaps, and only there.
 _WHOLE = re.compile(r"(-?\d+)(?:[.,]00?)?")
@@ -38,3 +39,13 @@ def read_cells(
     codes = np.full(len(cells), -1)
     classes, codes[voted] = np.unique(labels, return_inverse=True)
     return codes, classes
+
+
+def warn_of_minus_one(votes: Votes, remedy: str) -> None:
+    """Many tools write -1 for no vote, but it may be a class, as in -1, 0, 1 for sentiment."""
+    negative = [code for code, name in enumerate(votes.classes) if str(name).startswith("-")]
+    if len(votes.classes) > 2 and [str(votes.classes[code]) for code in negative] == ["-1"]:
+        warn(
+            f"Took -1 for a class, in {np.sum(votes.codes == negative[0]):,} of "
+            f"{counted(len(votes.codes), 'vote')}. If it stands for no vote, {remedy}."
+        )

@@ -10,8 +10,8 @@ from scipy import sparse
 from robustkernel._base.arrays import to_numpy
 from robustkernel._crowd.votes import Votes
 from robustkernel._io.column import Column
-from robustkernel._io.crowd.cells import read_cells
-from robustkernel._io.frames import is_frame
+from robustkernel._io.crowd.cells import read_cells, warn_of_minus_one
+from robustkernel._io.frames import as_frame, is_frame
 from robustkernel._io.messages import InputError, listed, naming_parameters
 from robustkernel._io.typed import from_series
 
@@ -37,7 +37,9 @@ def votes_from_matrix(votes: Any, X: Any) -> Votes:
     else:
         codes, classes = _numbered(given)
     kept = codes >= 0
-    return Votes(rows[kept], annotators[kept], codes[kept], np.full(n_rows, -1), names, classes)
+    found = Votes(rows[kept], annotators[kept], codes[kept], np.full(n_rows, -1), names, classes)
+    warn_of_minus_one(found, "write NaN there")
+    return found
 
 
 def _cells(votes: Any) -> tuple[NDArray, NDArray]:
@@ -45,7 +47,9 @@ def _cells(votes: Any) -> tuple[NDArray, NDArray]:
         raise InputError("A sparse matrix cannot tell class 0 from no vote. Use NaN for no vote.")
     if is_frame(votes):
         # Column by column, so that no column's type is forced on another.
-        frame = votes if isinstance(votes, pd.DataFrame) else pd.DataFrame(votes.to_dict())
+        frame = as_frame(votes)
+        if not isinstance(frame, pd.DataFrame):
+            frame = pd.DataFrame(frame.to_pydict(), dtype=object)
         return frame.astype(object).to_numpy(), np.array(list(map(str, frame)), dtype=object)
     if isinstance(votes, np.ma.MaskedArray):
         votes = votes.tolist()
@@ -59,7 +63,8 @@ def _cells(votes: Any) -> tuple[NDArray, NDArray]:
 
 
 def _refuse_mismatch(X: Any, votes: Any) -> None:
-    if both := [name for name in votes.columns if isinstance(name, str) and name in X.columns]:
+    features, annotators = (getattr(each, "column_names", each.columns) for each in (X, votes))
+    if both := [name for name in annotators if isinstance(name, str) and name in features]:
         raise InputError(
             f"X holds the votes themselves, in {listed(both)}, and the model would learn to copy "
             "them. Pass X.drop(columns=votes.columns)."

@@ -11,6 +11,7 @@ from robustkernel._crowd.labels import weighted_vote
 from robustkernel._crowd.votes import Votes
 from robustkernel._io.cells import GAPS, fold
 from robustkernel._io.column import Column
+from robustkernel._io.crowd.cells import warn_of_minus_one
 from robustkernel._io.labels import Tally
 from robustkernel._io.messages import InputError, collecting_warnings, counted, log, quoted, warn
 from robustkernel._io.review.headings import KEEP
@@ -28,8 +29,9 @@ def prepare_votes(
     sheets: Sequence[Table],
 ) -> TrainingSet:
     """Label each row with its weighted vote, in place of any column that `roles.target` names."""
-    counts = counted(len(votes.rows), "vote"), counted(len(votes.names), "annotator")
-    log.info("Found {} by {}.".format(*counts))
+    voters = len(np.unique(votes.annotators))
+    log.info(f"Found {counted(len(votes.rows), 'vote')} by {counted(voters, 'annotator')}.")
+    warn_of_minus_one(votes, "pass --missing -1")
     _refuse_keeping(sheets, votes)
     codes, weights = weighted_vote(votes)
     labels = np.where(weights > 0, votes.classes.astype(str)[codes], "").astype(object)
