@@ -2,7 +2,6 @@ from dataclasses import replace
 from itertools import product
 
 import numpy as np
-import pytest
 
 from robustkernel._crowd.rows import appearances, read_rows
 
@@ -32,7 +31,6 @@ def test_beliefs_match_a_sum_over_every_story(draw, even):
             if known in (-1, true):
                 after[row, true, one, other] += chance * first[one] * second[other]
     totals = after.sum(axis=(1, 2, 3), keepdims=True)
-    assert found.log_likelihood == pytest.approx(np.log(totals).sum())
     np.testing.assert_allclose(found.truth, (after / totals).sum(axis=(2, 3)))
     np.testing.assert_allclose(found.seen[::2], (after / totals).sum(axis=(1, 3)))
     pairs = before.sum(axis=(0, 3))

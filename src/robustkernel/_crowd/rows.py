@@ -32,7 +32,6 @@ class Rows:
     looks: np.ndarray  # (rows, classes)
     seen: np.ndarray  # (votes, classes): the view behind each vote
     draws: np.ndarray  # (rows, classes): how often each class was drawn from the prior
-    log_likelihood: float
 
 
 def read_rows(votes: Votes, likelihoods: np.ndarray, prior: np.ndarray, kinds: np.ndarray) -> Rows:
@@ -41,21 +40,18 @@ def read_rows(votes: Votes, likelihoods: np.ndarray, prior: np.ndarray, kinds: n
     truths = _Views(votes.possible(), prior, _TRUTH_STRAYS)
     logs = np.array([sums(votes.rows, each, votes.n_rows) for each in np.log(views.likelihoods)])
     logs += np.log(truths.likelihoods * [prior, prior, np.full_like(prior, 1 / prior.shape[1])])
-    largest = logs.max(axis=(0, 2), keepdims=True)
-    joint = np.exp(logs - largest)  # kind, row, look
+    joint = np.exp(logs - logs.max(axis=(0, 2), keepdims=True))  # kind, row, look
     by_kind = joint.sum(axis=2)
     for _ in range(_KIND_ROUNDS):
         kinds = shares(IMAGINED_KINDS + kinds * (by_kind @ (1 / (kinds @ by_kind))))
-    total = kinds @ by_kind
-    joint *= (kinds[:, None] / total)[:, :, None]
+    joint *= (kinds[:, None] / (kinds @ by_kind))[:, :, None]
 
     seen, strayed = views.posterior(joint[:, votes.rows])
     truth, truth_strayed = truths.posterior(joint)
     draws = joint[:-1].sum(axis=0) + sums(votes.rows, strayed, votes.n_rows) + truth_strayed
     ambiguous = joint[_AMBIGUOUS] * (votes.known < 0)[:, None]
     leeway = _TRUTH_STRAYS[_AMBIGUOUS] * (ambiguous - ambiguous.sum(axis=1, keepdims=True) * prior)
-    log_likelihood = float(largest.sum() + np.log(total).sum())
-    return Rows(kinds, shares(truth), leeway, joint.sum(axis=0), seen, draws, log_likelihood)
+    return Rows(kinds, shares(truth), leeway, joint.sum(axis=0), seen, draws)
 
 
 def appearances(prior: np.ndarray, kinds: np.ndarray) -> np.ndarray:
