@@ -23,8 +23,8 @@ from robustkernel import CrowdClassifier, RobustSVCCV, TableModel
 
 CS = (0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30)
 RANKED_VOTES = 10
-ROWS, DRAWS, SEEDS = 400, range(3), range(5)
-TABLES = ("digits", "pima")
+ROWS, SEEDS = 400, range(5)
+DRAWS = {"digits": range(2), "pima": range(4)}
 # Annotators, and votes per row.
 CROWDS = {
     "one vote": (10, 1),
@@ -148,7 +148,7 @@ def draw_votes(truth, crowd, rng):
         for annotator in rng.choice(size, per_row, replace=False):
             seen = lure if rng.random() < 0.6 else true
             votes[row, annotator] = rng.choice(k, p=confusions[annotator, seen])
-    return pd.DataFrame(votes).add_prefix("ann_")
+    return pd.DataFrame(votes).dropna(axis=1, how="all").add_prefix("ann_")
 
 
 def by_method(results, measure):
@@ -189,7 +189,7 @@ def real():
 
 
 def simulated():
-    keys = [(table, crowd, seed) for table in TABLES for crowd in CROWDS for seed in DRAWS]
+    keys = [(table, crowd, seed) for table in DRAWS for crowd in CROWDS for seed in DRAWS[table]]
     results = remembered("crowd_simulated", simulated_crowd, keys)
 
     def means(table, levels):
