@@ -197,3 +197,17 @@ def test_a_metric_is_learned_on_the_rows_that_have_its_view():
     model = MKLClassifierCV(["laplacian"], **QUICK | {"learn_metric": True}).fit(patchy(X), Y)
     assert model.score(NEW, NEW_Y) > 0.97
     assert model.feature_importances_[:2].sum() > 0.4
+
+
+def test_models_of_single_views_join_a_default_search_only_where_they_predict():
+    def with_and_without(X, y, new):
+        settings = {"views": {"a": [0, 1], "b": [2, 3]}, "cv": 3, "learn_metric": False}
+        models = (MKLClassifierCV("rbf", losses=given, **settings) for given in (None, ["rch"]))
+        return np.array([model.fit(X, y).predict_proba(new)[:, 1] for model in models])
+
+    weak = NEW[:, 2:6]
+    errors = np.abs(with_and_without(X[:, 2:6], Y, weak) - expit(2 * weak @ SHIFTS[2:6]))
+    assert errors[0].mean() < errors[1].mean()
+    board = np.random.default_rng(0).uniform(0, 4, (400, 4))
+    colours = board[:, :2].astype(int).sum(axis=1) % 2
+    np.testing.assert_array_equal(*with_and_without(board, colours, board))

@@ -9,7 +9,7 @@ from sklearn.utils import check_scalar
 from robustkernel._base.arrays import Matrix, is_dask, to_numpy
 from robustkernel._estimators.metric import with_view_metrics
 from robustkernel._estimators.mkl_base import MKLBase, view_totals
-from robustkernel._estimators.mkl_evidence import lone_view_evidence, view_evidence
+from robustkernel._estimators.mkl_evidence import earned_share, lone_view_evidence, view_evidence
 from robustkernel._estimators.mkl_sources import Source
 from robustkernel._estimators.rows import computed_together
 from robustkernel._estimators.study import Study, make_study
@@ -23,9 +23,7 @@ from robustkernel._solvers.targets import Targets
 from robustkernel.criteria._base import Criterion, resolve
 from robustkernel.losses import Loss
 
-# One kernel for all rows suits incomplete rows less well than a model per view does. So those
-# models join the average, with the share of the rows that are incomplete, up to this.
-_MOST_BLENDED = 0.5
+_MOST_BLENDED = 0.5  # so that the kernel weights describe at least half of the model
 
 
 class MKLClassifierCV(TunedClassifier, MKLBase):
@@ -57,7 +55,8 @@ class MKLClassifierCV(TunedClassifier, MKLBase):
     scoring : str, scorer or None
         None is the log likelihood of the held-out labels, under the best curve on their scores.
     average : bool
-        Whether to average the near-best settings, or else keep `best_params_` alone.
+        Whether to average the near-best settings, or else keep `best_params_` alone. Unless `ps`,
+        `Cs`, `losses` or `scoring` is given, models of the single views may join that average.
     correct_flips : bool
         Whether to fit again with less weight on doubtful labels, and to move the boundary when
         some classes are mislabelled more than others.
@@ -201,7 +200,7 @@ class MKLClassifierCV(TunedClassifier, MKLBase):
             grid = Grid.of(learners, self.Cs, self.losses)
             with own_threads(source.X, request):
                 study = make_study(self, given, source.X, targets, request.seed, source.columns)
-                status = self._tune(study.search(grid, request), study)
+                status = self._tune(search := study.search(grid, request), study)
             ps, Cs, shares = (self.cv_results_[key] for key in ("param_p", "param_C", "weight"))
             blend = norms.blend(ps, shares, len(targets.outputs))
             self._set_weights(source, blend.weights.shares, blend.weights.scales)
@@ -209,6 +208,7 @@ class MKLClassifierCV(TunedClassifier, MKLBase):
             self.C_, self.gap_ = float(np.prod(Cs**shares)), blend.weights.gap
             with own_threads(source.X, request):
                 self._judge_views(source, blend.weights.scales, targets, study, request)
+                self._measure_importances(study.rows, targets.weights, search.by_fold)
         self._warn(status)
         return self
 
@@ -225,9 +225,18 @@ class MKLClassifierCV(TunedClassifier, MKLBase):
         rows = source.present[targets.weights > 0].sum(axis=0)
         self.view_scores_ = {"view": list(self.view_weights_), "rows": rows} | scores
         self._set_fallback(source, targets, fitted, rates, self._slope)
-        incomplete = ~source.present.all(axis=1)
-        if share := min(np.average(incomplete, weights=targets.weights), _MOST_BLENDED):
-            self._blend(share)
+        # One kernel for all rows suits incomplete rows less well than a model per view does.
+        share = np.average(~source.present.all(axis=1), weights=targets.weights)
+        if fitted and self._beats_chance and self._is_open_search:
+            share = max(share, earned_share(models, sample.rows, self.oof_decision_, study, rates))
+        if share:
+            self._blend(min(share, _MOST_BLENDED))
+
+    @property
+    def _is_open_search(self) -> bool:
+        """Whether the user left it to the fit to choose what is averaged."""
+        given = any(each is not None for each in (self.ps, self.Cs, self.losses, self.scoring))
+        return self.average and not given and self.learn_metric in ("auto", False)
 
     def _blend(self, share: float) -> None:
         """Give the views' own models this share in the decision on complete rows."""

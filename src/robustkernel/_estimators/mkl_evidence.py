@@ -1,4 +1,4 @@
-"""`view_scores_` and `view_quality_`, from the held-out scores of the views' own models."""
+"""What the held-out scores of the views' own models say of the views, and of those models."""
 
 from functools import partial
 from typing import NamedTuple
@@ -9,7 +9,9 @@ from robustkernel._base.arrays import Matrix, map_rows
 from robustkernel._estimators.mkl_presence import Presence
 from robustkernel._estimators.study import Study
 from robustkernel._search.view_models import ViewModels
+from robustkernel._selection.averaging import family_shares, tempered
 from robustkernel._selection.scores import per_class
+from robustkernel._selection.validation import Validation
 from robustkernel._selection.view_evidence import ViewJudge, compare
 
 
@@ -43,6 +45,20 @@ def lone_view_evidence(oof: np.ndarray, study: Study) -> ViewEvidence:
     row = compare(scores, 0 * scores, scores, codes=seen.codes, counts=counts, groups=seen.groups)
     table = {name: np.array([value]) for name, value in row.items()}
     return ViewEvidence(table, np.ones((len(oof), 1)), np.full(len(oof), -1, np.int8))
+
+
+def earned_share(
+    models: ViewModels, rows: np.ndarray, oof: np.ndarray, study: Study, rates: np.ndarray
+) -> float:
+    """Return the share of an average that the fused `models` earn beside a classifier's `oof`."""
+    seen, views = study.evidence.take(rows), np.ones(len(models.functions), bool)
+    fusion = models.scores.fusion(views, models.codes, models.counts, rates)
+    theirs, ours = fusion.logits(models.scores.members(views)), oof.reshape(len(oof), -1)[rows]
+    n_outputs = ours.shape[1]
+    both = np.array([ours, np.diff(theirs) if n_outputs == 1 else theirs])
+    gains = Validation(both, seen, [np.arange(len(rows))]).by_likelihood()[1]
+    gains[1] -= np.count_nonzero(fusion.weights) / n_outputs  # fitted on these very scores
+    return float(family_shares(tempered(gains, n_outputs), np.arange(2), seen.counts.sum())[1])
 
 
 def _judged(

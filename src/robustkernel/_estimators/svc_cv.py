@@ -183,7 +183,8 @@ class RobustSVCCV(TunedClassifier):
             grid = Grid.of(with_metric(self, plain, columns, targets.weights), self.Cs, self.losses)
             with own_threads(rows, request):
                 study = make_study(self, given, rows, targets, request.seed)
-                status = self._tune(study.search(grid, request), study)
+                status = self._tune(search := study.search(grid, request), study)
+                self._measure_importances(study.rows, targets.weights, search.by_fold)
         self._warn(status)
         return self
 

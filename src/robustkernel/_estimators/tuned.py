@@ -32,7 +32,10 @@ from robustkernel._solvers.targets import Targets
 
 
 class TunedClassifier(ExplainedClassifier):
-    """A subclass's `fit` makes a `Study`, a search on that, and hands both to `_tune`."""
+    """A subclass's `fit` makes a `Study`, a search on that, and hands both to `_tune`.
+
+    Once its model is final, it calls `_measure_importances`.
+    """
 
     cv: Any
     scoring: Any
@@ -102,7 +105,6 @@ class TunedClassifier(ExplainedClassifier):
         curve = calibration.flips.claimed if self.correct_flips else calibration.flips.even
         rule = self._decide(curve, np.where(np.isnan(scores), average.scores, scores), study)
         self._expansion = model.rescaled(*rule)
-        self._measure_importances(study.rows, targets.weights, search.by_fold)
         if self._keeps_folds:
             self._held_out = HeldOut.of(search.by_fold, study.folds, len(targets.outputs))
         return status
