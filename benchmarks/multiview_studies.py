@@ -22,8 +22,8 @@ from benchmarks.common import DATA, paired, remembered, run_parts, write_table
 from benchmarks.multiview import make_task
 from robustkernel import MKLClassifierCV, TableModel, datasets
 
-SETS, SEEDS = ("artificial", "breast_tcga_train", "msrc"), range(4)
-STUDIES, REPEATS, FOLDS = ("ibd", "rosmap", "stabl_covid", "stabl_ssi", "tcga_acc"), range(1), 5
+SETS, SEEDS = ("artificial", "breast_tcga_train", "msrc", "mfeat"), range(6)
+STUDIES, REPEATS, FOLDS = ("ibd", "rosmap", "stabl_covid", "stabl_ssi", "tcga_acc"), range(3), 5
 SWAPPED_PAIRS = 3
 
 
@@ -87,7 +87,11 @@ def swaps(model, X, y, views, rng):
     X[np.ix_(pairs.ravel(), views[best])] = X[np.ix_(pairs[:, ::-1].ravel(), views[best])]
     sheet = TableModel(views=views).fit(X, y).audit().query("finding == 'view'")
     found = (sheet["row"].isin(pairs.ravel()) & (sheet["view"] == best)).sum()
-    return {"found": 100 * found / pairs.size, "others": 100 * (len(sheet) - found) / len(y)}
+    return {
+        "Its AUC alone": 100 * model.view_scores_["alone"].max(),
+        "Swaps found": 100 * found / pairs.size,
+        "Other rows": 100 * (len(sheet) - found) / len(y),
+    }
 
 
 def conditions(name, seed):
@@ -128,10 +132,8 @@ def absent():
         for (name, each), kind in product(by_set.items(), ("complete", "incomplete"))
     ]
     write_table("multiview_incomplete", rows, digits=1)
-    rows = [
-        {"Set": name, "Swaps found": each["found"].mean(), "Other rows": each["others"].mean()}
-        for name, each in by_set.items()
-    ]
+    shown = ["Its AUC alone", "Swaps found", "Other rows"]
+    rows = [{"Set": name, **each[shown].mean()} for name, each in by_set.items()]
     write_table("multiview_swaps", rows, digits=1)
 
 

@@ -16,7 +16,7 @@ from benchmarks.tables_tasks import BY_SIZE, CLEAN, FLIPPED, HELD_ASIDE, results
 from robustkernel import RobustSVCCV, TableModel
 
 OURS, PLAIN, RIVAL = "ours", "ours, `learn_metric=False`", "CatBoost"
-SEEDS = range(1)
+SEEDS = range(3)
 MEASURES = {"accuracy": 1, "AUC": 1, "log loss": 3}  # with their digits
 # Five more fits of CatBoost on each of the wider tables would take an hour.
 NARROW = ["heart", "bupa", "australian", "pima", "magic", "bank_marketing", "electricity", "adult"]

@@ -13,7 +13,7 @@ from robustkernel._selection.scores import per_class
 _WRONG_LABELS, _WRONG_ROWS = 0.1, 0.03
 # A view's limit is the quality below which this share of swaps between classes would fall, within
 # bounds. A view in which even the higher bound finds too few is weak, and often wrong anyway.
-_FOUND, _LIMITS, _FEWEST_FOUND, _WEAK_LIMIT = 0.85, (0.2, 0.5), 0.7, 0.05
+_FOUND, _LIMITS, _FEWEST_FOUND, _WEAK_LIMIT = 0.85, (0.2, 0.5), 0.6, 0.05
 _CLEAR_ODDS = 1.5  # by which the other views must prefer the label to the odd view's class
 
 
