@@ -48,6 +48,7 @@ def compare(X, votes, truth, seed=0):
         return {
             "consensus": 100 * np.mean(np.asarray(consensus) == truth),
             "rank": spearmanr(pairs).statistic,
+            "linear": np.corrcoef(pairs.T)[0, 1],
             "rank_error": np.nanstd([spearmanr(each).statistic for each in resampled]),
         }
 
@@ -181,6 +182,7 @@ def real():
         "music_genre, consensus": spread("music_genre", "consensus", 1),
         "music_genre, ranking": spread("music_genre", "rank", 3),
         "Its standard error": by_method(results, "rank_error").loc["music_genre"].mean(),
+        "Pearson's": by_method(results, "linear").loc["music_genre"].mean(),
         "agnews, consensus": spread("agnews", "consensus", 1),
     }
     write_table("crowd_real", pd.DataFrame(table).reset_index(names="Method"))
