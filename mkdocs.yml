@@ -19,7 +19,7 @@ nav:
       - How good is the model?: evaluation.md
       - Plots and reports: plots.md
       - Scale: scale.md
-      - From SVC, MKLpy or cleanlab: migrating.md
+      - From CatBoost, SVC, MKLpy or cleanlab: migrating.md
       - Troubleshooting: troubleshooting.md
   - Reference:
       - API: api.md
