@@ -6,7 +6,6 @@ See docs/mathematics/mkl.md.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from math import isqrt
 from typing import Self
 
 import numpy as np
@@ -18,11 +17,8 @@ from robustkernel._kernels.functions import FittedKernel
 from robustkernel._search.samples import Sample
 from robustkernel._search.view_ridge import ViewFeatures, ViewRidge
 from robustkernel._selection.view_evidence import ViewScores
-from robustkernel._solvers.plan import SCREENED_ROWS, Request
+from robustkernel._solvers.plan import Request, view_rank, view_rows
 
-# The views share this many features: on few rows, where they then make the kernels exactly, and on
-# more, where the cost is their square.
-_FEW_ROWS, _FEATURES_ON_FEW, _FEATURES, _LEAST_RANK = 1000, 8192, 1024, 16
 _MOST_LEFT_OUT = 8  # among more views, refitting without one changes little
 _KEPT_ROWS = 2000  # whose held-out scores the model keeps
 
@@ -50,7 +46,7 @@ class ViewModels:
     ) -> Self:
         """Fit on a `sample` from `sample_for`. `present` is (its rows, views)."""
         X, targets, views = to_numpy(sample.X), sample.targets, range(len(kernels))
-        rank, n_outputs = _rank(len(present), len(kernels), request), len(targets.outputs)
+        rank, n_outputs = view_rank(len(present), len(kernels), request), len(targets.outputs)
         maps, features = zip(
             *(
                 ViewFeatures.fit(kernel, X, targets.weights * has, rank, request.seed)
@@ -111,16 +107,7 @@ class ViewModels:
 
 
 def sample_for(whole: Sample, request: Request) -> Sample:
-    """Return the rows on which to fit. More would add little to so few features."""
+    """Return the rows on which to fit."""
     if whole.X.ndim == 3:  # precomputed kernels know their rows by position
         return whole
-    affordable = isqrt(request.max_memory // 8) if request.max_memory else SCREENED_ROWS
-    return whole.drawn(min(affordable, SCREENED_ROWS), request.seed)
-
-
-def _rank(n_rows: int, n_views: int, request: Request) -> int:
-    total = _FEATURES_ON_FEW if n_rows <= _FEW_ROWS else _FEATURES
-    if request.max_memory:  # for the features twice over, or for a Gram matrix per fold
-        total = min(total, request.max_memory // (80 * n_rows))
-    asked = request.rank if isinstance(request.rank, int) else n_rows
-    return min(max(total // n_views, _LEAST_RANK), asked, n_rows)
+    return whole.drawn(view_rows(request), request.seed)

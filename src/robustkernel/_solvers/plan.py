@@ -4,6 +4,7 @@ The planning functions are pure. Solvers follow a plan, and compare no size with
 """
 
 from dataclasses import dataclass, field, replace
+from math import isqrt
 from typing import Literal, NamedTuple, TypeAlias
 
 from robustkernel._solvers.footprint import Footprint, Sizes
@@ -36,6 +37,8 @@ _FAR_DIAGONAL = 100  # centring an exact matrix spreads the round-off of a row t
 # Under "auto", several kernels share this many features, so that more kernels cost little more.
 _SHARED_FEATURES, _SHARED_RANKS = 2560, (16, 1024)
 _SHARED_FLOAT32_ROWS, _SHARED_FLOAT32_OFFSET = 5000, 100.0
+# The views' own models share this many: on as few rows as a search fits exactly, and on more.
+_EXACT_VIEW_FEATURES, _VIEW_FEATURES = 8192, 1024
 
 # A search compares its settings on this many rows, and multiplies them while its choice changes.
 SCREENED_ROWS, ROW_GROWTH = 10_000, 3
@@ -228,6 +231,21 @@ def metric_may_pay(n_rows: float, n_columns: int) -> bool:
 def metric_rows(n_columns: int) -> int:
     """Return the most rows to learn column weights from, which are held as a dense array."""
     return min(max(2**21 // n_columns, 1024), 8192)
+
+
+def view_rows(request: Request) -> int:
+    """Return the most rows for the views' own models. More would add little to so few features."""
+    affordable = isqrt(request.max_memory // 8) if request.max_memory else SCREENED_ROWS
+    return min(affordable, SCREENED_ROWS)
+
+
+def view_rank(n_rows: int, n_views: int, request: Request) -> int:
+    """Return the landmarks for each view's own models."""
+    total = _EXACT_VIEW_FEATURES if n_rows <= _EXACT_ROWS["search"] else _VIEW_FEATURES
+    if request.max_memory:  # for the features twice over, or for a Gram matrix per fold
+        total = min(total, request.max_memory // (80 * n_rows))
+    asked = request.rank if isinstance(request.rank, int) else n_rows
+    return min(max(total // n_views, _SHARED_RANKS[0]), asked, n_rows)
 
 
 def is_all_blas(n_rows: int, request: Request) -> bool:
