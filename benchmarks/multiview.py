@@ -5,6 +5,7 @@ python -m benchmarks.multiview
 Results are kept in benchmarks/results/multiview.jsonl; delete it to measure again.
 """
 
+import warnings
 from functools import lru_cache
 from itertools import product
 
@@ -106,4 +107,5 @@ def main():
 
 
 if __name__ == "__main__":
+    warnings.simplefilter("ignore", UserWarning)
     main()
