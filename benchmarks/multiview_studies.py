@@ -24,7 +24,7 @@ from robustkernel import MKLClassifierCV, TableModel, datasets
 
 SETS, SEEDS = ("artificial", "breast_tcga_train", "msrc", "mfeat"), range(6)
 STUDIES, REPEATS, FOLDS = ("ibd", "rosmap", "stabl_covid", "stabl_ssi", "tcga_acc"), range(3), 5
-SWAPPED_PAIRS = 3
+SWAPPED_PAIRS, SWAP_DRAWS = 3, 3
 
 
 def split(name, seed):
@@ -100,7 +100,7 @@ def conditions(name, seed):
     return (
         heaviest_view_absent(model, *task)
         | incomplete_training(X, y, X_test, y_test, views, rng)
-        | swaps(model, X, y, views, rng)
+        | dict(pd.DataFrame(swaps(model, X, y, views, rng) for _ in range(SWAP_DRAWS)).mean())
     )
 
 

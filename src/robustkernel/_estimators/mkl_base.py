@@ -23,6 +23,7 @@ from robustkernel._estimators.mkl_sources import BankSource, PrecomputedSource, 
 from robustkernel._kernels.absence import has_gaps
 from robustkernel._kernels.bank import fit_bank
 from robustkernel._kernels.combined import CombinedKernel, CombinedStack, summands
+from robustkernel._kernels.functions import FittedKernel
 from robustkernel._kernels.stack_checks import (
     as_stack_array,
     check_test_stack,
@@ -144,14 +145,18 @@ class MKLBase(KernelClassifier):
     def _scores(self, X: Matrix) -> Array:
         return self._router()(X) if is_dask(X) or has_gaps(X) else self._expansion(X)
 
+    def _view_kernels(self, source: Source, scales: np.ndarray) -> list[FittedKernel | None]:
+        """Return the mean of each view's kernels, as `scales` normalise them."""
+        own = [scales * [each == view for each in source.views] for view in self.view_weights_]
+        return [source.combined(each) if each.any() else None for each in own]
+
     def _fit_views(
         self, source: Source, scales: np.ndarray, targets: Targets, folds: Folds, request: Request
     ) -> tuple[ViewModels, Sample]:
-        """Fit the views' own models, each on the mean of its kernels as `scales` normalise them."""
+        """Fit the views' own models."""
         request.stopping.report("Fitting each view", 0.0)
         sample = sample_for(Sample.whole(source.X, targets, folds), request)
-        own = [scales * [each == view for each in source.views] for view in self.view_weights_]
-        kernels = [source.combined(each) if each.any() else None for each in own]
+        kernels = self._view_kernels(source, scales)
         return ViewModels.fit(kernels, sample, source.present[sample.rows], request), sample
 
     def _set_fallback(

@@ -17,6 +17,7 @@ from robustkernel._estimators.tuned import TunedClassifier
 from robustkernel._kernels.expansion import Expansion
 from robustkernel._search.grid import Grid
 from robustkernel._search.mkl import Norms
+from robustkernel._search.view_components import ViewComponents
 from robustkernel._solvers.fit import own_threads
 from robustkernel._solvers.plan import SCREENED_ROWS, Request
 from robustkernel._solvers.targets import Targets
@@ -218,7 +219,11 @@ class MKLClassifierCV(TunedClassifier, MKLBase):
         fitted, rates = None, self.flip_rates_ if self.correct_flips else np.eye(targets.n_classes)
         if len(self.view_weights_) > 1:
             models, sample = fitted = self._fit_views(source, scales, targets, study.folds, request)
-            found = view_evidence(models, sample.rows, study, self._presence(), self.flip_rates_)
+            kernels, present = self._view_kernels(source, scales), models.scores.present
+            components = ViewComponents.fit(kernels, sample, present, request)
+            found = view_evidence(
+                models, components, sample.rows, study, self._presence(), self.flip_rates_
+            )
         else:
             found = lone_view_evidence(self.oof_decision_, study)
         scores, self.view_quality_, self._swapped = found

@@ -1,5 +1,6 @@
 """What the held-out scores of the views' own models say of the views, and of those models."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -8,11 +9,13 @@ import numpy as np
 from robustkernel._base.arrays import Matrix, map_rows
 from robustkernel._estimators.mkl_presence import Presence
 from robustkernel._estimators.study import Study
+from robustkernel._search.view_components import ViewComponents
 from robustkernel._search.view_models import ViewModels
 from robustkernel._selection.averaging import family_shares, tempered
 from robustkernel._selection.scores import per_class
 from robustkernel._selection.validation import Validation
 from robustkernel._selection.view_evidence import ViewJudge, compare
+from robustkernel._selection.view_match import ViewMatch
 
 
 class ViewEvidence(NamedTuple):
@@ -22,19 +25,29 @@ class ViewEvidence(NamedTuple):
 
 
 def view_evidence(
-    models: ViewModels, rows: np.ndarray, study: Study, presence: Presence, rates: np.ndarray
+    models: ViewModels,
+    components: ViewComponents,
+    rows: np.ndarray,
+    study: Study,
+    presence: Presence,
+    rates: np.ndarray,
 ) -> ViewEvidence:
-    """The `models` were fitted on these `rows`, so the others need no folds."""
-    seen, codes = study.evidence.take(rows), study.targets.codes
+    """The `models` and `components` were fitted on these `rows`, so the others need no folds."""
+    seen, codes, scores = study.evidence.take(rows), study.targets.codes, models.scores
     counts = seen.counts * (models.counts > 0)
-    judge = ViewJudge.fit(models.scores, seen.codes, counts, rates)
+    judge = ViewJudge.fit(scores, seen.codes, counts, rates)
+    fitted = (
+        ViewMatch.fit(view, components.values, counts * has)
+        for view, has in enumerate(scores.present.T)
+    )
+    matches, held_out = zip(*fitted, strict=True)
     quality, swapped = np.empty((len(codes), len(models.functions))), np.empty_like(codes)
     if len(rows) < len(codes):
-        blocks = map_rows(partial(_judged, models, judge, presence), study.rows, codes)
-        quality, swapped = map(np.concat, zip(*blocks, strict=True))
-    quality[rows], swapped[rows] = judge.judge(models.scores, seen.codes)
+        judged = partial(_judged, models, components, judge, matches, presence)
+        quality, swapped = map(np.concat, zip(*map_rows(judged, study.rows, codes), strict=True))
+    quality[rows], swapped[rows] = judge.judge(scores, seen.codes, np.transpose(held_out))
     swapped[study.targets.weights == 0] = -1
-    table = judge.table(models.scores, seen.codes, counts, seen.groups)
+    table = judge.table(scores, seen.codes, counts, seen.groups)
     return ViewEvidence(table, quality, swapped.astype(np.min_scalar_type(-quality.shape[1])))
 
 
@@ -62,6 +75,15 @@ def earned_share(
 
 
 def _judged(
-    models: ViewModels, judge: ViewJudge, presence: Presence, X: Matrix, codes: np.ndarray
+    models: ViewModels,
+    components: ViewComponents,
+    judge: ViewJudge,
+    matches: Sequence[ViewMatch],
+    presence: Presence,
+    X: Matrix,
+    codes: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
-    return judge.judge(models.scores_of(X, presence(X)), codes)
+    present = presence(X)
+    scores, values = models.scores_of(X, present), components.of(X, present)
+    ratios = [each.log_ratio(values) for each in matches]
+    return judge.judge(scores, codes, np.transpose(ratios))

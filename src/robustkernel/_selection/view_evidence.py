@@ -11,9 +11,7 @@ from robustkernel._selection.scores import per_class
 
 # In judging a view on one row, this share of the labels, and of the view's own rows, may be wrong.
 _WRONG_LABELS, _WRONG_ROWS = 0.1, 0.03
-# A view's limit is the quality below which this share of swaps between classes would fall, within
-# bounds. A view in which even the higher bound finds too few is weak, and often wrong anyway.
-_FOUND, _LIMITS, _FEWEST_FOUND, _WEAK_LIMIT = 0.85, (0.2, 0.5), 0.6, 0.05
+_SWAPPED_BELOW = 0.2  # in quality
 _CLEAR_ODDS = 1.5  # by which the other views must prefer the label to the odd view's class
 
 
@@ -61,7 +59,6 @@ class ViewJudge:
     others: list[Fusion]
     everything: Fusion
     shares: np.ndarray  # (views, classes): each view's mean opinion
-    limits: np.ndarray  # the quality below which each view may be swapped
     rates: np.ndarray
 
     @classmethod
@@ -70,45 +67,45 @@ class ViewJudge:
     ) -> Self:
         masks = np.eye(len(scores.alone), dtype=bool)
         known = codes, counts, _with_flips(rates, _WRONG_ROWS)
-        alone, shares, limits = [], np.empty((len(masks), len(rates))), np.empty(len(masks))
+        alone, shares = [], np.empty((len(masks), len(rates)))
         for view, present in enumerate(scores.present.T):
             own = scores.alone[view, None]
             alone.append(fuse(own, codes, counts * present, known[2]))
             opinions = softmax(alone[-1].logits(own), axis=1)
             shares[view] = np.average(opinions, axis=0, weights=counts * present + 1e-300)
-            seen = present & (counts > 0)
-            limits[view] = _limit(opinions[seen] / shares[view], codes[seen])
         others = [scores.fusion(~mask, *known) for mask in masks]
         everything = scores.fusion(np.ones(len(masks), bool), *known)
-        return cls(alone, others, everything, shares, limits, rates)
+        return cls(alone, others, everything, shares, rates)
 
     def without(self, scores: ViewScores, view: int) -> np.ndarray:
         """Return the logits of the other views."""
         return self.others[view].logits(scores.members(np.arange(len(self.alone)) != view))
 
-    def judge(self, scores: ViewScores, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def judge(
+        self, scores: ViewScores, codes: np.ndarray, matches: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
         """Return the (rows, views) qualities, and each row's view that seems swapped, or -1.
 
         A quality is how likely the view's values are for their row, against those of a random row,
-        up to 1. The row's class is its label or, if that suits the view better, what the label and
-        the other views make likely together.
+        up to 1. One factor is from the row's class: its label or, if that suits the view better,
+        what the label and the other views make likely together. The other is from `matches`, the
+        (rows, views) log ratios of `ViewMatch`.
         """
-        labels, rows = (
-            np.log(_with_flips(self.rates, _WRONG_LABELS)).T[codes],
-            np.arange(len(codes)),
-        )
-        quality, outvoted = np.empty(scores.present.shape), np.empty(scores.present.shape, bool)
+        labels = np.log(_with_flips(self.rates, _WRONG_LABELS)).T[codes]
+        rows, present = np.arange(len(codes)), scores.present
+        quality, outvoted = np.empty(present.shape), np.empty(present.shape, bool)
         for view, fusion in enumerate(self.alone):
             others = self.without(scores, view)
             ratios = softmax(fusion.logits(scores.alone[view, None]), axis=1) / self.shares[view]
             believed = np.vecdot(softmax(others + labels, axis=1), ratios)
-            quality[:, view] = np.maximum(believed, ratios[rows, codes]).clip(max=1)
+            quality[:, view] = np.maximum(believed, ratios[rows, codes]).clip(1e-300, 1)
             support = others - np.log(self.shares[view])
             lead = support[rows, codes] - support[rows, ratios.argmax(axis=1)]
             outvoted[:, view] = lead > np.log(_CLEAR_ODDS)
-        odd = scores.present & outvoted & (quality < self.limits)
+        quality = _with_matches(quality, matches, present)
+        odd = present & outvoted & (quality < _SWAPPED_BELOW)
         swapped = np.where(odd.any(axis=1), np.where(odd, quality, 1).argmin(axis=1), -1)
-        return np.where(scores.present, quality, np.nan), swapped
+        return np.where(present, quality, np.nan), swapped
 
     def table(
         self, scores: ViewScores, codes: np.ndarray, counts: np.ndarray, groups: np.ndarray | None
@@ -164,12 +161,12 @@ def auc(scores: np.ndarray, codes: np.ndarray, counts: np.ndarray) -> tuple[floa
     return float(np.mean(areas)), np.mean(influences, axis=0)
 
 
-def _limit(ratios: np.ndarray, codes: np.ndarray) -> float:
-    """`ratios` are the qualities that each row's view would have in a row of each class."""
-    swapped = ratios[codes[:, None] != np.arange(ratios.shape[1])]
-    if not len(swapped) or np.mean(swapped < _LIMITS[1]) < _FEWEST_FOUND:
-        return _WEAK_LIMIT
-    return float(np.clip(np.quantile(swapped, _FOUND), *_LIMITS))
+def _with_matches(quality: np.ndarray, matches: np.ndarray, present: np.ndarray) -> np.ndarray:
+    # A row that lacks other views is predicted less well than the rest, through no fault here.
+    matches = matches * (present.sum(axis=1, keepdims=True) - 1) / (present.shape[1] - 1)
+    # One odd view spoils the prediction of the others, so the likeliest culprit takes the blame.
+    blame = softmax(np.where(present, -np.log(quality) - matches, -1e300), axis=1)
+    return np.exp(np.minimum(np.log(quality) + np.where(matches < 0, blame, 1) * matches, 0))
 
 
 def _with_flips(rates: np.ndarray, least: float) -> np.ndarray:
