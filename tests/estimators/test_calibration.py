@@ -99,6 +99,17 @@ def test_overlap_is_not_noise(estimator):
     assert log_loss(y[3000:], model.predict_proba(X[3000:])) < best + 0.03
 
 
+@both
+def test_a_metric_on_one_weak_column_makes_no_gap_that_passes_for_flips(estimator):
+    random = np.random.default_rng(4)
+    X = random.normal(size=(6000, 20))
+    chance = expit(0.8 * X[:, 0])
+    y = random.random(6000) < chance
+    model = estimator(learn_metric=True).fit(X[:1000], y[:1000])
+    best = log_loss(y[1000:], chance[1000:])
+    assert log_loss(y[1000:], model.predict_proba(X[1000:])) < best + 0.03
+
+
 @pytest.mark.parametrize("levels", [2, 6])
 def test_the_gap_that_a_category_leaves_in_the_scores_is_no_evidence_of_flips(levels):
     random = np.random.default_rng(0)
