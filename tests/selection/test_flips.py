@@ -47,6 +47,14 @@ def test_overlap_is_seldom_taken_for_flips():
     assert np.sum(np.array(rates) > 0.02) <= 1
 
 
+def test_evenly_spread_scores_are_no_gap():
+    random, rates = np.random.default_rng(0), []
+    for scores in random.uniform(-1, 1, size=(20, 600, 1)):
+        given = random.random(600) < expit(1.5 * scores[:, 0])
+        rates.append(1 - claimed(scores, given * 1).rates.diagonal().min())
+    assert np.sum(np.array(rates) > 0.05) <= 2
+
+
 def test_a_small_class_that_is_never_certain_is_not_taken_for_mislabelled():
     """Its probability levels off at 0.7, as if 30% of it were flipped."""
     random = np.random.default_rng(0)

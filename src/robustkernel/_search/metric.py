@@ -24,7 +24,7 @@ from robustkernel._solvers.targets import Targets
 
 # The metric is fitted to a squared error, near a known ridge. That loss also ranks rows better than
 # a bounded one, which the plain kernels still offer. On a few heavy columns, a margin loss would
-# also flatten the scores into two heaps, whose gap passes for evidence of flips.
+# also push the scores towards two heaps, whose gap passes for evidence of flips.
 _CS, _LOSS = (0.1, 0.4, 2.0, 10.0), "squared_hinge"
 _EFFORT = 2  # a few thousand rows gain from more landmarks than their residuals can prove
 

@@ -18,9 +18,11 @@ _COST_OF_CLAIM, _HIGHEST_COST, _RAMP = 60.0, 7.0, 3.0
 _PRIOR_LOSS = 1.5  # what the priors of a curve with flips cost its likelihood where there are none
 # What a clear gap counts for, by `_separation`. A curve without flips fits the luck in two
 # clusters' rates, which one common rate cannot. That gain must seldom outweigh the gap.
-_GAP_EVIDENCE, _GAP_RAMP = 16.0, (1.2, 2.1)
+# Evenly spread scores, which have no gap, reach 1.46.
+_GAP_EVIDENCE, _GAP_RAMP = 16.0, (1.5, 2.4)
 _MOST_SEPARATION = 3.0  # a steeper prior would claim more certainty than any labels can show
-_FLAG_RAMP = (0.5, 0.75)  # of `share_of_flags`, from belief to doubt
+# From belief to doubt: of `share_of_flags`, and of the separation that those flags make.
+_FLAG_RAMP, _FLAG_GAP_RAMP = (0.5, 0.75), (1.2, 1.65)
 _OVERLAP_RAMP = (0.12, 0.35)  # of `_beyond_overlap`, from doubt to belief
 
 
@@ -49,7 +51,7 @@ def fit_flip_model(
     clean = likelihood.without_flips()
     separation = _separation(clean.logits(likelihood.scores), likelihood.counts)
     gap = _ramp(separation, *_GAP_RAMP)
-    credible = 1 - min(1, 2 * gap) * _ramp(share_of_flags, *_FLAG_RAMP)
+    credible = 1 - _ramp(separation, *_FLAG_GAP_RAMP) * _ramp(share_of_flags, *_FLAG_RAMP)
     separation = min(separation, _MOST_SEPARATION)
     start = min(0.15, sizes.min() / sizes.sum() / 2) / (k - 1)
     common = likelihood.with_flips(clean, separation, np.log([start]))
