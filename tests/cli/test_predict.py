@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 import robustkernel
@@ -56,7 +57,10 @@ def test_stdout_is_utf8_whatever_the_locale(run, frame, model, monkeypatch):
     [
         ([12345678900.0, -99.0], ["12345678900", "-99"]),
         (np.uint64([2**64 - 1, 7]), ["18446744073709551615", "7"]),
-        ([uuid.UUID(int=n) for n in (1, 2)], [str(uuid.UUID(int=n)) for n in (1, 2)]),
+        (
+            pd.array([uuid.UUID(int=n).bytes for n in (1, 2)], pd.ArrowDtype(pa.binary(16))),
+            [str(uuid.UUID(int=n)) for n in (1, 2)],
+        ),
     ],
 )
 def test_typed_ids_come_back_in_full(run, frame, model, read_text, ids, expected):

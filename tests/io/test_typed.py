@@ -91,10 +91,8 @@ def test_codes_leave_booleans_and_durations_alone(values):
 
 
 def test_uuids_in_parquet(read):
-    file = io.BytesIO()
-    pq.write_table(
-        pa.table({"id": pa.array([ID, None]), "raw": pa.array([ID.bytes, None], pa.binary(16))}),
-        file,
-    )
+    file, raw = io.BytesIO(), pa.array([ID.bytes, None], pa.binary(16))
+    typed = raw.cast(pa.uuid()) if hasattr(pa, "uuid") else raw  # from pyarrow 18
+    pq.write_table(pa.table({"id": typed, "raw": raw}), file)
     columns = read(file.getvalue(), "a.parquet").columns.values()
     assert [each.texts.values for each in columns] == [[str(ID), ""]] * 2
