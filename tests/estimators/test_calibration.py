@@ -87,27 +87,27 @@ def test_a_few_large_groups_do_not_hide_a_signal():
     assert not fit_and_listen(RobustSVCCV(Cs=[1], gammas=[0.1]), X, y, groups=np.arange(200) % 3)[1]
 
 
+def excess_log_loss(model, seed, n_train, n_columns, slope):
+    """Fit clean labels that are logistic in one column, and compare with that true model."""
+    random = np.random.default_rng(seed)
+    X = random.normal(size=(n_train + 5000, n_columns))
+    chance = expit(slope * X[:, 0])
+    y = random.random(len(X)) < chance
+    ours = model.fit(X[:n_train], y[:n_train]).predict_proba(X[n_train:])
+    return log_loss(y[n_train:], ours) - log_loss(y[n_train:], chance[n_train:])
+
+
 @both
 def test_overlap_is_not_noise(estimator):
-    random = np.random.default_rng(0)
-    X = random.normal(size=(8000, 5))
-    chance = expit(0.46 * X[:, 0])
-    y = random.random(8000) < chance
-    model = estimator().fit(X[:3000], y[:3000])
+    model = estimator()
+    assert excess_log_loss(model, seed=0, n_train=3000, n_columns=5, slope=0.46) < 0.03
     assert model.flip_rates_.diagonal().min() > 0.98 and len(model.suspects_) < 300
-    best = log_loss(y[3000:], chance[3000:])
-    assert log_loss(y[3000:], model.predict_proba(X[3000:])) < best + 0.03
 
 
 @both
 def test_a_metric_on_one_weak_column_makes_no_gap_that_passes_for_flips(estimator):
-    random = np.random.default_rng(4)
-    X = random.normal(size=(6000, 20))
-    chance = expit(0.8 * X[:, 0])
-    y = random.random(6000) < chance
-    model = estimator(learn_metric=True).fit(X[:1000], y[:1000])
-    best = log_loss(y[1000:], chance[1000:])
-    assert log_loss(y[1000:], model.predict_proba(X[1000:])) < best + 0.03
+    model = estimator(learn_metric=True)
+    assert excess_log_loss(model, seed=4, n_train=1000, n_columns=20, slope=0.8) < 0.03
 
 
 @pytest.mark.parametrize("levels", [2, 6])

@@ -23,7 +23,7 @@ _LEAST_VARIANCE = 1e-4  # of the view's whole scatter, which is 1
 class ViewComponents:
     """A function per view, and its (rows, components) `values` on the sample.
 
-    Both are zero where a row lacks the view.
+    Components are zero where a row lacks the view.
     """
 
     functions: tuple[Expansion, ...]

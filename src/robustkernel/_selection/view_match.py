@@ -31,11 +31,7 @@ class ViewMatch:
     ) -> tuple[Self, np.ndarray]:
         """Also return `log_ratio` of these rows, each left out in turn; zero without a count."""
         seen, ratios = counts > 0, np.zeros(len(counts))
-        X, own, counts = (
-            _rest(view, components)[seen],
-            components[view][seen],
-            counts[seen],
-        )
+        X, own, counts = _rest(view, components)[seen], components[view][seen], counts[seen]
         k = own.shape[1]
         if len(own) <= k + 1 or not k * X.shape[1]:  # nothing can be predicted, so all ratios are 1
             return cls(view, np.zeros((X.shape[1], k)), np.zeros(k), np.ones(k), np.ones(k)), ratios
