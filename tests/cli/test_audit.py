@@ -18,7 +18,7 @@ def test_planted_errors_come_first_with_their_place_in_the_file(run, frame, nois
     Path("data.csv").write_text("A title\n" + noisy.to_csv(index=False))
     result = run(f"{AUDIT} --id name -o out.csv --report page.html --json").json
     out = read_text("out.csv")
-    assert list(out) == ["name", *HEADER.split(","), "a_1", "a_2", "b_1", "b_2"]
+    assert list(out) == ["name", *HEADER.split(","), "a_1", "a_2", "b_1", "b_2", "row_fingerprint"]
     expected = [[f"{n:03d}", str(n + 3), noisy["label"][n], frame["label"][n]] for n in PLANTED]
     assert sorted(out.iloc[:3, :4].to_numpy().tolist()) == expected
     assert out["score"].astype(float).is_monotonic_increasing
@@ -29,7 +29,7 @@ def test_planted_errors_come_first_with_their_place_in_the_file(run, frame, nois
 
 def test_clean_labels_give_a_file_with_only_a_header(run, frame):
     assert "0 of 60" in run(f"{AUDIT} --drop name -o out.csv").out
-    assert Path("out.csv").read_text() == HEADER + ",name,a_1,a_2,b_1,b_2\n"
+    assert Path("out.csv").read_text() == HEADER + ",name,a_1,a_2,b_1,b_2,row_fingerprint\n"
 
 
 def test_users_text_stays_text(run, noisy, read_text):

@@ -111,7 +111,8 @@ def test_groups_stop_a_leak(run, frame):
     twins["b_1"] += random.normal(0, 0.001, 180)
     twins.to_csv("data.csv", index=False)
     sharp = NESTED.replace("-C 1 --gamma 0.1", "-C 10 --gamma 100")
-    assert run(f"{sharp} --drop subject").json["accuracy"] > 0.8
+    assert run(f"{sharp} --drop subject --groups name").json["accuracy"] > 0.8
+    assert run(f"{sharp} --drop subject").json["accuracy"] < 0.65
     assert run(f"{sharp} --groups subject").json["accuracy"] < 0.65
 
 

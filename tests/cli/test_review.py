@@ -1,3 +1,4 @@
+import csv
 import re
 from pathlib import Path
 
@@ -109,3 +110,51 @@ def test_inspect_and_predict_report_by_the_files_own_columns(run, model, frame):
     np.testing.assert_allclose(out.filter(like="part_"), expected, atol=1e-5)
     reasons = [f"{name} = {frame[name][row]}" for row, name in enumerate(names[parts.argmax(1)])]
     assert out["reason_1"].tolist() == reasons
+
+
+def add_a_column(rows, heading="notes"):
+    at = rows[0].index("verdict") + 1
+    return [[*row[:at], heading if row is rows[0] else "asked", *row[at:]] for row in rows]
+
+
+WORK = {
+    "notes": add_a_column,
+    "a second look": lambda rows: add_a_column(rows, "verdict 2"),
+    "another heading": lambda rows: [
+        [cell.replace("verdict", "Urteil") for cell in row] for row in rows
+    ],
+    "a note in place of a value": lambda rows: [rows[0], [*rows[1][:-2], "ask", rows[1][-1]]],
+    "a note beside": lambda rows: [rows[0], [*rows[1], "ask the lab"]],
+    "a note below": lambda rows: [*rows, ["These all look fine"]],
+    "a note above": lambda rows: [["These all look fine"], *rows],
+}
+
+
+def test_no_output_replaces_a_sheet_that_was_worked_on(run, refuse, frame):
+    frame.assign(free=["=1", "a\nb", "1,5", "2.500", "NA", " é "] * 10).to_csv(
+        "data.csv", index=False
+    )
+    audit = f"audit data.csv -t label --id name --drop free --all {QUICK}"
+    for name in ("s.csv", "s.xlsx", "s.parquet"):
+        run(f"{audit} -o {name} --report page.html" if name == "s.csv" else f"{audit} -o {name}")
+        assert "model.rk" in refuse(f"predict model.rk data.csv -o {name}")  # so far, it may
+    run(f"{audit} -o s.csv --report page.html")
+    with open("s.csv", newline="", encoding="utf-8") as file:
+        rows = list(csv.reader(file))
+    for number, work in enumerate(WORK.values()):
+        with open(f"{number}.csv", "w", newline="", encoding="utf-8") as file:
+            csv.writer(file).writerows(work(rows))
+    book = openpyxl.load_workbook("s.xlsx")
+    book.copy_worksheet(book.active)["H2"] = "keep"
+    book.save("s.xlsx")
+    for name in ["s.xlsx", *(f"{number}.csv" for number in range(len(WORK)))]:
+        for command in (f"{audit} -o", f"{audit} --report", "predict model.rk data.csv -o"):
+            assert "hoose another name" in refuse(f"{command} {name}")
+
+
+def test_data_may_have_a_column_called_verdict(run, frame):
+    frame.rename(columns={"label": "verdict"}).to_csv("data.csv", index=False)
+    Path("sheet.csv").write_text("row,verdict\n2,drop\n")
+    for _ in range(2):
+        run(f"audit data.csv -t verdict --corrections sheet.csv --corrected copy.csv {QUICK}")
+    assert len(pd.read_csv("copy.csv")) == 59

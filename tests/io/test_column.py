@@ -41,7 +41,7 @@ def test_a_number_with_two_readings_needs_the_mark(numbers):
 
 
 @pytest.mark.parametrize(
-    "cell", ["high", "<0.1", "1_000", "0x1F", "1.2.3", "inf", "1e999", "1e200"]
+    "cell", ["high", "0.1 kg", "1_000", "0x1F", "1.2.3", "inf", "1e999", "1e200"]
 )
 def test_a_stray_cell_is_named_and_can_be_declared_missing(numbers, cell):
     with pytest.raises(InputError, match=f"row 3, column 'x': '{cell}' is .* --missing"):

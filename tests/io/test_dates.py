@@ -27,6 +27,11 @@ def read(values, day_first=None):
         "%m/%d/%Y %I:%M %p",
         "%d-%b-%Y %H:%M",
         "%B %d, %Y, %I:%M:%S %p UTC",
+        "%A, %B %d, %Y at %H:%M",
+        "%a, %d %b %Y %H:%M:%S GMT",
+        "%a %b %d %H:%M:%S %Y",
+        "%dth of %B %Y %H:%M",
+        "%Y年%m月%d日 %H:%M",
     ],
 )
 def test_written_dates(spelling):

@@ -119,8 +119,8 @@ def test_tickets_are_categories_though_most_are_numbers():
 
 
 def test_censored_measurements_are_not_taken_for_codes():
-    with pytest.raises(InputError, match="'<0' is not a number"):
-        kinds(level=[f"<{n}" for n in range(10)] + [str(n) for n in range(30)])
+    found = kinds(level=[f"<{n}" for n in range(10)] + [str(n) for n in range(30)])
+    assert found.numeric == ("x", "level")
 
 
 def test_a_header_tells_short_text_from_names():

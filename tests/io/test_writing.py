@@ -49,7 +49,7 @@ def test_permissions_come_from_the_folder_or_from_the_replaced_file(tmp_path):
 def test_excel_cells_are_text_as_typed(tmp_path):
     write_table(tmp_path / "out.xlsx", [FRAME, pd.DataFrame({"=id": ["\x1b"], "score": [1.0]})])
     first, second = openpyxl.load_workbook(tmp_path / "out.xlsx").active.columns
-    assert [cell.value for cell in first] == ["=id", *FORMULAS, *PLAIN, "\ufffd"]
+    assert [cell.value for cell in first] == ["=id", *FORMULAS, *PLAIN, "_x001B_"]
     assert {cell.data_type for cell in first} == {"s"}
     assert second[1].value == -0.5
 

@@ -59,7 +59,7 @@ def fit(
             scaling = scaling_for(model.classifier)
             encoder = summary.encoder(scaling)
             X = _matrix(parts, plan, encoder, [len(labels) for labels in vectors[0]])
-            encoded = Encoded(encoder, X, tuple(summary.notes(scaling)))
+            encoded = Encoded(encoder, X, (*plan.notes, *summary.notes(scaling)))
             model._fit_encoded(plan, encoded, np.asarray(y), weights, groups, np.asarray(rows))
     return model, Audit(model.estimator, np.asarray(y), np.asarray(rows))
 

@@ -57,6 +57,7 @@ def fitting(
         id=roles.id,
         drop=[name for name in (*roles.drop, roles.groups, roles.weight) if name] or None,
         categorical=list(roles.categorical) or None,
+        numeric=list(roles.numeric) or None,
         text=list(roles.text) or None,
         missing=plan.missing,
     )

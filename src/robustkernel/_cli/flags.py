@@ -49,6 +49,10 @@ class ColumnFlags:
         list[str] | None,
         _flag(metavar="GLOB", help="Columns whose values are categories as typed. Repeatable."),
     ] = None
+    numeric: Annotated[
+        list[str] | None,
+        _flag(metavar="GLOB", help="Columns of numbers that look like ids or codes. Repeatable."),
+    ] = None
     text: Annotated[
         list[str] | None, _flag(metavar="GLOB", help="Columns of free text. Repeatable.")
     ] = None

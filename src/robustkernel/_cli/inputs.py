@@ -75,6 +75,7 @@ def roles_from(flags: ColumnFlags) -> Roles:
         flags.text or (),
         from_specs(flags.view or ()),
         flags.prefix_views,
+        numeric=flags.numeric or (),
     )
 
 

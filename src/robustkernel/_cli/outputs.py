@@ -8,13 +8,14 @@ from pathlib import Path
 from typing import Any
 
 from robustkernel._cli.console import Console
-from robustkernel._io.messages import InputError, counted
-from robustkernel._io.review.corrections import count_verdicts, is_sheet
+from robustkernel._io.messages import InputError
+from robustkernel._io.review.guard import spare_work
 from robustkernel._io.writing import check_format
 
 
-def check_outputs(inputs: Sequence[Path], *outputs: Path | None) -> None:
-    wanted = [output for output in outputs if output is not None]
+def check_outputs(inputs: Sequence[Path], *outputs: Path | None, copy: Path | None = None) -> None:
+    """What a `copy` of the data may replace depends on the data, and is checked later."""
+    wanted = [output for output in (*outputs, copy) if output is not None]
     for position, output in enumerate(wanted):
         for source in inputs:
             if _same(output, source) or source.resolve() in output.resolve().parents:
@@ -23,29 +24,13 @@ def check_outputs(inputs: Sequence[Path], *outputs: Path | None) -> None:
             raise InputError(f"{output} is named for two outputs. Give each its own file.")
         if cause := _obstacle(output):
             raise InputError(f"Cannot write {output}: {cause}. Choose another place.")
+        if output is not copy:
+            spare_work(output)
 
 
 def check_table(output: Path | None) -> None:
     if output is not None:
         check_format(output)
-        if is_sheet(output):
-            spare_verdicts(output)
-
-
-def spare_verdicts(output: Path) -> None:
-    """Refuse to overwrite a sheet that someone may have filled in."""
-    try:
-        count = count_verdicts(output)
-    except InputError as error:
-        raise InputError(
-            f"{output} may hold verdicts, but cannot be read. Delete it, or choose another name. "
-            f"The cause: {error}"
-        ) from None
-    if count:
-        raise InputError(
-            f"{output} holds {counted(count, 'verdict')}, which would be overwritten. Choose "
-            f"another name. To use the verdicts, pass --corrections {output}."
-        )
 
 
 def _same(a: Path, b: Path) -> bool:

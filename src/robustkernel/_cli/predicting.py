@@ -39,7 +39,8 @@ def predict_table(
     estimator, encoder = model.estimator, model.encoder
     if isinstance(encoder, SparseEncoder):
         _check_index_base(table, encoder)
-    encoded = encoder.transform(table)
+    columns = encoder.find_columns(table) if isinstance(encoder, ColumnEncoder) else table
+    encoded = encoder.transform(columns)
     X = to_device(encoded, device)
     if hasattr(estimator, "feature_names_in_"):
         X = pd.DataFrame(to_numpy(X), columns=estimator.feature_names_in_)
@@ -56,7 +57,7 @@ def predict_table(
     ids = table.find(id_name, "--id") if id_name else None
     if ids is None and model._id is not None:
         ids = table.match([model._id]).get(model._id)
-    gaps = encoder.count_gaps(table) if isinstance(encoder, ColumnEncoder) else ({}, {})
+    gaps = encoder.count_gaps(columns) if isinstance(encoder, ColumnEncoder) else ({}, {})
     return Predicted(frame_with_ids(ids, values), *gaps)
 
 

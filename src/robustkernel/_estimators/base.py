@@ -16,7 +16,7 @@ from robustkernel._estimators.caller import warn_caller
 from robustkernel._estimators.outliers import warn_of_wild_cells, watched
 from robustkernel._estimators.progress import progress_bar
 from robustkernel._estimators.rows import check_rows, computed_together
-from robustkernel._estimators.validation import check_labels, check_request
+from robustkernel._estimators.validation import accuracy, check_labels, check_request
 from robustkernel._kernels.checks import check_kernel_matrix
 from robustkernel._kernels.columns import Columns
 from robustkernel._kernels.expansion import Expansion
@@ -60,11 +60,9 @@ class KernelClassifier(ClassifierMixin, BaseEstimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the share of rows whose class is predicted, weighted if weights are given."""
-        from sklearn.metrics import accuracy_score
-
-        X, y, sample_weight = computed_together(X, y, sample_weight)
+        X, y, sample_weight = computed_together(X, y=y, sample_weight=sample_weight)
         predicted, weights = to_numpy(self.predict(X)), to_numpy(sample_weight)
-        return accuracy_score(to_numpy(y), predicted, sample_weight=weights)
+        return accuracy(to_numpy(y), predicted, weights)
 
     def _scores(self, X: Matrix) -> Array:
         return self._expansion(X)

@@ -134,7 +134,7 @@ class MKLClassifier(MKLBase):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit on rows of features, or on a stack of shape (n, n, n_kernels)."""
-        X, y, sample_weight = computed_together(X, y, sample_weight)
+        X, y, sample_weight = computed_together(X, y=y, sample_weight=sample_weight)
         with self._fitting(X) as request:
             criterion = resolve(self.criterion)
             loss = None if self.loss is None else _resolve(self.loss)

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.utils import (
@@ -20,11 +21,26 @@ def is_dask_frame(X: Any) -> bool:
     return hasattr(X, "to_dask_array")
 
 
-def computed_together(X: Any, *columns: Any) -> tuple[Any, ...]:
+def check_aligned(X: Any, **columns: Any) -> None:
+    """Rows pair up by position, where pandas would pair them by their index."""
+    for name, column in columns.items():
+        ours, theirs = (getattr(each, "index", None) for each in (X, column))
+        if not (isinstance(ours, pd.Index) and isinstance(theirs, pd.Index)) or ours.equals(theirs):
+            continue
+        if len(ours) == len(theirs) and ours.isin(theirs).all() and theirs.isin(ours).all():
+            raise ValueError(
+                f"{name} has the index of X in another order. Pass {name}.loc[X.index] to pair "
+                f"the rows by their index, or {name}.to_numpy() to pair them by position."
+            )
+
+
+def computed_together(X: Any, **named: Any) -> tuple[Any, ...]:
     """Return `X` and its labels, weights or groups, with any Dask columns among them gathered.
 
     After a merge or a shuffle, each computation of a Dask frame may order its rows differently.
     """
+    check_aligned(X, **named)
+    columns = named.values()
     if not any(hasattr(column, "dask") for column in columns):
         return X, *columns
     import dask

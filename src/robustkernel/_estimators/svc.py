@@ -110,7 +110,7 @@ class RobustSVC(KernelClassifier):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit on an array, DataFrame, sparse matrix, tensor or Dask array."""
-        X, y, sample_weight = computed_together(X, y, sample_weight)
+        X, y, sample_weight = computed_together(X, y=y, sample_weight=sample_weight)
         with self._fitting(X) as request:
             C, loss = check_positive(self.C, "C"), _resolve(self.loss)
             X, targets = self._validate_training(X, y, sample_weight, self.kernel == "precomputed")

@@ -168,7 +168,7 @@ class RobustSVCCV(TunedClassifier):
         `params` are further metadata, for a scorer that requests them.
         """
         X, y, sample_weight, groups, trusted = computed_together(
-            X, y, sample_weight, groups, trusted
+            X, y=y, sample_weight=sample_weight, groups=groups, trusted=trusted
         )
         metadata = {"sample_weight": sample_weight, "groups": groups, "trusted": trusted}
         given = X, y, metadata | params

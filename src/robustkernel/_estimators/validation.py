@@ -5,6 +5,7 @@ import time
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.utils import (
     check_array,
     check_random_state,
@@ -75,6 +76,14 @@ def check_labels(
     return classes, targets
 
 
+def accuracy(y: Any, predicted: np.ndarray, sample_weight: Any) -> float:
+    from sklearn.metrics import accuracy_score
+
+    if len(predicted) and isinstance(predicted[0], pd.Interval):  # which scikit-learn refuses
+        y, predicted = np.ravel(y) == predicted, np.ones(len(predicted), bool)
+    return accuracy_score(y, predicted, sample_weight=sample_weight)
+
+
 def check_trusted(trusted: Any, n_rows: int) -> np.ndarray:
     if trusted is None:
         return np.zeros(n_rows, dtype=bool)
@@ -114,9 +123,9 @@ def _label_array(y: Any) -> np.ndarray:
 
 
 def _untangled(y: np.ndarray) -> np.ndarray:
-    """Return labels held as objects as text or as numbers, whichever all of them are."""
+    """Return labels held as objects as text, intervals or numbers, whichever all of them are."""
     kinds = set(map(type, y))
-    if all(issubclass(kind, str) for kind in kinds):
+    if kinds == {pd.Interval} or all(issubclass(kind, str) for kind in kinds):
         return y
     if all(issubclass(kind, numbers.Real | np.bool_) for kind in kinds):
         return np.array(y.tolist())

@@ -19,25 +19,26 @@ def absent_rows(
 ) -> dict[str, NDArray[np.bool_]]:
     """Return which rows lack each view, for the views that any row lacks."""
     found, numeric = {}, set(numeric)
-
-    def gaps(name: str) -> NDArray[np.bool_]:
-        column = columns[name]
-        if name in numeric:
-            return np.isnan(column.parsed.values)
-        if name in vectors:
-            return lists.are_empty(column)
-        if dates.is_stored(column):
-            return np.isnan(dates.days_of(column, None))
-        return column.texts.among(GAPS)
-
     for view, names in _with_overlapping(views).items():
         absent = np.ones(len(columns[views[view][0]].rows), bool)
         for name in names:
-            if not (absent := absent & gaps(name)).any():
+            if not (absent := absent & gaps_in(name, columns[name], numeric, vectors)).any():
                 break
         else:
             found[view] = absent
     return found
+
+
+def gaps_in(
+    name: str, column: Column, numeric: Collection[str], vectors: Collection[str]
+) -> NDArray[np.bool_]:
+    if name in numeric:
+        return np.isnan(column.parsed.values)
+    if name in vectors:
+        return lists.are_empty(column)
+    if dates.is_stored(column):
+        return np.isnan(dates.days_of(column, None))
+    return column.texts.among(GAPS)
 
 
 def _with_overlapping(views: Views) -> dict[str, set[str]]:

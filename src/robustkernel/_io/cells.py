@@ -1,4 +1,4 @@
-"""What the text in one cell means: a name, a number, a duration or nothing."""
+"""What the text in one cell means: a name, a number or nothing."""
 
 import re
 import unicodedata
@@ -14,33 +14,24 @@ BLANKS = frozenset({"", "?", "<NA>", "<null>", "\\N", *_FORMULA_ERRORS.split()})
 # A gap too, except where such a word is plainly a class.
 GAP_WORDS = frozenset({"NA", "N/A", "n/a", "na", "NaN", "nan", "NAN", "NULL", "null"})
 GAPS = BLANKS | GAP_WORDS
-NUMBER_GAPS = GAPS | {"None"}
+NUMBER_GAPS = GAPS | {"None", "."}
 
 _EXPONENT = r"(?:[eE][-+]?\d+)?"
+# India groups 12,34,567.
+_GROUPED = r"[1-9]\d{0,2}(?:[, ']\d{3})+|[1-9]\d?(?:,\d\d)+,\d{3}"
 _SPELLINGS = {
-    ".": re.compile(r"[-+]?(?:(?:[1-9]\d{0,2}(?:[, ']\d{3})+|\d+)(?:\.\d*)?|\.\d+)" + _EXPONENT),
+    ".": re.compile(rf"[-+]?(?:(?:{_GROUPED}|\d+)(?:\.\d*)?|\.\d+)" + _EXPONENT),
     ",": re.compile(r"[-+]?(?:(?:[1-9]\d{0,2}(?:[. ']\d{3})+|\d+)(?:,\d+)?|,\d+)" + _EXPONENT),
 }
 _TO_PLAIN = {".": str.maketrans("", "", ", '"), ",": str.maketrans(",", ".", ". '")}
-_SYMBOLS = str.maketrans("\N{MINUS SIGN}", "-", "$€£¥")
+_TYPESET = str.maketrans("\N{MINUS SIGN}\N{RIGHT SINGLE QUOTATION MARK}", "-'")
+# The block of currency signs, and the four of Latin-1.
+_CURRENCY = re.compile("[$\xa2-\xa5\u20a0-\u20cf] ?")
+_CHOICES = re.compile(r"[1-9]\d?(?:,[1-9]\d?)+")
 _ACCOUNTING = re.compile(r"\((.+)\)|(.+)-")
 _INFINITY = re.compile(r"[-+]?inf(?:inity)?", re.IGNORECASE)
 # A plus sign, midnight after a date, zero decimals and a full stop.
 _IDLE_ENDS = re.compile(r"^\+(?=\d)|(?<=\w)00:00:00(?:\.0+)?$|(?<=\d)[.,]0+$|(?<=\w)\.$")
-_BOOLEANS = {"false": 0.0, "true": 1.0}
-# Python and pandas write -30 s as -1 day plus 23:59:30, so the days have a sign of their own.
-_DURATIONS = (
-    re.compile(r"(?P<d>-?\d+) days?(?:,? \+?(?P<h>\d+):(?P<m>\d\d):(?P<s>\d\d(?:\.\d+)?))?"),
-    re.compile(r"(?P<minus>-)?(?P<h>\d+):(?P<m>[0-5]\d):(?P<s>[0-5]\d(?:\.\d+)?)"),
-    re.compile(
-        r"(?P<h>[01]?\d|2[0-3]):(?P<m>[0-5]\d)(?::(?P<s>[0-5]\d))?(?: ?(?P<half>[AaPp])[Mm])?"
-    ),
-    re.compile(
-        r"(?P<minus>-)?P(?:(?P<d>\d+)D)?T(?=\d)"
-        r"(?:(?P<h>\d+)H)?(?:(?P<m>\d+)M)?(?:(?P<s>\d+(?:\.\d+)?)S)?"
-    ),
-)
-_SECONDS = {"d": SECONDS_PER_DAY, "h": 3_600, "m": 60, "s": 1}
 
 
 def tidy(text: str) -> str:
@@ -54,9 +45,14 @@ def fold(text: str) -> str:
     return _IDLE_ENDS.sub("", key)
 
 
+def normal(text: str) -> str:
+    """Plain digits, spaces and signs in place of typeset ones."""
+    return text if text.isascii() else unicodedata.normalize("NFKC", text).translate(_TYPESET)
+
+
 def readings(text: str) -> dict[str, float]:
     """The number in `text` under each decimal mark that fits it. `1,234` has two readings."""
-    text = unicodedata.normalize("NFKC", text).translate(_SYMBOLS).strip()
+    text = _CURRENCY.sub("", normal(text)).strip()
     if _INFINITY.fullmatch(text):
         return dict.fromkeys(_SPELLINGS, float(text))
     if negative := _ACCOUNTING.fullmatch(text):
@@ -76,17 +72,9 @@ def number(text: str, mark: str | None = None) -> float | None:
     return found.get(mark or ".", next(iter(found.values()), None))
 
 
-def boolean_or_days(text: str) -> float | None:
-    """`True` is 1. A duration or a time of day is counted in days, as a spreadsheet stores it."""
-    for spelling in _DURATIONS:
-        if found := spelling.fullmatch(text):
-            parts = found.groupdict()
-            seconds = sum(float(parts.get(unit) or 0) * size for unit, size in _SECONDS.items())
-            if half := parts.get("half"):
-                noon = SECONDS_PER_DAY / 2
-                seconds = seconds % noon + noon * (half in "Pp")
-            return (-seconds if parts.get("minus") else seconds) / SECONDS_PER_DAY
-    return _BOOLEANS.get(text.lower())
+def may_be_choices(text: str) -> bool:
+    """Whether it could be the boxes that someone ticked, such as `2,5`."""
+    return bool(_CHOICES.fullmatch(text)) and len(set(text.split(","))) > text.count(",")
 
 
 @lru_cache
@@ -103,6 +91,7 @@ def is_missing(text: str, missing: frozenset[str], mark: str | None = None) -> b
 
 def decimal_mark(texts: Iterable[str]) -> str | None:
     """The mark that most of the unambiguous numbers use, if there are any."""
-    found = (readings(text) for text in texts if "," in text or "." in text)
-    votes = Counter(mark for reading in found if len(reading) == 1 for mark in reading)
-    return max(votes, key=votes.__getitem__, default=None)
+    found = ((text, readings(text)) for text in texts if "," in text or "." in text)
+    sure = [(text, mark) for text, reading in found if len(reading) == 1 for mark in reading]
+    votes = Counter(mark for text, mark in sure if not may_be_choices(text))
+    return max(votes, key=votes.__getitem__, default="," if sure else None)

@@ -12,7 +12,8 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from robustkernel._io import cells, typed
-from robustkernel._io.messages import InputError, option, quoted
+from robustkernel._io.measurements import Reading, Spelling, read_numbers
+from robustkernel._io.messages import InputError, in_python, option, quoted
 
 # Squares of anything larger overflow when summed.
 _LARGEST = 1e150
@@ -47,6 +48,7 @@ class Numbers(NamedTuple):
     values: NDArray[np.float64]
     words: NDArray[np.bool_]
     doubt: str = ""
+    spelling: Spelling = Spelling()
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +56,7 @@ class Column:
     """Cells with the file and rows that they came from, so that any message can point at one.
 
     If the file was `transposed`, they lie along one of its rows, and `rows` numbers its columns.
+    `spelling` is that of the training rows, if these are to be read alike.
     """
 
     name: str
@@ -64,6 +67,8 @@ class Column:
     missing: frozenset[str] = frozenset()
     transposed: bool = False
     declared_date: bool = False
+    spelling: Spelling | None = None
+    heading: str | None = None  # as it was read, where `name` had to differ
 
     def place(self, position: int) -> str:
         if self.transposed:
@@ -72,6 +77,13 @@ class Column:
 
     def take(self, positions: NDArray[np.intp]) -> Self:
         return replace(self, cells=self.cells.take(positions), rows=self.rows[positions])
+
+    def spelled(self, spelling: Spelling) -> Self:
+        is_read_so = "parsed" in vars(self) and self.parsed.spelling == spelling
+        # Without a number of their own, cells such as <0.1 are read only under a known spelling.
+        if self.spelling == spelling or (is_read_so and not self.parsed.words.any()):
+            return self
+        return replace(self, spelling=spelling)
 
     @property
     def declared_categorical(self) -> bool:
@@ -88,6 +100,9 @@ class Column:
     def verbatim(self) -> Self:
         """Without the user's words for a gap: an id may well be 99."""
         return replace(self, missing=frozenset()) if self.missing else self
+
+    def contains(self, text: str) -> bool:
+        return bool(pc.any(pc.match_substring(typed.to_text(self.cells), text)).as_py())
 
     def as_typed(self) -> Texts:
         """The cells as text, spaces and all. An empty cell is the empty string."""
@@ -117,7 +132,7 @@ class Column:
         if array.type == typed.MIXED:
             stored = array.field("number")
             rest = replace(self, cells=pc.if_else(stored.is_null(), array.field("text"), None))
-            written = rest._parse_text(beside_numbers=self.stores_numbers)
+            written = rest._parse_text(pc.count_distinct(stored).as_py())
             numbers = self._without_codes(stored.to_numpy(zero_copy_only=False))
             return written._replace(values=np.where(np.isnan(numbers), written.values, numbers))
         if (found := typed.to_numbers(array)) is None:
@@ -128,7 +143,7 @@ class Column:
 
     def numbers(self, way_out: str = "") -> NDArray[np.float64]:
         """The cells as finite numbers or NaN. Anything else is an error."""
-        values, words, doubt = self.parsed
+        values, words, doubt, spelling = self.parsed
         if doubt:
             raise InputError(doubt)
         faults = words | (np.abs(values) > _LARGEST)
@@ -137,6 +152,8 @@ class Column:
         position = int(faults.argmax())
         text = self.texts.values[self.texts.codes[position]]
         cause = "is not a number" if words[position] else "is infinite or too large"
+        if words[position] and spelling.unit:
+            cause += f" in {quoted(spelling.unit)}"
         others = f" (one of {faults.sum():,} such cells)" if faults.sum() > 1 else ""
         units = " If the row holds units, remove the row." if words[0] and faults.sum() == 1 else ""
         raise InputError(
@@ -152,51 +169,41 @@ class Column:
             stored = np.array(codes, np.float32 if single else np.float64)
         return np.where(np.isin(values, stored), np.nan, values)
 
-    def _parse_text(self, *, beside_numbers: bool = False) -> Numbers:
+    def _parse_text(self, stored: int = 0) -> Numbers:
         with suppress(pa.ArrowException):
-            values = self._plain_numbers().to_numpy(zero_copy_only=False)
-            return Numbers(self._without_codes(values), np.zeros(len(values), dtype=bool))
-        texts, doubt = self.texts, ""
-        found = [cells.readings(text) for text in texts.values]
-        if beside_numbers or any(found):
-            values, doubt = self._choose(found)
-            is_read = np.array([bool(reading) for reading in found], dtype=bool)
-        else:
-            # Among plain numbers, of an unknown unit, these would be slips.
-            values = np.array([cells.boolean_or_days(text) for text in texts.values], dtype=float)
-            is_read = ~np.isnan(values)
-        words = ~(is_read[texts.codes] | texts.among(cells.NUMBER_GAPS))
-        return Numbers(values[texts.codes], words, doubt)
+            return self._plain_numbers()
+        texts = self.texts
+        read = read_numbers(texts.values, self.decimal, self.spelling, stored)
+        values = read.values[texts.codes]
+        words = np.isnan(values) & ~texts.among(cells.NUMBER_GAPS)
+        if read.spelling.unit or read.spelling.mark:  # so they are no booleans or durations
+            values = self._without_codes(values)
+        return Numbers(values, words, self._describe_doubt(read), read.spelling)
 
-    def _plain_numbers(self) -> pa.Array:
+    def _plain_numbers(self) -> Numbers:
         """Convert text without a Python loop, or raise if some cell needs a closer look."""
         array = typed.to_text(self.cells)
         array = pc.if_else(pc.is_in(array, _gaps(self.missing)), None, array)
-        if self.decimal == ",":
+        has_commas = (self.decimal or (self.spelling and self.spelling.mark)) == ","
+        if has_commas:
             # A point may group thousands here, so make it fail the cast.
             array = pc.replace_substring(pc.replace_substring(array, ".", "_"), ",", ".")
-        return array.cast(pa.float64())
+        values = self._without_codes(array.cast(pa.float64()).to_numpy(zero_copy_only=False))
+        spelling = Spelling("," if has_commas else None)
+        return Numbers(values, np.zeros(len(values), dtype=bool), spelling=spelling)
 
-    def _choose(self, found: list[dict[str, float]]) -> tuple[NDArray[np.float64], str]:
-        """Read each distinct text under the decimal mark that the others show."""
-        marks = {mark for reading in found if len(reading) == 1 for mark in reading}
-        marks |= {self.decimal} if self.decimal else set()
-        mark = next(iter(marks)) if len(marks) == 1 else "."
-        chosen = [reading.get(mark, next(iter(reading.values()), np.nan)) for reading in found]
-        values = self._without_codes(np.array(chosen))
-        for text, reading in zip(self.texts.values, found, strict=True):
-            is_settled = len(marks) == 1 or (not marks and "." in text)
-            if len(set(reading.values())) > 1 and not is_settled:
-                way_out = (
-                    "The file mixes decimal points and commas: use one of them."
-                    if marks
-                    else "Name the decimal mark with --decimal ',' or --decimal '.', or store "
-                    "numbers."
-                )
-                low, high = sorted(reading.values(), key=abs)
-                place = self.place(self.texts.first(text))
-                return values, f"{place}: {quoted(text)} could be {low:g} or {high:g}. {way_out}"
-        return values, ""
+    def _describe_doubt(self, read: Reading) -> str:
+        if (text := read.ambiguous) is None:
+            return ""
+        way_out = "Name the decimal mark with --decimal ',' or --decimal '.', or store numbers."
+        if read.mixes_marks:
+            way_out = "The file mixes decimal points and commas: use one of them."
+        elif in_python():
+            way_out = "Convert the column to numbers."
+        both = (read_numbers([text], mark, read.spelling) for mark in ".,")
+        low, high = sorted((each.values[0] for each in both), key=abs)
+        place = self.place(self.texts.first(text))
+        return f"{place}: {quoted(text)} could be {low:g} or {high:g}. {way_out}"
 
 
 @lru_cache

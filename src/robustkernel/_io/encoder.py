@@ -2,7 +2,7 @@
 
 import operator
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from os.path import commonprefix
 from typing import Any, Self, TypeVar
@@ -14,16 +14,17 @@ from scipy import sparse
 from robustkernel._base.memory import format_size, free_memory
 from robustkernel._io import absence
 from robustkernel._io.column import Column
-from robustkernel._io.encoding.categories import CategoryEncoder, CategorySummary, count_gaps
+from robustkernel._io.encoding.categories import CategoryEncoder, CategorySummary
 from robustkernel._io.encoding.dates import DateEncoder, DateSummary
 from robustkernel._io.encoding.mode import Scaling
 from robustkernel._io.encoding.numbers import NumberEncoder, NumberSummary
 from robustkernel._io.encoding.scaling import Shapes
 from robustkernel._io.encoding.text import TextEncoder, TextSummary
 from robustkernel._io.encoding.vectors import VectorEncoder, VectorSummary
-from robustkernel._io.messages import InputError, counted, listed, option
+from robustkernel._io.measurements import Spelling
+from robustkernel._io.messages import InputError, counted, listed, option, warn
 from robustkernel._io.survey import Features
-from robustkernel._io.table import TRANSPOSE_HINT, Table
+from robustkernel._io.table import Table, transpose_hint
 from robustkernel._io.views import Views
 
 Part = CategoryEncoder | DateEncoder | VectorEncoder | TextEncoder
@@ -44,7 +45,7 @@ class Summary:
     def of(
         cls, table: Table, features: Features, weights: NDArray, shapes: Shapes, views: Views
     ) -> Self:
-        columns = table.columns
+        columns = table.spelled(features.spellings).columns
         absent = absence.absent_rows(columns, views, features.numeric, features.vectors)
         blank = absence.by_column(absent, views)
         categories = (CategorySummary.of(columns[name], weights) for name in features.categorical)
@@ -128,7 +129,7 @@ class ColumnEncoder:
         return np.flatnonzero(np.array([name in wanted for name in self.names])[self.sources])
 
     def transform(self, table: Table) -> Any:
-        columns = self._find_columns(table)
+        columns = self.find_columns(table).columns
         X = self._filled(table, columns)
         for view, rows in self._absent_rows(columns).items():
             X = self._blanked(X, np.flatnonzero(rows), self.positions(self.views[view]))
@@ -168,14 +169,16 @@ class ColumnEncoder:
         return X
 
     def count_gaps(self, table: Table) -> tuple[dict[str, int], dict[str, int]]:
-        """Count the imputed cells of numbers, categories or text, and the rows that lack a view."""
-        columns = self._find_columns(table)
+        """Count the cells of each column that are imputed, and the rows that lack each view."""
+        columns = self.find_columns(table).columns
         absent = self._absent_rows(columns)
         blank = absence.by_column(absent, self.views)
-        words = [*self.parts(CategoryEncoder), *self.parts(TextEncoder)]
-        gaps = self.numbers.count_gaps(columns) | {n: count_gaps(columns[n]) for n in words}
+        kinds = set(self.numbers.names), self.parts(VectorEncoder)
+        gaps = {
+            n: absence.gaps_in(n, columns[n], *kinds) & ~blank.get(n, np.False_) for n in self.names
+        }
         return (
-            {name: n - int(np.sum(blank.get(name, 0))) for name, n in gaps.items()},
+            {name: int(rows.sum()) for name, rows in gaps.items()},
             {view: int(rows.sum()) for view, rows in absent.items()},
         )
 
@@ -185,10 +188,11 @@ class ColumnEncoder:
         for part in self.others:
             yield part.transform(columns[part.name])
 
-    def _find_columns(self, table: Table) -> dict[str, Column]:
+    def find_columns(self, table: Table) -> Table:
+        """The model's columns, to be read as the training rows were."""
         columns = table.match(self.names)
         if len(columns) < min(2, len(self.names)) and table.has_as_rows(self.names):
-            raise InputError(f"{table.source} has the model's columns as rows. {TRANSPOSE_HINT}")
+            raise InputError(f"{table.source} has the model's columns as rows. {transpose_hint()}")
         if not columns:
             raise InputError(
                 f"{table.source} has none of the model's columns ({listed(self.names, 3)}). "
@@ -204,7 +208,13 @@ class ColumnEncoder:
                 f"{counted(len(self.names), 'column')}: {listed(absent, 3)}. Add what is "
                 f"missing, or fit again with {drop}."
             )
-        return columns
+        spellings = dict.fromkeys(self.numbers.names, Spelling()) | dict(self.numbers.spellings)
+        return replace(table, columns=columns).spelled(spellings)
+
+
+def warn_of_empty(gaps: Mapping[str, int], rows: int) -> None:
+    if empty := [name for name, count in gaps.items() if count == rows > 0]:
+        warn(f"The model needs {listed(empty)}, but no row has a value there. Check the data.")
 
 
 def _stacked(blocks: list[sparse.csr_array]) -> sparse.csr_array:

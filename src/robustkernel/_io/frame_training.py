@@ -9,17 +9,21 @@ import pandas as pd
 from numpy.typing import NDArray
 from sklearn.utils import check_consistent_length, column_or_1d
 
+from robustkernel._estimators.caller import is_called_by
 from robustkernel._estimators.validation import check_labels, check_trusted
 from robustkernel._io.cells import tidy
 from robustkernel._io.column import Column
 from robustkernel._io.frames import is_frame
 from robustkernel._io.labels import Tally, find_classes, labelled_rows
-from robustkernel._io.messages import InputError, counted, listed, log, quoted, warn
+from robustkernel._io.messages import InputError, counted, listed, log, option, quoted, warn
 from robustkernel._io.review.corrections import Review, review_rows
+from robustkernel._io.subjects import subjects_in
 from robustkernel._io.table import Table
 from robustkernel._io.training import Roles, TrainingSet, plan_columns, warn_of_repeated_ids
 from robustkernel._io.typed import from_series
 from robustkernel._kernels.views import resolve_views
+
+_SPLITTING = ("model_selection.", "calibration.", "ensemble.", "feature_selection.")
 
 
 def words_for_gaps(missing: Any) -> frozenset[str]:
@@ -29,17 +33,17 @@ def words_for_gaps(missing: Any) -> frozenset[str]:
 
 
 def roles_of(table: Table, y: Any, views: Any, id: str | None, **selections: Any) -> Roles:
-    """Resolve the parameters. `selections` are `drop`, `categorical` and `text`."""
+    """Resolve the parameters. `selections` are `drop` and the `KINDS`."""
     if not (views is None or isinstance(views, Mapping)):
         raise InputError(
             f'views must map each name to its columns, as in {{"mrna": "mrna_*"}}; got {views!r}.'
         )
     target = _target(table, y)
-    if target in table.columns:
-        log.info(f"Left out {quoted(target)}, which is the target.")
     # As on the command line, naming the target keeps its look-alike labels apart.
     known = replace(table, columns={target: _labels(y, ())} | table.columns) if target else table
     names = {role: _selected(table, each, f"{role}=", known) for role, each in selections.items()}
+    if target in table.columns and target not in names["drop"]:
+        _check_source(table.columns[target].verbatim, _labels(y, ()))
     views = {v: _selected(table, own, f"view {quoted(v)}") for v, own in (views or {}).items()}
     if len(ids := _selected(table, id, "id=")) > 1:
         raise InputError(f"id= takes one column, not {listed(ids)}.")
@@ -59,6 +63,23 @@ def _target(table: Table, y: Any) -> str | None:
     return None
 
 
+def _check_source(column: Column, labels: Column) -> None:
+    """A column with the name of `y` is left out, which is right only if `y` came from it."""
+    check_consistent_length(column.rows, labels.rows)
+    name, own, given = quoted(column.name), column.texts, labels.texts
+    same = np.mean(own.by_row() == given.by_row())
+    pairs = len(np.unique(own.codes * len(given.values) + given.codes))
+    if same == 1:
+        log.info(f"Left out {name}, which is the target.")
+    elif same > 0.5 or pairs == len(own.values) <= len(own.codes) / 2:
+        warn(f"Left out {name}: y has its name, and seems to be it, mended or recoded.")
+    else:
+        raise InputError(
+            f"X has a column {name}, which has the name of y but other values. If y was made from "
+            f"it, pass {option('drop', column.name)}. If it is a feature, rename y."
+        )
+
+
 def prepare_frame(
     table: Table,
     roles: Roles,
@@ -68,7 +89,11 @@ def prepare_frame(
     groups: Any,
     trusted: Any = None,
     sheets: Sequence[Table] = (),
+    *,
+    makes_folds: bool = True,
+    index: Any = None,
 ) -> TrainingSet:
+    """Only a classifier that `makes_folds` itself can be asked to keep subjects together."""
     if y is None:
         raise ValueError("TableModel requires y to be passed, but the target y is None.")
     y = _vector(y)
@@ -77,7 +102,8 @@ def prepare_frame(
     trusted, review = check_trusted(trusted, len(table)), Review(table)
     if sheets:
         given = _labels(y, missing, roles.target or "y")
-        review = review_rows(sheets, table, given, roles.id, roles.target in roles.categorical)
+        exact = roles.target in roles.categorical
+        review = review_rows(sheets, table, given, roles.id, exact, _renumbered(index))
     positions, y = _labelled(y[review.sources], roles, missing)
     positions, y = (each[~review.dropped[positions]] for each in (positions, y))
     if weights is not None:
@@ -91,9 +117,26 @@ def prepare_frame(
     groups = None if groups is None else np.asarray(groups)[positions]
     if groups is not None and (gaps := pd.isna(groups)).any():
         raise InputError(f"groups: row {positions[gaps.argmax()]} has no group. Fill it in.")
+    if groups is not None or not makes_folds:
+        plan = replace(plan, subjects=None)
+    elif plan.subjects:
+        groups = subjects_in(table.columns[plan.subjects])
     rows = TrainingSet(plan, table, classes[labels.codes], weights, groups, None)
     warn_of_repeated_ids(rows)
     return rows.under(review, trusted)
+
+
+def _renumbered(index: Any) -> str | None:
+    """Say why a row's number may not be its position in `X`."""
+    if is_called_by(*(f"sklearn.{name}" for name in _SPLITTING)):
+        return "cross-validation gives each fit a subset of the rows, and numbers them anew."
+    is_numbered = isinstance(index, pd.Index) and index.dtype.kind in "iu"
+    if is_numbered and not index.equals(pd.RangeIndex(len(index))):
+        return (
+            "X's index has other numbers than its positions, as that of a subset has. If positions "
+            "are meant, reset the index of X and y."
+        )
+    return None
 
 
 def _selected(table: Table, columns: Any, role: str, named: Table | None = None) -> list[str]:

@@ -10,7 +10,10 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from robustkernel._io.cells import GAPS
+from robustkernel._io.column import Column
 from robustkernel._io.encoding.text import RUN_ON, UNSPACED
+from robustkernel._io.measurements import Spelling
 
 # With fewer rows than this, any column may have no repeats.
 ENOUGH_ROWS = 20
@@ -21,8 +24,19 @@ _MANY, _NEARLY_ALL = 0.2, 0.9
 _EXPECTED_REPEATS = 9
 _YEARS = 1800, 2100
 
+_COMPARED_ROWS = 20_000
+
+_DIGIT = re.compile(r"\d")
 _THING = "account|case|client|customer|item|member|order|patient|record|row|sample|subject|user"
 _ID = re.compile(rf"(?i:(^|[\W_])(({_THING})?id|uuid|guid)($|[\W_]))|[a-z]I[dD]$")
+_SUBJECT = re.compile(
+    r"(?:(?:animal|case|client|customer|donor|family|household|individual|mouse|participant|patient"
+    r"|person|respondent|sample|speaker|specimen|student|subj|subject|user|volunteer)"
+    r"[\W_]?(?P<number>id|code|name|no|nr|num|number)?|(?P<short>mrn|pid|usubjid))\W*",
+    re.IGNORECASE,
+)
+# With fewer, a column of that name is rather a kind of subject, and they could not fill the folds.
+FEWEST_SUBJECTS = 6
 _SERIAL = re.compile(
     rf"(?i:(^|[\W_])(key|no|nr|({_THING})[\W_]?num(ber)?)\W*$|^(index|idx|level_0|row|row.?names)$)"
     r"|[a-z]N[or]$"
@@ -64,12 +78,61 @@ def is_headed_as_text(header: str, sample: Sequence[str]) -> bool:
     return bool(_TEXT.search(header)) and 2 * phrases > len(sample) and not _are_paths(sample)
 
 
+def are_codes(spelling: Spelling, sample: Sequence[str], numbers: np.ndarray) -> bool:
+    """Whether the text around some distinct `numbers` makes names of them, and is no unit."""
+    before, after = spelling.before, spelling.after
+    if len(numbers) < 3 or after[:1] == "_" or _are_paths(sample):
+        return True
+    if not re.search(r"[^\W\d]|#", before):
+        return False
+    if len(numbers) <= ENOUGH_ROWS or re.search(r"\w", after):
+        return True
+    # P017, T-7 and Ward 12 are codes. USD 673 and Rs.673 are amounts.
+    is_joined = re.search(r"[-\w#/]$", before) or any(map(re.compile(r"\D*0\d").match, sample))
+    return bool(is_joined or count_up(numbers)) and not (numbers % 1).any()
+
+
+def count_up(numbers: np.ndarray) -> bool:
+    """Whether distinct, sorted numbers start at the beginning, and skip few."""
+    return len(numbers) > 0 and bool(numbers[0] <= 1 and 2 * len(numbers) > numbers[-1])
+
+
+def is_headed_as_id(header: str) -> bool:
+    return bool(_ID.search(header) or _SUBJECT.fullmatch(header.rpartition(":")[2]))
+
+
+def names_subjects(header: str, sample: Sequence[str], distinct: int) -> bool:
+    """Under `subject` alone, `maths` and `history` are no people."""
+    if distinct < FEWEST_SUBJECTS or not (found := _SUBJECT.fullmatch(header.rpartition(":")[2])):
+        return False
+    return any(found.groups()) or distinct > ENOUGH_ROWS or all(map(_DIGIT.search, sample))
+
+
+def marks_related_rows(column: Column, measured: Sequence[Column]) -> bool:
+    """Whether many codes, under whatever header, each stand for rows that resemble one another.
+
+    They do if they account for most of the variance of most of the `measured` columns.
+    """
+    codes = [text for text in column.texts.values if text not in GAPS]
+    if len(codes) <= ENOUGH_ROWS or len(measured) < 2 or not all(map(_DIGIT.search, codes)):
+        return False
+    rows = np.flatnonzero(~column.texts.among(GAPS))[:_COMPARED_ROWS]
+    values = pd.DataFrame([each.numbers()[rows] for each in measured]).T
+    # Copies of a row are no evidence, and are kept together anyway.
+    within = (
+        values.assign(code=column.texts.codes[rows]).drop_duplicates().groupby("code").var().mean()
+    )
+    return bool(np.mean(2 * within < values.var()) > 0.5)
+
+
 def is_text_id(header: str, sample: Sequence[str], distinct: int, cells: int) -> bool:
     """Ids may repeat, as a patient's do, so a header or a look that says so counts too."""
-    if cells >= ENOUGH_ROWS and distinct > _NEARLY_ALL * cells:
+    if cells >= ENOUGH_ROWS and (
+        distinct > _NEARLY_ALL * cells or names_subjects(header, sample, distinct)
+    ):
         return True
     says_so = _ID.search(header) or _NAME.search(header) or _are_paths(sample)
-    return bool(says_so) and distinct > max(ENOUGH_ROWS, _MANY * cells)
+    return bool(says_so) and distinct > ENOUGH_ROWS and distinct >= _MANY * cells
 
 
 def is_numeric_id(header: str, values: np.ndarray) -> bool:
@@ -77,8 +140,10 @@ def is_numeric_id(header: str, values: np.ndarray) -> bool:
     if len(values) < ENOUGH_ROWS or (values % 1).any():
         return False
     distinct = len(np.unique(values)) / len(values)
+    if distinct < 1 and names_subjects(header, (), len(np.unique(values))):
+        return True
     if _ID.search(header):
-        return distinct > _MANY
+        return distinct >= _MANY
     if _SERIAL.search(header) and distinct > _NEARLY_ALL:
         return True
     is_counter = distinct == 1 and _are_crowded(values)
@@ -90,6 +155,8 @@ def may_be_numeric_id(header: str, values: np.ndarray, is_first: bool) -> bool:
     if len(values) < ENOUGH_ROWS or (values % 1).any():
         return False
     distinct = len(np.unique(values)) / len(values)
+    if _ID.search(header):
+        return distinct * len(values) > ENOUGH_ROWS
     if _SERIAL.search(header) or _PERHAPS_ID.search(header):
         return distinct > _MANY
     in_a_run = distinct == 1 and (_are_crowded(values) or (np.diff(values) > 0).all())

@@ -27,7 +27,7 @@ from robustkernel._io.messages import (
     warn,
 )
 from robustkernel._io.reading import read_parts, read_table
-from robustkernel._io.table import TRANSPOSE_HINT, Table
+from robustkernel._io.table import Table, transpose_hint
 
 
 def read_views(paths: Sequence[Path], options: ReadOptions) -> list[Table]:
@@ -190,7 +190,7 @@ def _check_upright(tables: list[Table], id_name: str) -> None:
     for table, other in permutations(tables, 2):
         if _has_ids_as_columns(table, other, id_name):
             raise InputError(
-                f"{table.source} has the ids of {other.source} as its columns. {TRANSPOSE_HINT}"
+                f"{table.source} has the ids of {other.source} as its columns. {transpose_hint()}"
             )
 
 

@@ -15,6 +15,8 @@ from robustkernel._io.messages import InputError, counted, listed, option, quote
 
 MAX_CLASSES = 1_000
 
+# SAS and Stata write a full stop.
+_GAP_WORDS = GAP_WORDS | {"."}
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 
 
@@ -58,7 +60,11 @@ def find_classes(tally: Tally, missing: Collection[str], *, exact: bool) -> dict
         _check_spellings(tally, typed)
     _warn_of_skipped(tally, typed)
     if single := [text for text, size in _sizes(tally, typed).items() if size == 1]:
-        warn(f"{tally.where}: only one row is labelled {listed(single)}. Is that a class?")
+        rows = [str(tally.first_rows[text]) for text in typed if tidy(text) in single[:5]]
+        warn(
+            f"{tally.where}: only one row is labelled {listed(single)} (row {', '.join(rows)}). "
+            "Is that a class?"
+        )
     if all(_INTEGER.fullmatch(tidy(text)) for text in typed):
         # These print as they were typed, and sort as numbers.
         return {text: int(tidy(text)) for text in typed}
@@ -76,7 +82,7 @@ def match_classes(
         text = tidy(typed)
         if text in exact or (fold(text) in alike and len(alike) == len(exact)):
             classes[typed] = exact[text] if text in exact else alike[fold(text)]
-        elif text not in GAP_WORDS and not _is_gap(text, missing):
+        elif text not in _GAP_WORDS and not _is_gap(text, missing):
             classes[typed] = int(text) if _INTEGER.fullmatch(text) else text
             new.append(text)
     if len(new) == len(classes):
@@ -115,7 +121,7 @@ def _sizes(tally: Tally, typed: list[str]) -> Counter[str]:
 def _words_for_gaps(tally: Tally, typed: list[str]) -> set[str]:
     """`NA` is a class (North America, say) where it is about as common as the others."""
     sizes = _sizes(tally, typed)
-    words = sizes.keys() & GAP_WORDS
+    words = sizes.keys() & _GAP_WORDS
     others = [size for text, size in sizes.items() if text not in words]
     least = 2 / 3 * np.mean(others) if len(others) > 1 else 0
     gaps = {text for text in words if sizes[text] < least}
@@ -170,6 +176,6 @@ def _warn_of_skipped(tally: Tally, kept: Collection[str]) -> None:
     rows = counted(sum(tally.counts[text] for text in skipped), "row")
     first = min(tally.first_rows[text] for text in skipped)
     message = f"{tally.where}: skipped {rows} without a label (the first is row {first})."
-    if words := [text for text in skipped if tidy(text) in GAP_WORDS]:
+    if words := [text for text in skipped if tidy(text) in _GAP_WORDS]:
         message += f" If {listed(words)} is a class, pass {option('categorical', tally.column)}."
     warn(message)

@@ -15,6 +15,8 @@ MAX_EMPTY_CELLS = 5_000_000
 # A compressed file may unpack to whichever of these is more.
 MAX_UNPACKED_BYTES = 256 << 20
 MAX_PACKING_RATIO = 200
+# In a cell of a workbook, in units of UTF-16.
+LONGEST_TEXT = 32_767
 
 
 def check_columns(source: str, count: int) -> None:

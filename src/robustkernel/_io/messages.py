@@ -59,10 +59,14 @@ def naming_parameters() -> Iterator[None]:
         _in_python.reset(token)
 
 
+def in_python() -> bool:
+    return _in_python.get()
+
+
 def option(name: str, value: object = None) -> str:
     """A setting as the user would write it: `--drop 'age'` or `drop='age'`."""
     shown = "" if value is None else quoted(value)
-    return f"{name}={shown}" if _in_python.get() else f"--{name} {shown}".rstrip()
+    return f"{name}={shown}" if in_python() else f"--{name} {shown}".rstrip()
 
 
 def quoted(value: object) -> str:

@@ -55,7 +55,7 @@ def explain_damage(path: Path) -> Iterator[None]:
     """Turn the many errors that format libraries raise for a bad file into one."""
     try:
         yield
-    except (InputError, PermissionError, MemoryError):
+    except (InputError, PermissionError, MemoryError, Warning):
         raise
     except UnicodeError as error:
         raise InputError(
@@ -74,8 +74,12 @@ def refuse_transposing(path: Path, options: ReadOptions) -> None:
         raise InputError(f"--transpose reads CSV, TSV and workbooks. Save {path} as one of these.")
 
 
+def binary_format(path: Path) -> str | None:
+    return "parquet" if path.is_dir() else _BINARY.get(path.suffix.lower())
+
+
 def _parts(path: Path, options: ReadOptions) -> Iterator[Table]:
-    if binary := "parquet" if path.is_dir() else _BINARY.get(path.suffix.lower()):
+    if binary := binary_format(path):
         if binary != "excel":
             refuse_transposing(path, options)
         # On demand, since each of these libraries is slow to import.

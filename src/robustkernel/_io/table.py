@@ -1,12 +1,13 @@
 """Named columns of equal length, and how names typed by a user find them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 from scipy import sparse
@@ -14,10 +15,14 @@ from scipy import sparse
 from robustkernel._io.cells import fold, tidy
 from robustkernel._io.column import Column
 from robustkernel._io.limits import check_columns
-from robustkernel._io.messages import InputError, listed, quoted
-from robustkernel._io.typed import MIXED, whole
+from robustkernel._io.measurements import Spelling
+from robustkernel._io.messages import InputError, in_python, listed, quoted
+from robustkernel._io.typed import may_be_text, plain, whole
 
-TRANSPOSE_HINT = "It looks transposed: pass --transpose if each of its columns is a sample."
+
+def transpose_hint() -> str:
+    way_out = "transpose it" if in_python() else "pass --transpose"
+    return f"It looks transposed: {way_out} if each of its columns is a sample."
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +60,14 @@ class Table:
         rows = self.rows[positions]
         weights = None if self.weights is None else self.weights[positions]
         return replace(self, columns=columns, rows=rows, matrix=matrix, weights=weights)
+
+    def numbered(self, rows: NDArray[np.int64]) -> Self:
+        """The rows with these numbers."""
+        return self.take(pd.Index(self.rows).get_indexer(rows))
+
+    def spelled(self, spellings: Mapping[str, Spelling]) -> Self:
+        columns = {name: self.columns[name].spelled(own) for name, own in spellings.items()}
+        return replace(self, columns=self.columns | columns)
 
     def match(self, names: Iterable[str]) -> dict[str, Column]:
         """Those of `names` that are here, as spelled or else in one other letter case."""
@@ -98,7 +111,7 @@ class Table:
     def has_as_rows(self, names: Iterable[str]) -> bool:
         """Whether the first column lists any of `names`, as that of a transposed table does."""
         first = next(iter(self.columns.values()), None)
-        if first is None or first.transposed or first.cells.type not in (pa.string(), MIXED):
+        if first is None or first.transposed or not may_be_text(first.cells.type):
             return False
         values = first.texts.values
         return 2 * len(values) > len(self) and not set(map(fold, names)).isdisjoint(
@@ -110,7 +123,7 @@ class Table:
         near = get_close_matches(fold(name), by_key, n=1)
         hint = f"Did you mean {quoted(by_key[near[0]])}?" if near else self.describe_columns()
         if self.has_as_rows([name]):
-            hint = TRANSPOSE_HINT
+            hint = transpose_hint()
         return InputError(f"{self.source} has no column {quoted(name)} for {role}. {hint}")
 
     def describe_columns(self) -> str:
@@ -140,7 +153,8 @@ def make_table(
             raise InputError(
                 f"{source}: duplicate column name {quoted(name)}, {where}. Rename or remove one."
             )
-        columns[name] = Column(name, array, numbers, source, **spelling)
+        heading = None if name == given else str(given)
+        columns[name] = Column(name, plain(array), numbers, source, heading=heading, **spelling)
     return Table(source, columns, numbers)
 
 

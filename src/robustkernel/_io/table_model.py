@@ -11,10 +11,12 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags, check_scalar
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from robustkernel._estimators.rows import check_aligned
+from robustkernel._estimators.validation import accuracy
 from robustkernel._io.audit import LabelledRows
 from robustkernel._io.classifiers import check_template, estimator_for, scaling_for, views_for
 from robustkernel._io.column import Column
-from robustkernel._io.encoder import ColumnEncoder
+from robustkernel._io.encoder import ColumnEncoder, warn_of_empty
 from robustkernel._io.formats.header import choose_layout, numbered
 from robustkernel._io.frame_training import prepare_frame, roles_of, words_for_gaps
 from robustkernel._io.frames import (
@@ -31,7 +33,8 @@ from robustkernel._io.messages import log, naming_parameters
 from robustkernel._io.review.corrections import read_sheets
 from robustkernel._io.review.sheet import Material, suspects_sheet, unlabelled_sheet
 from robustkernel._io.table import Table
-from robustkernel._io.training import Encoded, Encoder, Plan, TrainingSet
+from robustkernel._io.training import KINDS, Encoded, Encoder, Plan, TrainingSet
+from robustkernel._search.folds import is_fold_count
 
 
 class TableModel(ClassifierMixin, BaseEstimator):
@@ -59,6 +62,8 @@ class TableModel(ClassifierMixin, BaseEstimator):
         a position, so the column labelled 20 is ``"20"``.
     categorical : str or list, optional
         Columns whose values are categories, whatever they look like.
+    numeric : str or list, optional
+        Columns of numbers, even if they look like an id or a code.
     text : str or list, optional
         Columns of free text, whatever they look like.
     missing : str, number or list
@@ -120,6 +125,7 @@ class TableModel(ClassifierMixin, BaseEstimator):
         id: str | None = None,
         drop: Any = None,
         categorical: Any = None,
+        numeric: Any = None,
         text: Any = None,
         missing: Any = (),
     ) -> None:
@@ -128,6 +134,7 @@ class TableModel(ClassifierMixin, BaseEstimator):
         self.id = id
         self.drop = drop
         self.categorical = categorical
+        self.numeric = numeric
         self.text = text
         self.missing = missing
 
@@ -146,13 +153,14 @@ class TableModel(ClassifierMixin, BaseEstimator):
         Parameters
         ----------
         X : pandas or polars DataFrame
-            A column with the name of `y` is left out. An array's columns are named "1", "2", ...
+            The column that `y` came from is left out. An array's columns are named "1", "2", ...
         y : array-like of shape (n_rows,)
             Rows without a label are skipped, with a warning.
         sample_weight : array-like of shape (n_rows,), optional
             A weight of 2 counts as two rows.
         groups : array-like of shape (n_rows,), optional
-            Rows of one group, such as a patient, stay in one fold.
+            Rows of one group, such as a patient, stay in one fold. By default, an id that repeats
+            forms the groups.
         corrections : DataFrame, path or list of them, optional
             Sheets from `audit` on this `X` and `y`. Each `verdict` is a class, "keep", "drop" or
             blank. Rows with one are trusted. `X` and `y` are not changed.
@@ -160,18 +168,23 @@ class TableModel(ClassifierMixin, BaseEstimator):
             Further rows whose labels are certain: never discounted, and never listed by `audit`.
         """
         check_template(self.classifier)
+        check_aligned(X, y=y, sample_weight=sample_weight, groups=groups, trusted=trusted)
         frame, missing = as_frame(X), words_for_gaps(self.missing)
         views = self.views or getattr(self.classifier, "views", None)
-        selections = {name: getattr(self, name) for name in ("drop", "categorical", "text")}
+        selections = {name: getattr(self, name) for name in ("drop", *KINDS)}
         with naming_parameters():
             table = with_index(from_frame(frame, missing=missing), X, self.id)
             roles = roles_of(table, y, views, self.id, **selections)
             metadata = sample_weight, groups, trusted, read_sheets(corrections)
-            self._fit_rows(prepare_frame(table, roles, missing, y, *metadata))
+            own = is_fold_count(getattr(self.classifier, "cv", None))
+            index = getattr(X, "index", None)
+            rows = prepare_frame(table, roles, missing, y, *metadata, makes_folds=own, index=index)
+            self._fit_rows(rows)
         self.columns_ = self.columns_[: frame.shape[1]]  # without the index
         self._set_inputs(column_names(frame) if has_names(X) else None, frame.shape[1])
         return self
 
+    @naming_parameters()
     def audit(self, top: int | None = None, *, unlabelled: bool = False) -> pd.DataFrame:
         """Make a review sheet of the training rows whose labels look wrong, worst first.
 
@@ -190,7 +203,8 @@ class TableModel(ClassifierMixin, BaseEstimator):
             The `id` column if there is one; `row`, the position in `X` or the row in the file;
             `given_label`; `suggested_label`, which is the given one for a row that is no suspect;
             `score`, the estimated chance that the given label is right; `suggestion_probability`;
-            the main `reasons` for the suggestion; an empty `verdict`; and the row's own values.
+            the main `reasons` for the suggestion; an empty `verdict`; the row's own values; and a
+            `row_fingerprint`, by which `fit` knows the row again.
             With views, `finding` is "label" or, where one `view` disagrees with the rest, "view".
             A model that was saved or pickled has left its table behind, and with it the reasons,
             the values and the unlabelled rows.
@@ -204,7 +218,7 @@ class TableModel(ClassifierMixin, BaseEstimator):
             return suspects_sheet(self, self._labelled, self._material, top)
         if self._material is None:
             raise ValueError("A saved model does not hold its unlabelled rows. Fit it again.")
-        return unlabelled_sheet(self, self._material.unlabelled, top)
+        return unlabelled_sheet(self, self._material, top)
 
     @property
     def classes_(self) -> NDArray:
@@ -272,6 +286,11 @@ class TableModel(ClassifierMixin, BaseEstimator):
         """
         encoded = self._encode(X)
         return self.estimator_.decision_function(encoded)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the share of rows whose class is predicted, weighted if weights are given."""
+        check_aligned(X, y=y, sample_weight=sample_weight)
+        return accuracy(y, self.predict(X), sample_weight)
 
     def explain(self, X: Any) -> NDArray:
         """Give each column's part in each row's `decision_function`.
@@ -356,7 +375,9 @@ class TableModel(ClassifierMixin, BaseEstimator):
         metadata = rows.weights, rows.groups, rows.table.rows, rows.ids, rows.trusted
         self._fit_encoded(rows.plan, encoded, rows.y, *metadata, keep_folds=not quiet)
         held_out = vars(self.estimator_).pop("_held_out", None)
-        self._material = None if quiet else Material(rows.table, rows.unlabelled, held_out)
+        self._material = (
+            None if quiet else Material(rows.table, rows.unlabelled, rows.whole, held_out)
+        )
         return self
 
     def _fit_encoded(
@@ -419,7 +440,12 @@ class TableModel(ClassifierMixin, BaseEstimator):
     def _encode(self, X: Any) -> Any:
         check_is_fitted(self)
         with naming_parameters():
-            return self.encoder_.transform(self._table(X))
+            table = self._table(X)
+            if not isinstance(self.encoder_, ColumnEncoder):
+                return self.encoder_.transform(table)
+            encoded = self.encoder_.transform(table := self.encoder_.find_columns(table))
+            warn_of_empty(self.encoder_.count_gaps(table)[0], len(table))
+            return encoded
 
     def _table(self, X: Any) -> Table:
         if not (self._needed and (is_frame(X) or isinstance(self.encoder_, ColumnEncoder))):

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import combinations
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -11,7 +12,6 @@ from robustkernel._base.fences import as_counts
 from robustkernel._crowd.votes import Votes
 from robustkernel._io import absence
 from robustkernel._io import views as grouping
-from robustkernel._io.cells import GAPS
 from robustkernel._io.column import Column
 from robustkernel._io.encoder import ColumnEncoder, Summary
 from robustkernel._io.encoding.mode import Scaling
@@ -22,10 +22,14 @@ from robustkernel._io.labels import Tally, find_classes, labelled_rows
 from robustkernel._io.matrix_encoders import SparseEncoder, StackEncoder
 from robustkernel._io.messages import InputError, listed, log, option, quoted, warn
 from robustkernel._io.review.corrections import Review, review_rows
+from robustkernel._io.subjects import find_subjects, groups_in, subjects_in
 from robustkernel._io.survey import Features, survey
 from robustkernel._io.table import Table
 
 Encoder = ColumnEncoder | SparseEncoder | StackEncoder
+
+# The roles that say what kind of feature a column is.
+KINDS = ("categorical", "text", "numeric")
 
 
 @dataclass(frozen=True)
@@ -45,6 +49,7 @@ class Roles:
     views: Mapping[str, Sequence[str]] = field(default_factory=dict)
     prefix_views: bool = False
     precomputed: bool = False
+    numeric: Sequence[str] = ()
 
     def resolve(self, table: Table) -> Self:
         """The same roles, with the table's own names."""
@@ -76,6 +81,7 @@ class Roles:
             drop=matching(self.drop, "--drop"),
             categorical=matching(self.categorical, "--categorical"),
             text=matching(self.text, "--text"),
+            numeric=matching(self.numeric, "--numeric"),
             views={view: matching(own, f"view {quoted(view)}") for view, own in self.views.items()},
         ).checked()
 
@@ -84,10 +90,11 @@ class Roles:
             raise InputError(f"Views are sets of named columns, and {table.source} has none.")
 
     def checked(self) -> Self:
-        if both := [name for name in self.text if name in self.categorical]:
-            raise InputError(
-                f"{listed(both)} cannot be both {option('categorical')} and {option('text')}."
-            )
+        for one, other in combinations(KINDS, 2):
+            if both := sorted(set(getattr(self, one)) & set(getattr(self, other))):
+                raise InputError(
+                    f"{listed(both)} cannot be both {option(one)} and {option(other)}."
+                )
         return self
 
 
@@ -102,11 +109,21 @@ class Plan:
     views: grouping.Views
     columns: tuple[str, ...]
     missing: tuple[str, ...]
+    subjects: str | None = None  # an id that repeats, and forms the groups
 
     @property
     def separated_views(self) -> grouping.Views:
         """The user's `views`, and those that text and lists need."""
         return grouping.separate(self.views, self.features)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        if self.subjects is None:
+            return ()
+        return (
+            f"The id {quoted(self.subjects)} repeats, so the rows that share one stay in one fold. "
+            f"{option('groups')} names other groups.",
+        )
 
     def select(self, table: Table) -> "TrainingSet":
         """Keep the rows that have a label."""
@@ -116,6 +133,7 @@ class Plan:
             table = table.take(positions, among=positions)
         weights = _weights(table.columns[self.roles.weight]) if self.roles.weight else table.weights
         groups = groups_in(table.columns[self.roles.groups]) if self.roles.groups else None
+        groups = subjects_in(table.columns[self.subjects]) if self.subjects else groups
         stack = StackEncoder(width, positions, table.kernel_names) if table.is_stack else None
         return TrainingSet(self, table, y, weights, groups, stack)
 
@@ -165,12 +183,17 @@ class TrainingSet:
         return whole.table.take(np.flatnonzero(waiting))
 
     @property
+    def whole(self) -> Table:
+        """The table as it was read."""
+        return self.table if self.review is None else self.review.table
+
+    @property
     def ids(self) -> Column | None:
         return self.table.columns[self.plan.roles.id] if self.plan.roles.id else None
 
     def shapes(self) -> Shapes:
-        numeric = [self.table.columns[name] for name in self.plan.features.numeric]
-        return shapes_of(numeric, self._counts())
+        columns = self.table.spelled(self.plan.features.spellings).columns
+        return shapes_of([columns[name] for name in self.plan.features.numeric], self._counts())
 
     def summary(self, shapes: Shapes | None = None, *, by_view: bool = False) -> Summary:
         """Summaries add up only if they were given the same `shapes`.
@@ -206,13 +229,14 @@ class TrainingSet:
     def encode(self, scaling: Scaling = Scaling.STANDARD, *, by_view: bool = False) -> Encoded:
         """Learn the encoding from these rows alone, and return it with their matrix."""
         if self.stack is not None:
-            return Encoded(self.stack, self.table.matrix)
+            return Encoded(self.stack, self.table.matrix, self.plan.notes)
         if self.table.matrix is not None:
             scaler = SparseEncoder.fit(self.table, scaling)
             return Encoded(scaler, scaler.transform(self.table))
         summary = self.summary(by_view=by_view)
         encoder = summary.encoder(scaling)
-        return Encoded(encoder, encoder.transform(self.table), tuple(summary.notes(scaling)))
+        notes = *self.plan.notes, *summary.notes(scaling)
+        return Encoded(encoder, encoder.transform(self.table), notes)
 
 
 def prepare(
@@ -254,9 +278,9 @@ def prepare(
 
 
 def warn_of_repeated_ids(rows: TrainingSet) -> None:
-    if rows.ids is not None and (repeat := describe_repeat(rows.ids)):
-        way_out = f" For repeated subjects, give {quoted(rows.ids.name)} as {option('groups')} too."
-        warn(repeat + way_out * (rows.groups is None))
+    is_explained = rows.plan.roles.id in (rows.plan.subjects, rows.plan.roles.groups)
+    if rows.ids is not None and not is_explained and (repeat := describe_repeat(rows.ids)):
+        warn(repeat)
 
 
 def _free_columns(table: Table, roles: Roles) -> list[str]:
@@ -272,7 +296,7 @@ def make_plan(table: Table, roles: Roles, tally: Tally, files: Mapping[str, Sequ
     missing = tuple(sorted(labels.missing))
     if table.matrix is not None:
         roles.refuse_views(table)
-        return Plan(roles, target, classes, Features(), {}, (), missing)
+        return Plan(roles, target, classes, Features(), {}, (), missing, _subjects(table, roles))
     labelled, _ = labelled_rows(labels, classes)
     rows = table.take(labelled) if 0 < len(labelled) < len(table) else table
     return plan_columns(rows, roles, files, classes, missing)
@@ -289,9 +313,17 @@ def plan_columns(
     names = _free_columns(rows, roles)
     if roles.views:
         names = grouping.within(roles.views, names)
-    features = survey(rows, names, set(roles.categorical), set(roles.text))
+    features = survey(rows, names, roles.categorical, roles.text, roles.numeric)
     views = grouping.choose(features.names, roles.views, files, by_prefix=roles.prefix_views)
-    return Plan(roles, roles.target or "", classes, features, views, tuple(rows.columns), missing)
+    columns, subjects = tuple(rows.columns), _subjects(rows, roles, features)
+    return Plan(roles, roles.target or "", classes, features, views, columns, missing, subjects)
+
+
+def _subjects(table: Table, roles: Roles, features: Features | None = None) -> str | None:
+    if roles.groups:
+        return None
+    ids, used = (features.ids, features.names) if features else ((), ())
+    return find_subjects(table, [roles.id, *ids], {roles.target, roles.weight, *used})
 
 
 def _weights(column: Column) -> NDArray:
@@ -301,10 +333,3 @@ def _weights(column: Column) -> NDArray:
         cause = "missing" if np.isnan(weights[position]) else "negative"
         raise InputError(f"{column.place(position)}: the weight is {cause}. Use 0 or more.")
     return weights
-
-
-def groups_in(column: Column) -> NDArray:
-    texts = column.texts
-    if gap := [text for text in texts.values if text in GAPS and text != "NA"]:
-        raise InputError(f"{column.place(texts.first(gap[0]))}: the group is missing. Fill it in.")
-    return texts.by_row().astype(str)

@@ -13,14 +13,21 @@ from numpy.typing import NDArray
 
 from robustkernel._io.cells import SECONDS_PER_DAY
 
-# A column in which each cell has a type of its own. `number` is null where it is no number.
-MIXED = pa.struct({"text": pa.string(), "number": pa.float64()})
+# A column in which each cell has a type of its own. `number` is null where it is no number, and
+# `stored` tells any other type, such as a date, from text that only reads like it.
+MIXED = pa.struct({"text": pa.string(), "number": pa.float64(), "stored": pa.bool_()})
 
 _TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 _UUID_BYTES = pa.binary(16)
 
 
-class StoredNumber(str):
+class Stored(str):
+    """The text of a cell that holds something else."""
+
+    __slots__ = ()
+
+
+class StoredNumber(Stored):
     """The text of a cell that holds a true number, to which no decimal mark applies."""
 
     __slots__ = ("value",)
@@ -42,17 +49,18 @@ def to_cell(value: Any) -> str:
     if value is None or value is pd.NA or pd.isna(value) is True:
         return ""
     if isinstance(value, datetime.timedelta | np.timedelta64):
-        return str(pd.Timedelta(value))
+        return Stored(pd.Timedelta(value))
     if isinstance(value, datetime.datetime):
-        return str(value).removesuffix(" 00:00:00")
+        return Stored(str(value).removesuffix(" 00:00:00"))
     if isinstance(value, float | int | np.floating | np.integer | decimal.Decimal):
-        return str(value) if isinstance(value, bool) else StoredNumber.of(value)
-    return str(value)
+        return Stored(value) if isinstance(value, bool) else StoredNumber.of(value)
+    return Stored(value)
 
 
 def mixed(cells: Sequence[str]) -> pa.Array:
     numbers = [cell.value if isinstance(cell, StoredNumber) else None for cell in cells]
-    fields = [pa.array(cells, pa.string()), pa.array(numbers, pa.float64())]
+    stored = pa.array([isinstance(cell, Stored) for cell in cells], pa.bool_())
+    fields = [pa.array(cells, pa.string()), pa.array(numbers, pa.float64()), stored]
     return pa.StructArray.from_arrays(fields, fields=list(MIXED))
 
 
@@ -88,6 +96,16 @@ def whole(array: pa.Array | pa.ChunkedArray) -> pa.Array:
     return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
 
 
+def plain(array: pa.Array) -> pa.Array:
+    """Arrow's views of text lack most of its functions."""
+    if pa.types.is_dictionary(array.type) and array.type.value_type == pa.string_view():
+        return pa.DictionaryArray.from_arrays(array.indices, plain(array.dictionary))
+    if array.type in (pa.string_view(), pa.binary_view()):
+        kind = pa.large_string() if array.type == pa.string_view() else pa.large_binary()
+        return pa.array(array.to_pylist(), kind)
+    return array
+
+
 def decoded(array: pa.Array) -> pa.Array:
     return array.dictionary_decode() if pa.types.is_dictionary(array.type) else array
 
@@ -99,6 +117,16 @@ def is_number(kind: pa.DataType) -> bool:
 def is_number_list(kind: pa.DataType) -> bool:
     lists = pa.ListType | pa.LargeListType | pa.FixedSizeListType
     return isinstance(kind, lists) and (is_number(kind.value_type) or kind.value_type == pa.bool_())
+
+
+def may_be_text(kind: pa.DataType) -> bool:
+    return kind in (pa.string(), pa.large_string(), MIXED)
+
+
+def has_text(kind: pa.DataType) -> bool:
+    """Lists, records and bytes have none."""
+    is_bytes = pa.types.is_binary(kind) or pa.types.is_large_binary(kind)
+    return kind == MIXED or not (pa.types.is_nested(kind) or is_bytes)
 
 
 def to_numbers(array: pa.Array) -> NDArray[np.float64] | None:

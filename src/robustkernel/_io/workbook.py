@@ -1,6 +1,9 @@
 """Write a frame as an Excel workbook that is ready to read, sort and fill in."""
 
 import io
+import math
+import re
+import zipfile
 from collections.abc import Mapping, Sequence
 from contextlib import closing
 from numbers import Integral
@@ -9,26 +12,40 @@ from typing import Any
 
 import pandas as pd
 from openpyxl import Workbook
-from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
+from openpyxl.cell.cell import WriteOnlyCell
 from openpyxl.styles import Font, PatternFill
 from openpyxl.utils import get_column_letter
 from openpyxl.worksheet.datavalidation import DataValidation
 
 from robustkernel._io.formulas import starts_formula
-from robustkernel._io.messages import InputError
+from robustkernel._io.limits import LONGEST_TEXT
+from robustkernel._io.messages import InputError, quoted
 
 _MOST_ROWS, _MOST_COLUMNS = 1_048_576, 16_384
 _SAMPLED_ROWS, _WIDEST_COLUMN = 50, 60
+# XML cannot hold these characters, so a workbook writes them as _x001B_. Text that looks like such
+# an escape gets one for its underscore.
+_TO_ESCAPE = re.compile("[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
 _TO_FILL = PatternFill("solid", start_color="FFFFF8DC")
 
 
 def write_workbook(
-    path: Path, frame: pd.DataFrame, choices: Mapping[str, Sequence[str]], *, header: bool = True
+    path: Path,
+    frame: pd.DataFrame,
+    choices: Mapping[str, Sequence[str]],
+    comment: bytes,
+    *,
+    header: bool = True,
 ) -> None:
-    """The columns in `choices` are left empty, with a drop-down in each cell."""
+    """The columns in `choices` are left empty, with a drop-down in each cell.
+
+    Such a sheet is for a person to read, so it may show only the start of a very long text.
+    """
     if len(frame) >= _MOST_ROWS or frame.shape[1] > _MOST_COLUMNS:
         size = f"{len(frame):,} rows" if len(frame) >= _MOST_ROWS else f"{frame.shape[1]:,} columns"
         raise InputError(f"{size} do not fit in a sheet. Write .csv or .parquet.")
+    if not choices:
+        _check_lengths(frame)
     book = Workbook(write_only=True)
     # If the disk fills up, a sheet or an archive left open would print a traceback later.
     with closing(book.create_sheet()) as sheet:
@@ -41,7 +58,24 @@ def write_workbook(
             sheet.append([_blank(sheet) if n in choices else _cell(sheet, v) for n, v in cells])
     archive = io.BytesIO()
     book.save(archive)
+    with zipfile.ZipFile(archive, "a") as written:
+        written.comment = comment
     path.write_bytes(archive.getbuffer())
+
+
+def _check_lengths(frame: pd.DataFrame) -> None:
+    for name, column in frame.select_dtypes(exclude=["number", "bool"]).items():
+        if text := next((t for t in column if isinstance(t, str) and _fitting(t) != t), None):
+            raise InputError(
+                f"Column {quoted(name)} has a text of {len(text):,} characters, {quoted(text)}, "
+                f"and a workbook's cell holds {LONGEST_TEXT:,}. Write .csv or .parquet."
+            )
+
+
+def _fitting(text: str) -> str:
+    if 2 * len(text) <= LONGEST_TEXT:
+        return text
+    return text.encode("utf-16-le")[: 2 * LONGEST_TEXT].decode("utf-16-le", "ignore")
 
 
 def _write_header(sheet: Any, frame: pd.DataFrame, choices: Mapping[str, Sequence[str]]) -> None:
@@ -80,12 +114,19 @@ def _cell(sheet: Any, value: Any) -> Any:
     # A sheet keeps only 15 digits of a number.
     if isinstance(value, str) or (isinstance(value, Integral) and abs(int(value)) >= 10**15):
         return _text(sheet, value) if value != "" else None
-    return None if pd.isna(value) else value
+    if isinstance(value, float) and math.isfinite(value) and float(f"{value:.16g}") != value:
+        cell = WriteOnlyCell(sheet, repr(float(value)))  # openpyxl would drop the 17th digit
+        cell.data_type = "n"
+        return cell
+    return (
+        _text(sheet, value) if isinstance(value, pd.Interval) else None if pd.isna(value) else value
+    )
 
 
 def _text(sheet: Any, value: object) -> Any:
-    cell = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub("\ufffd", str(value)))
-    cell.data_type = "s"
+    cell = WriteOnlyCell(sheet, "")
+    # Past the setter, which would cut the escaped text by its length and look for formulas.
+    cell._value = _TO_ESCAPE.sub(lambda found: f"_x{ord(found[0]):04X}_", _fitting(str(value)))
     cell.quotePrefix = starts_formula(cell.value)
     return cell
 

@@ -17,6 +17,8 @@ from robustkernel._io.messages import InputError
 
 PARQUET = (".parquet", ".pq")
 BINARY = (".xlsx", *PARQUET)
+# The comment of a workbook's archive, which no program keeps when it saves the file again.
+UNTOUCHED = b"robustkernel"
 _NOT_WRITTEN = (
     ".xls",
     ".xlsm",
@@ -55,7 +57,7 @@ def write_table(
             # On demand, since openpyxl is slow to import.
             from robustkernel._io.workbook import write_workbook
 
-            write_workbook(temporary, pd.concat(parts), choices or {}, header=header)
+            write_workbook(temporary, pd.concat(parts), choices or {}, UNTOUCHED, header=header)
         elif suffix in PARQUET:
             _write_parquet(temporary, parts)
         else:
@@ -70,14 +72,15 @@ def write_delimited(
     file: IO[str], parts: Iterable[pd.DataFrame], separator: str = ",", *, header: bool = True
 ) -> None:
     for number, part in enumerate(parts):
+        names, part = list(part.columns), part.set_axis(range(part.shape[1]), axis=1)
         words = part.select_dtypes(exclude=["number", "bool"])
-        safe = {name: column.map(escape) for name, column in words.items()}
+        safe = {name: column.map(lambda cell: escape(str(cell))) for name, column in words.items()}
         # Before Python 3.13, `csv` may leave a lone carriage return bare, which would end the row.
         has_return = any("\r" in "".join(column) for column in safe.values())
         pd.DataFrame(dict(part.items()) | safe).to_csv(
             file,
             sep=separator,
-            header=header and number == 0 and [escape(name) for name in part.columns],
+            header=header and number == 0 and [escape(name) for name in names],
             index=False,
             lineterminator="\n",
             quoting=csv.QUOTE_NONNUMERIC if has_return else csv.QUOTE_MINIMAL,
@@ -87,15 +90,8 @@ def write_delimited(
 def _write_parquet(path: Path, parts: Iterable[pd.DataFrame]) -> None:
     from pyarrow.parquet import ParquetWriter
 
-    tables = map(_to_arrow, parts)
+    tables = (pa.Table.from_pandas(part, preserve_index=False) for part in parts)
     first = next(tables)
     with ParquetWriter(path, first.schema) as writer:
         for table in chain([first], tables):
             writer.write_table(table)
-
-
-def _to_arrow(frame: pd.DataFrame) -> pa.Table:
-    table = pa.Table.from_pandas(frame, preserve_index=False)
-    # pandas cannot read back its own note that a column of lists was held in Arrow.
-    is_arrow = any(isinstance(dtype, pd.ArrowDtype) for dtype in frame.dtypes)
-    return table.replace_schema_metadata() if is_arrow else table

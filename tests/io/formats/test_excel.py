@@ -112,3 +112,17 @@ def test_other_files_are_refused(read, name):
 def test_an_empty_workbook(read):
     with pytest.raises(InputError, match="is empty"):
         read(saved(workbook(other=[])), "a.xlsx")
+
+
+def test_merged_cells_all_have_the_value(read):
+    rows = [
+        ["Results"],
+        ["x", "site", "label", "again"],
+        *([n, "north", "a", "b"] for n in range(4)),
+    ]
+    book = workbook(data=rows)
+    for cells in ("A1:D1", "B3:B5", "C6:D6"):
+        book["data"].merge_cells(cells)
+    table = read(saved(book), "a.xlsx")
+    assert table.columns["site"].texts.values == ["north"]
+    assert table.columns["again"].texts.by_row().tolist() == list("bbba")

@@ -89,7 +89,8 @@ def _every_kind(table, names):
     table = table.assign(
         a_2=table["a_2"].mask(rows % 5 == 0),
         b_1=np.exp(2 * table["b_1"]).round(4),
-        day=[f"{1 + n % 28}/{1 + n % 12}/202{n % 3}" for n in rows],
+        day=[f"{1 + n % 28}/{1 + n % 12}/202{n % 3} 09:00+01:00" for n in rows],
+        dose=[f"{n % 7},5 mg" for n in rows],
         note=[f"pump {n} is {colour} again" for n, colour in enumerate(table["b_colour"])],
         vector=table[["a_1", "b_2"]].to_numpy().tolist(),
         sample=[f"s{n}" for n in rows],

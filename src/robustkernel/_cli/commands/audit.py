@@ -11,13 +11,14 @@ from robustkernel._cli.describing import audit_of, note_copies, show_estimator
 from robustkernel._cli.fitting import fit_with_crowd
 from robustkernel._cli.flags import ColumnFlags, FileFlags, ModelFlags, SheetFlags
 from robustkernel._cli.inputs import read_training
-from robustkernel._cli.outputs import check_outputs, check_table, spare_verdicts, write_report
+from robustkernel._cli.outputs import check_outputs, check_table, write_report
 from robustkernel._io.messages import InputError, counted
 from robustkernel._io.review.corrected import write_corrected
+from robustkernel._io.review.guard import spare_work
 from robustkernel._io.review.headings import verdict_choices
 from robustkernel._io.swaps import label_suspects
 from robustkernel._io.training import TrainingSet
-from robustkernel._io.writing import check_format, write_table
+from robustkernel._io.writing import write_table
 
 _SHOWN_BESIDE_A_FILE = 10
 
@@ -80,17 +81,16 @@ def _check_flags(
         raise InputError("--corrected rewrites labels, not votes. -o writes the consensus.")
     if wanted.corrected is not None and not columns.corrections:
         raise InputError("--corrected applies the verdicts in a sheet: add --corrections FILE.")
-    check_outputs([*data, *(columns.corrections or ())], output, report, wanted.corrected)
+    check_outputs([*data, *(columns.corrections or ())], output, report, copy=wanted.corrected)
     check_table(wanted.corrected)
-    if output is not None:
-        check_format(output)
-        spare_verdicts(output)
+    check_table(output)
 
 
 def _write_copy(
     console: Console, path: Path, data: list[Path], files: FileFlags, rows: TrainingSet
 ) -> None:
     assert rows.review is not None
+    spare_work(path, rows.whole.columns)
     header = files.header is not False or files.transpose
     write_corrected(path, data, files.encoding, rows.review, rows.plan, header=header)
     layout = ", as one table with a row per sample" * (files.transpose or len(data) > 1)

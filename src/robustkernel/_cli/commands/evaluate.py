@@ -25,11 +25,12 @@ from robustkernel._cli.outputs import check_outputs, check_table, write_report
 from robustkernel._cli.overlap import find_overlap
 from robustkernel._cli.predicting import predict_table
 from robustkernel._io.labels import labelled_rows, match_classes
-from robustkernel._io.messages import InputError, counted, log, warn
+from robustkernel._io.messages import InputError, counted, log, quoted, warn
 from robustkernel._io.model_file import DOCUMENT
+from robustkernel._io.subjects import find_subjects, groups_in, subjects_in
 from robustkernel._io.table import Table
 from robustkernel._io.table_model import TableModel
-from robustkernel._io.training import Roles, groups_in
+from robustkernel._io.training import Roles
 from robustkernel._report.content import Evaluation
 from robustkernel._report.fitted import mean_views
 
@@ -113,11 +114,15 @@ def _test_model(
     positions, y = labelled_rows(labels, classes, dtype=object)
     table = table.take(positions)
     frame = predict_table(table, model, None, device).frame
+    ids = table.find(columns.id, "--id") if columns.id else table.get(id_name) if id_name else None
     groups = groups_in(table.find(columns.groups, "--groups")) if columns.groups else None
+    used = {labels.name, *(column.name for column in table.match(model._needed).values())}
+    if groups is None and (subjects := find_subjects(table, [ids.name] if ids else [], used)):
+        log.info(f"The id {quoted(subjects)} repeats, so the intervals allow for its groups.")
+        groups = subjects_in(table.columns[subjects])
     method = _describe_test(model, table)
     predictions, stated = frame["prediction"].to_numpy(), _probabilities(frame, model)
     evaluation = Evaluation(method, y, predictions, probabilities=stated, groups=groups)
-    ids = table.find(columns.id, "--id") if columns.id else table.get(id_name) if id_name else None
     parts = {"target": labels.name, "model": model.estimator, "fits": [model]}
     return HeldOut(evaluation, table, ids), parts
 

@@ -16,7 +16,7 @@ from robustkernel._cli.outputs import check_outputs, check_table
 from robustkernel._cli.predicting import Predicted, predict_table
 from robustkernel._cli.threshold import Threshold
 from robustkernel._io.absence import describe_absence
-from robustkernel._io.encoder import ColumnEncoder
+from robustkernel._io.encoder import ColumnEncoder, warn_of_empty
 from robustkernel._io.messages import InputError, counted, listed, log, warn
 from robustkernel._io.reading import read_parts
 from robustkernel._io.reasons import can_explain
@@ -99,8 +99,7 @@ def _report_gaps(gaps: Counter[str], rows: int, numeric: Iterable[str]) -> None:
     if imputed:
         values = counted(sum(imputed.values()), "missing value")
         log.info(f"Imputed {values} with the training rows' mean, in {listed(imputed)}.")
-    if empty := [name for name, count in gaps.items() if count == rows]:
-        warn(f"The model needs {listed(empty)}, but no row has a value there. Check the file.")
+    warn_of_empty(gaps, rows)
     if many := [name for name, count in imputed.items() if _MANY_GAPS * rows < count < rows]:
         warn(
             f"Over {_MANY_GAPS:.0%} of the values in {listed(many)} are missing and were imputed, "

@@ -12,7 +12,9 @@ from sklearn.utils.validation import check_is_fitted
 from robustkernel._crowd.findings import accuracies, worth_of_a_vote
 from robustkernel._crowd.labels import weighted_vote
 from robustkernel._crowd.votes import Votes
+from robustkernel._estimators.caller import is_called_by
 from robustkernel._estimators.crowd import reconcile
+from robustkernel._estimators.rows import check_aligned
 from robustkernel._estimators.svc_cv import RobustSVCCV
 from robustkernel._estimators.tuned import TunedClassifier
 from robustkernel._io.crowd.matrix import votes_from_matrix
@@ -90,6 +92,7 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):
                 "classifier must be a RobustSVCCV, an MKLClassifierCV, a TableModel or None; "
                 f"got {template!r}."
             )
+        check_aligned(X, votes=votes, groups=groups)
         given = votes_from_matrix(votes, X)
         return self._fit_votes(given, lambda y, weights: clone(template).fit(X, y, weights, groups))
 
@@ -132,13 +135,22 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):
 
     def predict_proba(self, X: Any) -> NDArray:
         """Return the probability of each true class, with columns in the order of `classes_`."""
-        check_is_fitted(self)
+        self._check_scoring()
         return self.estimator_.predict_proba(X)
 
     def decision_function(self, X: Any) -> NDArray:
         """Return a score per row for two classes, positive for ``classes_[1]``; else per class."""
-        check_is_fitted(self)
+        self._check_scoring()
         return self.estimator_.decision_function(X)
+
+    def _check_scoring(self) -> None:
+        check_is_fitted(self)
+        # It numbers each annotator's votes anew, gaps and all, and pads a column per annotator.
+        if is_called_by("sklearn.model_selection._validation._fit_and_predict"):
+            raise ValueError(
+                "cross_val_predict takes each column of votes for a target of its own, so it can "
+                'give only method="predict". For probabilities, loop over the folds.'
+            )
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -69,11 +69,6 @@ def _refuse_mismatch(X: Any, votes: Any) -> None:
             f"X holds the votes themselves, in {listed(both)}, and the model would learn to copy "
             "them. Pass X.drop(columns=votes.columns)."
         )
-    ours, theirs = (getattr(frame, "index", None) for frame in (X, votes))
-    if ours is None or theirs is None or ours.equals(theirs):
-        return
-    if ours.is_unique and ours.isin(theirs).all():
-        raise InputError("votes has the rows of X in another order. Pass votes.loc[X.index].")
 
 
 def _numbered(given: pd.Series) -> tuple[NDArray, NDArray]:

@@ -9,6 +9,7 @@ from robustkernel._crowd.votes import Votes
 from robustkernel._io.audit import id_values, with_ids
 from robustkernel._io.crowd.classifier import CrowdClassifier
 from robustkernel._io.messages import InputError
+from robustkernel._io.review.fingerprints import with_fingerprints
 from robustkernel._io.review.headings import id_heading, value_headings
 from robustkernel._io.review.values import shown_values
 from robustkernel._io.training import TrainingSet
@@ -36,9 +37,10 @@ def consensus_sheet(
         with suppress(InputError):  # lists and the like have no text
             shown = shown_values(table.columns[name], numeric=name in numeric)
             values[f"data_{heading}" if heading in values else heading] = shown
-    if rows.ids is None:
-        return pd.DataFrame(values)
-    return with_ids(id_heading(rows.ids.name), id_values(rows.ids)[order], values)
+    sheet = pd.DataFrame(values)
+    if rows.ids is not None:
+        sheet = with_ids(id_heading(rows.ids.name), id_values(rows.ids)[order], values)
+    return with_fingerprints(sheet, rows.whole.numbered(table.rows), (plan.roles.id, plan.target))
 
 
 def _tally(counts: np.ndarray, classes: np.ndarray) -> str:

@@ -70,7 +70,7 @@ class CategorySummary:
         values, codes = column.texts
         sizes = zip(values, np.bincount(codes, weights, len(values)).tolist(), strict=True)
         kept = {text: size for text, size in sizes if size and text not in GAPS}
-        return cls(column.name, kept, count_gaps(column))
+        return cls(column.name, kept, int(column.texts.among(GAPS).sum()))
 
     def __add__(self, other: Self) -> "CategorySummary":
         sizes = Counter(self.sizes) + Counter(other.sizes)
@@ -98,10 +98,6 @@ def commonest(sizes: Mapping[str, float], most: int) -> list[str]:
     """Return up to `most` of the values that several rows have. Row order breaks no tie."""
     shared = [value for value, size in sizes.items() if size >= 2]
     return sorted(shared, key=lambda value: (-sizes[value], value))[:most]
-
-
-def count_gaps(column: Column) -> int:
-    return int(column.texts.among(GAPS).sum())
 
 
 def _by_value(text: str) -> float | str:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from robustkernel._base.fences import even_sample
 from robustkernel._io.column import Column
-from robustkernel._io.dates import days_of
+from robustkernel._io.dates import Calendar, days_of
 from robustkernel._io.encoding.gaps import Gaps
 from robustkernel._io.encoding.mode import Scaling
 from robustkernel._io.messages import quoted
@@ -31,13 +31,14 @@ class DateEncoder:
     knots: NDArray
     periods: NDArray
     flagged: bool
+    zone: str | None = None
 
     @property
     def width(self) -> int:
         return 1 + 2 * len(self.periods) + self.flagged
 
     def transform(self, column: Column) -> NDArray:
-        days = days_of(column, self.day_first)
+        days = days_of(column, self.day_first, self.zone)
         gaps = np.isnan(days)
         shares = np.where(gaps, 0.5, np.interp(days, *self.knots))
         angles = 2 * np.pi * _phases(days, self.periods)
@@ -51,21 +52,21 @@ class DateSummary:
     """`days` are quantiles of the rows, each standing for its share of their `weights`."""
 
     name: str
-    day_first: bool | None
+    calendar: Calendar
     days: NDArray
     weights: NDArray
     gaps: Gaps
 
     @classmethod
-    def of(cls, column: Column, weights: NDArray, day_first: bool | None) -> Self:
-        days = days_of(column, day_first)
+    def of(cls, column: Column, weights: NDArray, calendar: Calendar) -> Self:
+        days = days_of(column, *calendar)
         gaps = Gaps.of(column.rows, np.isnan(days), weights)
         known = ~np.isnan(days) & (weights > 0)
-        return cls(column.name, day_first, *_quantiles(days[known], weights[known]), gaps)
+        return cls(column.name, calendar, *_quantiles(days[known], weights[known]), gaps)
 
     def __add__(self, other: Self) -> "DateSummary":
         days, weights = np.append(self.days, other.days), np.append(self.weights, other.weights)
-        return DateSummary(self.name, self.day_first, days, weights, self.gaps + other.gaps)
+        return DateSummary(self.name, self.calendar, days, weights, self.gaps + other.gaps)
 
     @property
     def cycles(self) -> list[str]:
@@ -85,7 +86,7 @@ class DateSummary:
         return len(np.unique(self.days)) + self.gaps.are_common > 1
 
     def note(self) -> str:
-        order = {None: "", True: ", day first,", False: ", month first,"}[self.day_first]
+        order = {None: "", True: ", day first,", False: ", month first,"}[self.calendar.day_first]
         parts = ["time", *self.cycles, *["whether it is missing"] * self.gaps.are_common]
         return f"Encoded the dates in {quoted(self.name)}{order} as: {', '.join(parts)}."
 
@@ -95,7 +96,8 @@ class DateSummary:
         shares = np.bincount(codes, weights / weights.sum())
         knots = np.array([days, shares.cumsum() - shares / 2] if len(days) else [[0], [0.5]])
         periods = np.array([CYCLES[name] for name in self.cycles])
-        return DateEncoder(self.name, self.day_first, knots, periods, self.gaps.are_common)
+        day_first, zone = self.calendar
+        return DateEncoder(self.name, day_first, knots, periods, self.gaps.are_common, zone)
 
 
 def _phases(days: NDArray, periods: NDArray) -> NDArray:

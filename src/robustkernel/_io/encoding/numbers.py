@@ -2,20 +2,28 @@
 
 import operator
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import compress
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import stats
 
 from robustkernel._estimators.outliers import far_rows
 from robustkernel._io.column import Column
 from robustkernel._io.encoding.gaps import Gaps
 from robustkernel._io.encoding.mode import Scaling
 from robustkernel._io.encoding.scaling import Numbers, Shapes, warp
-from robustkernel._io.messages import counted, listed, warn
+from robustkernel._io.measurements import Spelling
+from robustkernel._io.messages import counted, listed, quoted, warn
 from robustkernel._kernels.moments import scale_of
+
+# A column is in other units if, beyond chance, most of it is outside the training range, or this
+# share is outside by this share of that range.
+_OUTSIDE, _SLACK, _FALSE_ALARMS = 0.1, 0.25, 0.001
+# Or if this many different values all lie within so many standard deviations of zero.
+_DIFFERENT, _NEAR_ZERO = 20, 0.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +33,8 @@ class NumberEncoder:
 
     Values are first checked against the training rows' `extent` and clipped to their `limits`,
     which are (low and high, columns) or None. Those of the `skewed` columns are then warped, by
-    `warps`, which is (median and unit, skewed columns).
+    `warps`, which is (median and unit, skewed columns). `counts` says how many training rows had
+    a value in each column, and `spellings` how they wrote those that were not plain.
     """
 
     names: tuple[str, ...]
@@ -37,6 +46,8 @@ class NumberEncoder:
     skewed: NDArray
     warps: NDArray
     flagged: NDArray
+    counts: NDArray | None = None
+    spellings: Mapping[str, Spelling] = field(default_factory=dict)
 
     @classmethod
     def linear(
@@ -59,22 +70,60 @@ class NumberEncoder:
         values, flags = np.hsplit(X, [len(self.names)])
         for position, name in enumerate(self.names):
             values[:, position] = columns[name].numbers()
+        flags[:] = np.isnan(values[:, self.flagged])
+        if self.extent is not None and (doubt := self._doubt(values, self.extent)):
+            warn(f"{first.source}: {doubt}", topic="far rows")
+        self._scale(values)
+        return X
+
+    def _scale(self, values: NDArray) -> NDArray:
         gaps = np.isnan(values)
-        flags[:] = gaps[:, self.flagged]
-        if self.extent is not None:
-            np.copyto(values, np.nan_to_num(self.extent[0], neginf=0), where=gaps)
-            if far := far_rows(values, self.extent, self.names):
-                warn(f"{first.source}: {far}", topic="far rows")
         if self.limits is not None:
             values.clip(*self.limits, out=values)
         values[:, self.skewed] = warp(values[:, self.skewed], *self.warps)
         np.copyto(values, self.means, where=gaps)
         values -= self.offsets
         values *= self.factors
-        return X
+        return values
 
-    def count_gaps(self, columns: Mapping[str, Column]) -> dict[str, int]:
-        return {name: int(np.isnan(columns[name].parsed.values).sum()) for name in self.names}
+    def _doubt(self, values: NDArray, extent: NDArray) -> str | None:
+        """Describe rows that are far from the training rows, or a column in other units."""
+        if not len(values):
+            return None
+        ends = np.array([np.fmin.reduce(values), np.fmax.reduce(values)])
+        is_outside = (ends[0] < extent[0]) | (ends[1] > extent[1])
+        if is_outside.any() and (far := far_rows(values, extent, self.names)):
+            return far
+        if self.counts is None:
+            return None
+        # As if in grams where training had kilograms, or the other way round.
+        grown = self._outside(values, np.flatnonzero(is_outside), extent, self.counts)
+        *scaled, zero = self._scale(np.vstack([ends, np.zeros(len(self.names))]))
+        is_small = (abs(scaled - zero) < _NEAR_ZERO).all(axis=0) & (self.factors > 0)
+        is_small &= (abs(self._scale(extent.clip(-1e150, 1e150)) - zero) > 1).any(axis=0)
+        shrunk = [
+            at for at in np.flatnonzero(is_small) if len(np.unique(values[:, at])) > _DIFFERENT
+        ]
+        if not (odd := sorted({*grown, *shrunk})):
+            return None
+        at, others = odd[0], listed(self.names[at] for at in odd[1:])
+        return (
+            f"{quoted(self.names[at])} runs from {ends[0, at]:g} to {ends[1, at]:g}, where "
+            f"training had {extent[0, at]:g} to {extent[1, at]:g}. Check that it is in the units "
+            "of the training rows" + f", and likewise {others}" * bool(others) + "."
+        )
+
+    def _outside(self, values: NDArray, at: NDArray, extent: NDArray, counts: NDArray) -> NDArray:
+        """Of rows like n training rows, the share outside their range is Beta(2, n - 1)."""
+        values, (low, high) = values[:, at], extent[:, at]
+        known, excess = np.sum(~np.isnan(values), axis=0), np.maximum(low - values, values - high)
+        outside, far = ((excess > slack * (high - low)).sum(axis=0) for slack in (0, _SLACK))
+        outside = np.where(2 * outside > known, outside, far)
+        if not (many := outside > _OUTSIDE * known).any():
+            return at[many]
+        rest = np.maximum(counts[at][many] - 1, 1)
+        chance = stats.betabinom.cdf((known - outside)[many], known[many], rest, 2)
+        return at[many][chance * len(self.names) < _FALSE_ALARMS]
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,6 +133,7 @@ class NumberSummary:
     weight: float
     numbers: Numbers
     gaps: tuple[Gaps, ...]
+    spellings: Mapping[str, Spelling]
 
     @classmethod
     def of(
@@ -103,12 +153,15 @@ class NumberSummary:
             Gaps.of(rows, np.isnan(each.numbers()) & ~absent.get(each.name, np.False_), weights)
             for each in columns
         )
-        return cls(names, shapes, weights.sum(), Numbers.of(columns, weights, shapes), gaps)
+        spellings = {c.name: c.parsed.spelling for c in columns if c.parsed.spelling != Spelling()}
+        numbers = Numbers.of(columns, weights, shapes)
+        return cls(names, shapes, weights.sum(), numbers, gaps, spellings)
 
     def __add__(self, other: "NumberSummary") -> "NumberSummary":
         gaps = tuple(map(operator.add, self.gaps, other.gaps))
         weight, numbers = self.weight + other.weight, self.numbers + other.numbers
-        return NumberSummary(self.names, self.shapes, weight, numbers, gaps)
+        spellings = {**other.spellings, **self.spellings}
+        return NumberSummary(self.names, self.shapes, weight, numbers, gaps, spellings)
 
     def encoder(self, scaling: Scaling) -> NumberEncoder:
         centre = scaling is Scaling.STANDARD
@@ -126,11 +179,12 @@ class NumberSummary:
         extent = np.where(varies, [whole.low, whole.high], [[-np.inf], [np.inf]])
         skewed = np.flatnonzero(self._skewed & centre)
         warps = np.array([self.shapes.fences.median, self.shapes.units])[:, skewed]
-        return NumberEncoder(
-            self.names, means, offsets, factors, limits, extent, skewed, warps, self._flagged
-        )
+        scales = means, offsets, factors, limits, extent, skewed, warps
+        return NumberEncoder(self.names, *scales, self._flagged, whole.weight, self.spellings)
 
     def notes(self, scaling: Scaling) -> Iterator[str]:
+        if units := [f"{name} in {own.unit}" for name, own in self.spellings.items() if own.unit]:
+            yield f"Read {counted(len(units), 'column')} as numbers with a unit: {listed(units)}."
         if scaling is not Scaling.NONE:
             yield from self._notes_on_scales(warped=scaling is Scaling.STANDARD)
         if any(cells := [each.cells for each in self.gaps]):

@@ -23,6 +23,7 @@ _QUOTED = re.compile(r'(?<![^\s,;|])"(?:[^"]++|"")*+"?')
 def read(source: str, lines: Iterator[str], options: ReadOptions) -> Iterator[Table]:
     # The default, of 128 KiB, is less than a document or a DNA sequence.
     csv.field_size_limit(MAX_LINE_CHARACTERS)
+    lines = plain_metadata(lines)
     sample = list(islice(lines, SAMPLE_ROWS))
     for line in sample:
         # Counting costs no memory, and trying each separator would.
@@ -30,11 +31,21 @@ def read(source: str, lines: Iterator[str], options: ReadOptions) -> Iterator[Ta
     return read_grid(source, _rows(source, chain(sample, lines), find_separator(sample)), options)
 
 
+def plain_metadata(lines: Iterator[str]) -> Iterator[str]:
+    """The lines above a table that start with `!` need not follow its rules for quotes."""
+    for line in lines:
+        if line.lstrip()[:1] not in ("!", ""):
+            yield from chain([line], lines)
+            return
+        yield line.replace('"', "")
+
+
 def find_separator(lines: Sequence[str]) -> str:
     """The separator that gives most lines one width, and of several, the cleanest cells."""
     # The lines of a quoted document are no rows.
     text = _QUOTED.sub(lambda value: value[0].replace("\n", " "), "".join(lines))
     lines = [line for line in text.split("\n") if line.strip()]
+    lines = [line for line in lines if line[0] != "!"] or lines
     if lines and not set(lines[0]) & set(",;\t|") and all(map(readings, lines[1:])):
         # A single column, in which any comma is part of a number.
         return ";"

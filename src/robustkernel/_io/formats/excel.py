@@ -1,6 +1,7 @@
 """Workbooks from Excel and LibreOffice."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import islice, pairwise
 from pathlib import Path
 from typing import Any
@@ -29,11 +30,26 @@ _WIDEST_GAP = 100
 
 
 def read(path: Path, options: ReadOptions) -> Iterator[Table]:
+    with _opened(path) as book:
+        sheet = _choose_sheet(path, book, options)
+    width, stray = _width(sheet)
+    if stray:
+        warn(f"{path}: left out the cells in column {stray:,} and beyond, far from the table.")
+    rows = _rows(sheet, width)
+    if xlsx.shows_leading_zeros(path):
+        rows = xlsx.with_leading_zeros(path, sheet.name, rows, width)
+    if _has_merges(path) and (merges := sheet.merged_cell_ranges):
+        rows = _unmerged(rows, merges, _used_columns(sheet))
+    yield from read_grid(str(path), rows, options, typed=True)
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[CalamineWorkbook]:
     check_archive(path)
     xlsx.check_stray_cells(path)
     try:
         with CalamineWorkbook.from_path(path) as book:
-            sheet = _choose_sheet(path, book, options)
+            yield book
     except PasswordError:
         raise InputError(f"{path} is protected by a password. Save a copy without one.") from None
     except CalamineError as error:
@@ -43,13 +59,6 @@ def read(path: Path, options: ReadOptions) -> Iterator[Table]:
             f"{path} has a sheet that spans too many rows and columns ({error}). Delete any "
             "cells far from the table, or save it as .csv."
         ) from None
-    width, stray = _width(sheet)
-    if stray:
-        warn(f"{path}: left out the cells in column {stray:,} and beyond, far from the table.")
-    rows = _rows(sheet, width)
-    if xlsx.shows_leading_zeros(path):
-        rows = xlsx.with_leading_zeros(path, sheet.name, rows, width)
-    yield from read_grid(str(path), rows, options, typed=True)
 
 
 def _choose_sheet(path: Path, book: CalamineWorkbook, options: ReadOptions) -> CalamineSheet:
@@ -58,17 +67,17 @@ def _choose_sheet(path: Path, book: CalamineWorkbook, options: ReadOptions) -> C
     if options.sheet is not None:
         for title in titles:
             if fold(title) == fold(options.sheet):
-                return book.get_sheet_by_name(title)
+                return _load(path, book, title)
         raise InputError(
             f"{path} has no sheet {quoted(options.sheet)}. It has {listed(titles, 12)}."
         )
     titles = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible] or titles
     if len(titles) == 1:
-        return book.get_sheet_by_name(titles[0])
+        return _load(path, book, titles[0])
     wanted = {fold(name) for name in (*options.wanted, options.id) if name and not name.isdecimal()}
     best, most = None, (-1, False)
     for title in titles:
-        sheet = book.get_sheet_by_name(title)
+        sheet = _load(path, book, title)
         if (merit := _merit(sheet, wanted, options.transpose)) > most:
             best, most = sheet, merit
         if most == (len(wanted), True):
@@ -79,10 +88,29 @@ def _choose_sheet(path: Path, book: CalamineWorkbook, options: ReadOptions) -> C
     return best
 
 
+def _load(path: Path, book: CalamineWorkbook, title: str) -> CalamineSheet:
+    return book.get_sheet_by_name(title, load_merged_cells=_has_merges(path))
+
+
+def _has_merges(path: Path) -> bool:
+    """calamine does not report those of LibreOffice's format."""
+    return path.suffix.lower() != ".ods"
+
+
+def first_rows(path: Path) -> list[list[list[str]]]:
+    """The top of each sheet."""
+    with _opened(path) as book:
+        sheets = [each for each in book.sheets_metadata if each.typ == SheetTypeEnum.WorkSheet]
+        return [_top(_load(path, book, each.name)) for each in sheets]
+
+
+def _top(sheet: CalamineSheet) -> list[list[str]]:
+    return [cells for _, cells in islice(_rows(sheet, _width(sheet)[0]), SAMPLE_ROWS)]
+
+
 def _merit(sheet: CalamineSheet, wanted: set[str], transposed: bool) -> tuple[int, bool]:
     """How many wanted columns a sheet has, and whether it is more than a cover page."""
-    rows = [cells for _, cells in islice(_rows(sheet, _width(sheet)[0]), SAMPLE_ROWS)]
-    if not rows:
+    if not (rows := _top(sheet)):
         return 0, False
     names = rows[header_position(rows)]
     if transposed:
@@ -102,10 +130,14 @@ def _margin(sheet: CalamineSheet) -> int:
     return sheet.start[1] if sheet.start else 0
 
 
+def _used_columns(sheet: CalamineSheet) -> list[int]:
+    sample, first = islice(_filled_rows(sheet), SAMPLE_ROWS), _margin(sheet) + 1
+    return sorted({n for _, values in sample for n, v in enumerate(values, first) if v != ""})
+
+
 def _width(sheet: CalamineSheet) -> tuple[int, int | None]:
     """The number of the table's last column, and of the first stray one beyond it."""
-    sample, first = islice(_filled_rows(sheet), SAMPLE_ROWS), _margin(sheet) + 1
-    used = sorted({n for _, values in sample for n, v in enumerate(values, first) if v != ""})
+    used = _used_columns(sheet)
     gaps = ((left, right) for left, right in pairwise(used) if right - left > _WIDEST_GAP)
     return next(gaps, (max(used, default=0), None))
 
@@ -114,3 +146,23 @@ def _rows(sheet: CalamineSheet, width: int) -> Iterator[Row]:
     margin = [""] * _margin(sheet)
     for number, values in _filled_rows(sheet):
         yield number, margin + [to_cell(value) for value in values[: width - len(margin)]]
+
+
+def _unmerged(rows: Iterator[Row], merges: list[Any], used: list[int]) -> Iterator[Row]:
+    """Give each cell of a merged range its value. The corners of the `merges` count from 0.
+
+    A title or a note, which is alone in its row, stays one cell.
+    """
+    waiting, active = sorted(merges, reverse=True), list[tuple[int, list[int], str]]()
+    for number, cells in rows:
+        while waiting and waiting[-1][0][0] < number:
+            (top, left), (bottom, right) = waiting.pop()
+            if top == number - 1 and left < len(cells):
+                last = right if len(cells) - cells.count("") > 1 else left
+                across = [n - 1 for n in used if left < n <= min(last + 1, len(cells))]
+                active.append((bottom + 1, across, cells[left]))
+        active = [each for each in active if each[0] >= number]
+        for _, across, value in active:
+            for position in across:
+                cells[position] = value
+        yield number, cells

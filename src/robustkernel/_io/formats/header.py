@@ -6,7 +6,7 @@ from statistics import median_high
 
 from robustkernel._io.cells import NUMBER_GAPS, readings
 from robustkernel._io.formats.options import ReadOptions
-from robustkernel._io.messages import InputError, counted, log
+from robustkernel._io.messages import InputError, counted, listed, log, warn
 
 Row = tuple[int, list[str]]
 
@@ -20,7 +20,7 @@ def find_header(source: str, sample: Sequence[Row], options: ReadOptions) -> tup
         return choose_layout(source, width, options.layouts or [numbered(width)]), 0
     position = header_position([cells for _, cells in sample])
     number, names = sample[position]
-    body = [cells for _, cells in sample[position + 1 :]]
+    body = [cells for _, cells in sample[position + 1 :] if cells[1:] != names[1:] or not names[1:]]
     if options.header is None and _looks_like_data(names, body):
         raise InputError(_no_header_message(source, number, body, options))
     if position:
@@ -45,10 +45,24 @@ def choose_layout(source: str, width: int, layouts: Sequence[Sequence[str]]) -> 
     )
 
 
-def fit_to_header(source: str, row: Row, names: Sequence[str]) -> Row:
-    """Forgive separators at the end of the row or of the header, and nothing else."""
+def usual_width(source: str, names: Sequence[str], sample: Sequence[Row]) -> int:
+    """How many of the `names` most rows have cells for. The others are for someone to fill in."""
+    widths = [len(cells) for _, cells in sample]
+    width = min(median_high(widths or [len(names)]), len(names))
+    if 2 * width <= len(names):
+        return len(names)
+    if unused := _filled(names[width:]):
+        warn(
+            f"{source}: the header has more names than the rows have cells, so {listed(unused)} "
+            "at its end count as empty. Check that the other names stand above their columns."
+        )
+    return width
+
+
+def fit_to_header(source: str, row: Row, names: Sequence[str], least: int | None = None) -> Row:
+    """Forgive separators at the end of the row, and a row with at `least` so many cells."""
     number, cells = row
-    if any(map(str.strip, [*cells[len(names) :], *names[len(cells) :]])):
+    if any(map(str.strip, [*cells[len(names) :], *names[len(cells) : least]])):
         cause = (
             "Put quotes around values that contain the separator."
             if len(cells) > len(names)

@@ -15,7 +15,7 @@ from robustkernel._io.formats.header import (
 from robustkernel._io.formats.options import ReadOptions
 from robustkernel._io.limits import check_columns
 from robustkernel._io.messages import InputError, log, quoted
-from robustkernel._io.table import TRANSPOSE_HINT
+from robustkernel._io.table import transpose_hint
 
 
 def transpose(
@@ -56,4 +56,4 @@ def check_upright(source: str, sample: Sequence[Row], options: ReadOptions) -> N
     if not found and 2 * len(set(across)) < len(across):
         found = [rows[0][0]]
     if found and not any(wanted.intersection(map(fold, cells[1:])) for cells in rows):
-        raise InputError(f"{source} has {quoted(found[0])} as a row. {TRANSPOSE_HINT}")
+        raise InputError(f"{source} has {quoted(found[0])} as a row. {transpose_hint()}")

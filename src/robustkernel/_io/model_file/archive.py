@@ -20,7 +20,7 @@ from robustkernel._io.model_file.migration import from_version_1
 from robustkernel._io.model_file.schema import MODELS
 
 FORMAT = "robustkernel"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 DOCUMENT = "model.json"
 MAX_UNPACKED_BYTES = 4 << 30
 # Parsed JSON takes many times its size in memory, so it has a limit of its own.

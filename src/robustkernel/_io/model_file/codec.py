@@ -40,7 +40,7 @@ class Encoder:
             return {"type": "float", "value": str(value)}
         if value is None or isinstance(value, bool | int | float | str):
             return value
-        if isinstance(value, list | tuple | Mapping | slice | range):
+        if isinstance(value, list | tuple | Mapping | slice | range | pd.Interval):
             return self._container(value, place)
         return self._array(_as_array(to_numpy(value), place), place)
 
@@ -91,6 +91,9 @@ class Encoder:
         if isinstance(value, slice | range):
             bounds = self.encode([value.start, value.stop, value.step], place)
             return {"type": type(value).__name__, "items": bounds}
+        if isinstance(value, pd.Interval):
+            ends = self.encode([value.left, value.right, value.closed], place)
+            return {"type": "interval", "items": ends}
         items = [self.encode(item, place) for item in value]
         return items if isinstance(value, list) else {"type": "tuple", "items": items}
 
@@ -128,9 +131,11 @@ def _as_array(value: Any, place: str) -> Any:
 
 def _factorise(array: NDArray) -> dict[str, Any]:
     """Store each distinct object once, so that a label per row does not swell the JSON."""
-    # Only strings are merged by value: 1, 1.0 and True are equal, yet not interchangeable.
+    # Numbers are not merged by value: 1, 1.0 and True are equal, yet not interchangeable.
     items = array.astype(object).ravel()
-    keys = np.array([item if type(item) is str else id(item) for item in items], dtype=object)
+    keys = np.array(
+        [item if type(item) in (str, pd.Interval) else id(item) for item in items], dtype=object
+    )
     codes = pd.factorize(keys)[0]
     first = np.unique(codes, return_index=True)[1]
     return {"values": list(items[first]), "codes": codes.reshape(array.shape)}
@@ -148,6 +153,7 @@ class Decoder:
             "csr": _csr,
             "dict": lambda items: dict(items),
             "float": lambda value: float(value),
+            "interval": lambda items: pd.Interval(*items),
             "masked_array": lambda data, mask: np.ma.MaskedArray(data, mask),
             "object_array": lambda values, codes: np.fromiter(values, dtype=object)[codes],
             "range": lambda items: range(*items),

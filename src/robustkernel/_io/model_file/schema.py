@@ -1,4 +1,4 @@
-"""The schema of format version 2: every type of record that a model file may hold.
+"""The schema of format version 3: every type of record that a model file may hold.
 
 The names on the left are the format. The classes and attributes on the right are where today's
 code keeps each value, and may change freely. A field with a default may be absent from a file.

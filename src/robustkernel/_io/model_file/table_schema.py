@@ -19,8 +19,10 @@ from robustkernel._io.encoding.numbers import NumberEncoder
 from robustkernel._io.encoding.text import TextEncoder
 from robustkernel._io.encoding.vectors import VectorEncoder
 from robustkernel._io.matrix_encoders import SparseEncoder, StackEncoder
+from robustkernel._io.measurements import Spelling
 from robustkernel._io.model_file.record import UNSET, Field, Parts, Record, savable
 from robustkernel._io.table_model import TableModel
+from robustkernel._io.training import KINDS
 
 _NAMES = tuple | list
 _TEMPLATES: dict[str, Any] = {"RobustSVCCV": RobustSVCCV, "MKLClassifierCV": MKLClassifierCV}
@@ -39,7 +41,7 @@ class _WithTemplate(Record):
         model = copy(instance)
         if _TEMPLATES.get(kind := type(model.classifier).__name__) is type(model.classifier):
             model.classifier = _Template(kind, savable(model.classifier.get_params(deep=False)))
-        for name in ("drop", "categorical", "text", "missing"):
+        for name in ("drop", *KINDS, "missing"):
             if isinstance(given := getattr(model, name), set | frozenset):
                 setattr(model, name, sorted(given, key=str))
         return super().split(model, place)
@@ -56,7 +58,7 @@ class _WithTemplate(Record):
 TABLE_MODELS = {
     "TableModel": _WithTemplate(
         TableModel,
-        "classifier views id drop categorical text missing",
+        "classifier views id drop categorical numeric text missing",
         encoder=Field(ColumnEncoder | SparseEncoder | StackEncoder, "encoder_"),
         estimator=Field(KernelClassifier, "estimator_"),
         target=Field(str, "target_"),
@@ -97,6 +99,15 @@ ENCODERS = {
         skewed=Field(ndarray, default=np.zeros(0, np.intp)),
         warps=Field(ndarray, default=np.zeros((2, 0))),
         flagged=Field(ndarray, default=np.zeros(0, np.intp)),
+        counts=Field(ndarray | None, default=None),
+        spellings=Field(dict, default={}),
+    ),
+    "spelling": Record(
+        Spelling,
+        decimal_mark=Field(str | None, "mark"),
+        before=Field(str),
+        after=Field(str),
+        minutes=Field(bool | None),
     ),
     "encoder.categories": Record(
         CategoryEncoder,
@@ -111,6 +122,7 @@ ENCODERS = {
         knots=Field(ndarray),
         periods=Field(ndarray),
         flagged=Field(bool),
+        zone=Field(str | None, default=None),
     ),
     "encoder.vectors": Record(
         VectorEncoder,

@@ -1,8 +1,9 @@
-"""Write a copy of the data with the verdicts applied."""
+"""Write a copy of the data with the verdicts applied, from the cells as they were read."""
 
 import csv
 import io
 import json
+import re
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice, tee
 from pathlib import Path
@@ -10,20 +11,20 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from robustkernel._io.atomic import atomic_path
 from robustkernel._io.column import Column
 from robustkernel._io.compression import inner_suffix, open_bytes
-from robustkernel._io.formats.delimited import find_separator
+from robustkernel._io.formats.delimited import find_separator, plain_metadata
 from robustkernel._io.formats.grid import SAMPLE_ROWS
 from robustkernel._io.formulas import escape
 from robustkernel._io.messages import InputError, quoted
+from robustkernel._io.reading import binary_format
 from robustkernel._io.review.corrections import Review
-from robustkernel._io.review.values import shown_values, typed_values
+from robustkernel._io.review.values import stored_values
 from robustkernel._io.table import Table
 from robustkernel._io.training import Plan
-from robustkernel._io.typed import MIXED, is_number_list
+from robustkernel._io.typed import MIXED, has_text, may_be_text
 from robustkernel._io.writing import BINARY, PARQUET, write_table
 
 
@@ -43,20 +44,20 @@ def write_corrected(
         _edit_copy(path, sources[0], encoding, review, plan.target)
         return
     table = review.corrected(plan.target).take(np.flatnonzero(~review.dropped))
-    are_parquet = all(each.is_dir() or each.suffix.lower() in PARQUET for each in sources)
-    numeric, columns = {*plan.features.numeric, plan.roles.weight}, {}
-    for name, column in table.columns.items():
-        is_mixed = column.cells.type == MIXED
-        if suffix in PARQUET and not is_mixed and (are_parquet or column.cells.type != pa.string()):
-            columns[name] = pd.arrays.ArrowExtensionArray(column.cells)
-        elif suffix == ".xlsx" and is_mixed and column.stores_numbers:
-            columns[name] = _cell_by_cell(column)
-        else:
-            columns[name] = shown_values(column, numeric=name in numeric)
-            if suffix in BINARY and columns[name].dtype == object:
-                may_be_numbers = column.stores_numbers or not (is_mixed or are_parquet)
-                columns[name] = typed_values(column, numbers=may_be_numbers)
-    write_table(path, [pd.DataFrame(columns)], header=header)
+    columns = list(table.columns.values())
+    names = [c.name if len(sources) > 1 or c.heading is None else c.heading for c in columns]
+    is_text = None in map(binary_format, sources)  # which has no types of its own
+    if suffix in PARQUET:
+        if len(set(names)) < len(names):  # blank ones
+            names = list(table.columns)
+        copy = pa.table([_as_arrow(column, is_text) for column in columns], names)
+        _write_parquet(path, copy, sources)
+        return
+    cells = [
+        stored_values(c, is_text) if suffix in BINARY else c.as_typed().by_row() for c in columns
+    ]
+    frame = pd.DataFrame(dict(enumerate(cells)), dtype=object).set_axis(names, axis=1)
+    write_table(path, [frame], header=header)
 
 
 def _check_copyable(table: Table, suffix: str) -> None:
@@ -66,11 +67,32 @@ def _check_copyable(table: Table, suffix: str) -> None:
             "the sheet, and pass it with --corrections each time."
         )
     for name, column in table.columns.items():
-        if is_number_list(column.cells.type) and suffix not in PARQUET:
+        if not has_text(column.cells.type) and suffix not in PARQUET:
             raise InputError(
-                f"Only Parquet can hold the lists in column {quoted(name)} of {table.source}. End "
-                "the name after --corrected with .parquet."
+                f"Only Parquet can hold the lists or bytes in column {quoted(name)} of "
+                f"{table.source}. End the name after --corrected with .parquet."
             )
+
+
+def _as_arrow(column: Column, is_text: bool) -> pa.Array:
+    """A column has one type here, so cells of several types all become text."""
+    if not (column.cells.type == MIXED or (is_text and may_be_text(column.cells.type))):
+        return column.cells
+    values = stored_values(column, is_text)
+    if len({float if type(each) is int else type(each) for each in values} - {type(None)}) > 1:
+        return pa.array([text or None for text in column.as_typed().by_row()], pa.string())
+    return pa.array(values)
+
+
+def _write_parquet(path: Path, copy: pa.Table, sources: Sequence[Path]) -> None:
+    from pyarrow.parquet import write_table as write
+
+    from robustkernel._io.formats.parquet import stored_schema
+
+    if list(map(binary_format, sources)) == ["parquet"]:
+        copy = copy.cast(stored_schema(sources[0]))
+    with atomic_path(path) as temporary:
+        write(copy, temporary)
 
 
 def _is_delimited(table: Table, sources: Sequence[Path], suffix: str) -> bool:
@@ -80,16 +102,8 @@ def _is_delimited(table: Table, sources: Sequence[Path], suffix: str) -> bool:
     return is_alike and not is_arff and not any(c.transposed for c in table.columns.values())
 
 
-def _cell_by_cell(column: Column) -> NDArray:
-    numbers = column.cells.field("number").to_numpy(zero_copy_only=False)
-    texts = column.as_typed().by_row()
-    # The text of a number with leading zeros has what its cell's format showed.
-    is_padded = [text[:1] == "0" and text[1:2].isdecimal() for text in texts]
-    return np.where(np.isnan(numbers) | is_padded, texts, numbers)
-
-
 def _edit_copy(path: Path, source: Path, encoding: str | None, review: Review, target: str) -> None:
-    """Leave every other row exactly as it is, in the file's own encoding and dialect."""
+    """Leave every other cell exactly as it is, in the file's own encoding and dialect."""
     table = review.table
     labels, column = table.columns[target].as_typed().by_row(), list(table.columns).index(target)
     dropped, corrected = set(table.rows[review.dropped].tolist()), labels[review.sources]
@@ -102,22 +116,30 @@ def _edit_copy(path: Path, source: Path, encoding: str | None, review: Review, t
             open_bytes(temporary, "w") as written,
             io.TextIOWrapper(written, encoding, newline="") as out,
         ):
-            sample = list(islice(text, SAMPLE_ROWS))
-            separator = find_separator([line.rstrip("\r\n") + "\n" for line in sample])
-            for number, (record, cells) in enumerate(_records(chain(sample, text), separator), 1):
+            for number, (record, separator) in enumerate(_records(text), start=1):
                 if number in new:
-                    cells[column] = escape(new[number])
-                    line = io.StringIO()
-                    csv.writer(line, delimiter=separator).writerow(cells)
-                    out.write(line.getvalue()[:-2] + record[len(record.rstrip("\r\n")) :])
+                    out.write(_with_cell(record, separator, column, escape(new[number])))
                 elif number not in dropped:
                     out.write(record)
 
 
-def _records(lines: Iterator[str], separator: str) -> Iterator[tuple[str, list[str]]]:
-    """Yield each row's text, which may span lines, and its cells."""
+def _records(lines: Iterator[str]) -> Iterator[tuple[str, str]]:
+    """Yield each row's text, which may span lines, and the separator."""
     parsed, kept = tee(lines)
-    reader, done = csv.reader(parsed, delimiter=separator, skipinitialspace=True), 0
-    for cells in reader:
-        yield "".join(islice(kept, reader.line_num - done)), cells
+    plain = plain_metadata(line.rstrip("\r\n") + "\n" for line in parsed)
+    separator = find_separator(sample := list(islice(plain, SAMPLE_ROWS)))
+    reader, done = csv.reader(chain(sample, plain), delimiter=separator, skipinitialspace=True), 0
+    for _ in reader:
+        yield "".join(islice(kept, reader.line_num - done)), separator
         done = reader.line_num
+
+
+def _with_cell(record: str, separator: str, position: int, value: str) -> str:
+    """Replace one cell, and leave the quotes and spaces of the others alone."""
+    row, mark = record.rstrip("\r\n"), re.escape(separator)
+    cells = list(re.finditer(rf'{mark} *("(?:[^"]|"")*"|[^{mark}]*)', separator + row))
+    lacking = separator * (position + 1 - len(cells))
+    start, end = (len(row), len(row)) if lacking else (n - 1 for n in cells[position].span(1))
+    if row[start:end].startswith('"') or set(value) & {separator, '"', "\r", "\n"}:
+        value = '"' + value.replace('"', '""') + '"'
+    return record[:start] + lacking + value + record[end:]

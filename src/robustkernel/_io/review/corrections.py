@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
@@ -25,6 +25,7 @@ from robustkernel._io.messages import (
     counted,
     listed,
     log,
+    option,
     quoted,
     warn,
 )
@@ -88,7 +89,7 @@ def read_sheets(given: Any, encoding: str | None = None) -> list[Table]:
     sheets = []
     for number, each in enumerate(given):
         if isinstance(each, str | os.PathLike):
-            if sheet := _read(Path(each), encoding):
+            if sheet := read_sheet(Path(each), encoding):
                 sheets.append(sheet)
             else:
                 warn(f"{each} has no rows, and so no verdicts.")
@@ -104,38 +105,29 @@ def read_sheets(given: Any, encoding: str | None = None) -> list[Table]:
 
 def is_sheet(path: Path) -> bool:
     """Whether a file is a review sheet, and not data that happens to have a column `verdict`."""
-    try:
-        start = _start_with_verdicts(path)
-    except InputError:
-        return False
-    if start is None:
-        return False
-    return len(start.columns) == 2 or bool(start.match(["row", "given_label", "suggested_label"]))
-
-
-def count_verdicts(path: Path) -> int:
-    """How many verdicts a file holds. One that cannot be read raises an `InputError`."""
-    if _start_with_verdicts(path) is None or (sheet := _read(path, None)) is None:
-        return 0
-    return int(np.count_nonzero(sheet.find("verdict", "the corrections").texts.by_row()))
-
-
-def _start_with_verdicts(path: Path) -> Table | None:
-    """The first rows of a file, if it has a column `verdict`."""
-    with collecting_warnings():
-        start = _read(path, None, most_parts=1) if path.is_file() else None
-    return start if start and start.get("verdict") else None
+    with collecting_warnings(), suppress(InputError):
+        if path.is_file() and (start := read_sheet(path, most_parts=1)) and start.get("verdict"):
+            return len(start.columns) == 2 or bool(start.match(["row", "given_label"]))
+    return False
 
 
 def review_rows(
-    sheets: Sequence[Table], table: Table, labels: Column, id_name: str | None, exact: bool = False
+    sheets: Sequence[Table],
+    table: Table,
+    labels: Column,
+    id_name: str | None,
+    exact: bool = False,
+    renumbered: str | None = None,
 ) -> Review:
-    """Check every sheet against the data as it was read. `exact` is as in `find_classes`."""
+    """Check every sheet against the data as it was read. `exact` is as in `find_classes`.
+
+    `renumbered` says why the rows' numbers alone cannot be trusted, if they cannot.
+    """
     if not sheets:
         return Review(table)
     classes, verdicts = _Classes(labels, exact), dict[int, _Verdict]()
     for sheet in sheets:
-        for position, verdict in _verdicts(sheet, table, classes, id_name):
+        for position, verdict in _verdicts(sheet, table, classes, id_name, renumbered):
             if (earlier := verdicts.get(position, verdict)).source != verdict.source:
                 clash = (
                     f"{verdict.place} says {quoted(verdict.text)}, but {earlier.place} says "
@@ -205,29 +197,36 @@ class _Classes:
 
 
 def _verdicts(
-    sheet: Table, table: Table, classes: _Classes, id_name: str | None
+    sheet: Table, table: Table, classes: _Classes, id_name: str | None, renumbered: str | None
 ) -> Iterator[tuple[int, _Verdict]]:
     verdicts, given = sheet.find("verdict", "the corrections"), sheet.get("given_label")
     matcher = Matcher(sheet, table, id_name, classes.labels.name)
     if not any(verdicts.texts.values):
         warn(f"{sheet.source} has no verdict yet. Fill in its column 'verdict', and save it.")
-    for at, text in enumerate(verdicts.texts.by_row()):
-        label = text_at(given, at) if given else ""
-        if not (text or label):
-            continue
-        position = matcher.find(at, check_values=bool(text))
-        if given and not classes.agrees(label, position):
+    elif renumbered and matcher.has_only_numbers:
+        raise InputError(
+            f"{sheet.source} names rows only by number, but {renumbered} Match the rows by "
+            f"{option('id')}, or use the whole sheet from audit."
+        )
+    texts = verdicts.texts.by_row()
+    labels = given.texts.by_row() if given else [""] * len(sheet)
+    named = {at: matcher.find(at) for at in range(len(sheet)) if texts[at] or labels[at]}
+    matcher.check({at: position for at, position in named.items() if texts[at]})
+    for at, position in named.items():
+        if given and not classes.agrees(labels[at], position):
             raise InputError(
-                f"{given.place(at)} has {quoted(label)}, but {classes.labels.place(position)} has "
-                f"{quoted(text_at(classes.labels, position))}. Use the sheet with the data that it "
-                "was made from, and write corrections under 'verdict' only."
+                f"{given.place(at)} has {quoted(labels[at])}, but {classes.labels.place(position)} "
+                f"has {quoted(text_at(classes.labels, position))}. Use the sheet with the data "
+                "that it was made from, and write corrections under 'verdict' only."
             )
-        if text:
+        if text := texts[at]:
             place = verdicts.place(at)
             yield position, _Verdict(classes.read(text, position, place), text, place, sheet)
 
 
-def _read(path: Path, encoding: str | None, most_parts: int | None = None) -> Table | None:
+def read_sheet(
+    path: Path, encoding: str | None = None, most_parts: int | None = None
+) -> Table | None:
     """A file without rows, as an audit without suspects writes, gives None."""
 
     def read(encoding: str | None) -> Table | None:

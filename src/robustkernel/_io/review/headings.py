@@ -4,7 +4,9 @@ from collections.abc import Iterable
 
 from robustkernel._io.cells import fold
 
+FINGERPRINT = "row_fingerprint"
 _OWN = (
+    FINGERPRINT,
     "row",
     "given_label",
     "suggested_label",

@@ -1,37 +1,43 @@
-"""Find the row of the data that a row of a review sheet is about."""
+"""Find the row of the data that a row of a review sheet is about, and make sure that it is."""
 
-import math
 import re
 from functools import cached_property
-from itertools import accumulate
+from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from robustkernel._io.cells import NUMBER_GAPS, readings
 from robustkernel._io.column import Column
-from robustkernel._io.messages import InputError, option, quoted
-from robustkernel._io.review.headings import id_heading, value_headings
-from robustkernel._io.review.respelling import may_be
+from robustkernel._io.messages import InputError, option, quoted, warn
+from robustkernel._io.review.fingerprints import GAP, ROW_LETTERS, cell_hashes, fingerprints
+from robustkernel._io.review.headings import FINGERPRINT, id_heading, value_headings
+from robustkernel._io.review.respelling import may_be, may_show
 from robustkernel._io.table import Table
-from robustkernel._io.typed import is_number_list
+from robustkernel._io.typed import has_text
 
-# Of continuous columns. Those with few values cost less and tell less, so more are compared.
-_COMPARED_COLUMNS = 30
-# An encoding that was misread spoils every other character.
-_UNSURE = re.compile("[^0-9a-z]")
+# The prior chance that a cell has been mended since the audit.
+_MENDED = 0.1
+
+
+class _Witness(NamedTuple):
+    """A column of the sheet, and for each row of the sheet and of the data, a key to compare."""
+
+    ours: Column
+    our_keys: NDArray
+    their_keys: NDArray
+    theirs: Column | None = None  # if it is a column of the data
 
 
 class Matcher:
-    """Rows match by id, so the data may be sorted anew, or else by their number.
+    """A sheet names a row by its id, or else by its number. Its values must bear that out.
 
     The number also settles an id that repeats, or that a spreadsheet has respelled.
     """
 
     def __init__(self, sheet: Table, data: Table, id_name: str | None, target: str) -> None:
-        self._sheet, self._data = sheet, data
-        self._id_name, self._target = id_name, target
-        self._numbers = sheet.get("row")
+        self._sheet, self._data, self._ignored = sheet, data, (id_name, target)
+        self._numbers, self._fingerprints = sheet.get("row"), sheet.get(FINGERPRINT)
         # By name alone: `get` would take the id `1` of a file without a header for a position.
         heading = id_heading(id_name or "")
         self._ids = sheet.match([heading]).get(heading) if id_name else None
@@ -43,28 +49,123 @@ class Matcher:
                 f"{sheet.source} has no column {wanted} to say which rows it means.{way_out} "
                 + sheet.describe_columns()
             )
+        headings = value_headings(data.columns)
+        found = sheet.match(headings.values())
+        self._values = {
+            name: found.get(heading)
+            for name, heading in headings.items()
+            if name not in self._ignored
+        }
 
-    def find(self, at: int, *, check_values: bool) -> int:
-        """The position in the data of the sheet's row `at`."""
-        numbered = self._numbered(at)
+    @property
+    def has_only_numbers(self) -> bool:
+        return not (self._ids or self._fingerprints or any(self._values.values()))
+
+    def find(self, at: int) -> int:
+        """The position in the data that the sheet's row `at` names."""
+        numbered = self._by_number.get(self._numbers.parsed.values[at]) if self._numbers else None
         if self._ids is not None and self._known is not None:
             cell = text_at(self._ids, at)
             if numbered is None or not may_be(cell, text_at(self._known, numbered)):
-                numbered = self._only_row(self._ids.place(at), cell)
-            if cell and cell == text_at(self._known, numbered) and len(self._by_id[cell]) == 1:
-                return numbered
+                return self._only_row(self._ids.place(at), cell)
         elif numbered is None:
             assert self._numbers is not None
             raise InputError(
                 f"{self._numbers.place(at)}: {self._data.source} has no row "
-                f"{quoted(text_at(self._numbers, at))}. Is this the data that the sheet is about?"
+                f"{quoted(text_at(self._numbers, at))}. Is this the data that the sheet is about? "
+                "Numbers do not fit a subset of it, such as a fold."
             )
-        if check_values:
-            self._check_values(at, numbered)
         return numbered
 
-    def _numbered(self, at: int) -> int | None:
-        return self._by_number.get(self._numbers.parsed.values[at]) if self._numbers else None
+    def check(self, named: dict[int, int]) -> None:
+        """Stop unless each of these rows of the sheet is about the position that it `named`."""
+        if self._fingerprints is not None:
+            rows = self._data.take(np.fromiter(named.values(), np.intp))
+            differ = fingerprints(rows, self._ignored) != self._stated[list(named)]
+            named = dict(compress(named.items(), differ))
+        for at, position in named.items():
+            self._weigh(at, position)
+
+    def _weigh(self, at: int, position: int) -> None:
+        """Score every row as record linkage does: a shared value counts more, the rarer it is.
+
+        A score is the log odds that the sheet's values are that row's, and not those of a row that
+        is gone.
+        """
+        (scores, shared), differing = np.zeros((2, len(self._data))), []
+        for witness in self._witnesses:
+            # A gap that someone left in a sheet of their own says nothing.
+            if (key := witness.our_keys[at]) in (GAP, "") and not self._stated[at]:
+                continue
+            agree = witness.their_keys == key
+            if witness.theirs and not agree.any():
+                agree[position] = may_show(
+                    text_at(witness.ours, at), text_at(witness.theirs, position)
+                )
+            if witness.ours is not self._ids and not agree[position]:
+                differing.append(witness)
+            shared += agree
+            if not agree.all():
+                share = max(agree.mean(), 1 / (len(agree) + 1))
+                scores += np.log(np.where(agree, (1 - _MENDED) / share, _MENDED / (1 - share)))
+        if not differing:
+            return
+        rival = np.where(shared > shared[position], scores, -np.inf).argmax()
+        if has_rival := shared[rival] > shared[position] and scores[rival] > max(
+            scores[position], 0
+        ):
+            cause = f"row {self._data.rows[rival]} has the sheet's values"
+        elif scores[position] < 0 or len(differing) + self._ids_are_names == len(self._witnesses):
+            cause = "too little else agrees"
+        else:
+            return
+        ours, _, _, theirs = differing[0]
+        found = f"has {quoted(text_at(theirs, position))}" if theirs else "has other values"
+        doubt = (
+            f"{ours.place(at)} has {quoted(text_at(ours, at))}, but row "
+            f"{self._data.rows[position]} of {self._data.source} {found}, and {cause}."
+        )
+        if self._ids_are_names and not has_rival:
+            warn(f"{doubt} The verdict went by its id.", topic=f"changed {self._sheet.source}")
+            return
+        raise InputError(
+            f"{doubt} Have rows moved since the audit? Use the data as it was, or match by an "
+            f"{option('id')} that stays with its row. If this row was only mended, clear its "
+            "values and its fingerprint in the sheet."
+        )
+
+    @cached_property
+    def _witnesses(self) -> list[_Witness]:
+        pairs = [
+            (ours, self._data.columns[name].verbatim)
+            for name, ours in self._values.items()
+            if ours and has_text(self._data.columns[name].cells.type)
+        ]
+        shows_all = len(pairs) == len(self._values) and self._data.matrix is None
+        if self._ids and self._known and self._ids_are_names:
+            pairs.append((self._ids, self._known))
+        found = [_Witness(a, cell_hashes(a), cell_hashes(b), b) for a, b in pairs]
+        if self._fingerprints is not None and not shows_all:
+            # It stands in for what the sheet does not show, such as an embedding.
+            theirs = fingerprints(self._data, self._ignored)
+            found.append(_Witness(self._fingerprints, self._stated, theirs))
+        return found
+
+    @cached_property
+    def _stated(self) -> NDArray:
+        texts = self._fingerprints.texts.by_row() if self._fingerprints else [""] * len(self._sheet)
+        return np.array([text[:ROW_LETTERS] for text in texts], dtype=object)
+
+    @cached_property
+    def _ids_are_names(self) -> bool:
+        """Ids that count the rows may have been handed out anew, like the rows' numbers."""
+        if self._ids is None or self._known is None:
+            return False
+        digits = [re.sub(r"\D", "", text) for text in self._known.texts.values]
+        if not all(0 < len(each) < 19 for each in digits):
+            return True
+        steps = np.unique(np.diff(np.unique(list(map(int, digits)))))
+        return len(steps) != 1 or len(digits) < len(self._data)
 
     @cached_property
     def _by_number(self) -> dict[int, int]:
@@ -97,83 +198,6 @@ class Matcher:
             f"{self._data.source}. Put the right number in a column 'row'."
         )
 
-    @cached_property
-    def _shared(self) -> list[tuple[Column, Column]]:
-        headings = value_headings(self._data.columns)
-        found = self._sheet.match(headings.values())
-        pairs = [
-            (found[headings[name]], column.verbatim)
-            for name, column in self._data.columns.items()
-            if headings[name] in found
-            and name not in (self._id_name, self._target)
-            and not is_number_list(column.cells.type)
-        ]
-        sizes = accumulate(len(column.texts.values) for _, column in pairs)
-        limit = _COMPARED_COLUMNS * len(self._data)
-        return pairs[: next((at for at, size in enumerate(sizes) if size > limit), None)]
-
-    def _check_values(self, at: int, position: int) -> None:
-        """A few cells may have been mended or reformatted since the audit.
-
-        But rows have moved if most differ, or if another row has them all.
-        """
-        agreeing: list[Column] = []
-        differing: list[tuple[Column, Column]] = []
-        for own, other in self._shared:
-            if NUMBER_GAPS.isdisjoint(pair := (text_at(own, at), text_at(other, position))):
-                if _alike(*pair):
-                    agreeing.append(other)
-                else:
-                    differing.append((own, other))
-        if len(differing) > len(agreeing):
-            cause = "most of their values differ"
-        elif differing and len(rivals := self._rivals(at, position, agreeing, differing)):
-            cause = f"row {self._data.rows[rivals[0]]} has the sheet's values"
-        else:
-            return
-        own, other = differing[0]
-        way_out = "give each row its own id" if self._ids else f"match by {option('id')}"
-        raise InputError(
-            f"{own.place(at)} has {quoted(text_at(own, at))}, but row {self._data.rows[position]} "
-            f"of {self._data.source} has {quoted(text_at(other, position))}, and {cause}. Have "
-            f"rows moved since the audit? Use the data as it was, or {way_out}."
-        )
-
-    def _rivals(
-        self,
-        at: int,
-        position: int,
-        agreeing: list[Column],
-        differing: list[tuple[Column, Column]],
-    ) -> NDArray:
-        """The rows that match the sheet's wherever the one at `position` does, and elsewhere."""
-        rows = np.arange(len(self._data))
-        for column in agreeing:
-            rows = rows[column.texts.codes[rows] == column.texts.codes[position]]
-        ids = [(self._ids, self._known)] if self._ids and self._known else []
-        for own, other in (*differing, *ids):
-            cell, (values, codes) = text_at(own, at), other.texts
-            fitting = [code for code in np.unique(codes[rows]) if _alike(cell, values[code])]
-            rows = rows[np.isin(codes[rows], fitting)]
-        return rows
-
 
 def text_at(column: Column, position: int) -> str:
     return column.texts.values[column.texts.codes[position]]
-
-
-def _alike(cell: str, text: str) -> bool:
-    if cell == text:
-        return True
-    if numbers := [(a, b) for a in readings(cell).values() for b in readings(text).values()]:
-        # A spreadsheet saves to CSV only the digits that it shows.
-        return any(math.isclose(a, b, rel_tol=1e-3) or a in _roundings(b) for a, b in numbers)
-    return may_be(cell, text) or _start(cell) == _start(text)
-
-
-def _roundings(value: float) -> list[float]:
-    return [np.round(value, digits) for digits in range(1, 10)]
-
-
-def _start(text: str) -> str:
-    return _UNSURE.sub("", text.lower())[:200]

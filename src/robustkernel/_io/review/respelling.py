@@ -7,6 +7,7 @@ from decimal import Decimal
 
 from robustkernel._io.cells import fold, readings
 from robustkernel._io.formulas import unescape
+from robustkernel._io.limits import LONGEST_TEXT
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _SCIENTIFIC = re.compile(r"\d(?:[.,]\d+)?[eE]\+\d{1,3}")
@@ -29,6 +30,14 @@ def may_be(cell: str, text: str) -> bool:
     is_date = after.total() == 3 or any(map(str.isalpha, cell))
     # A date gains this year, or the first of the month. Its order is the locale's.
     return is_date and bool(before) and before <= after
+
+
+def may_show(cell: str, text: str) -> bool:
+    """As `may_be`, for a value. A spreadsheet saves to CSV only the digits that it shows."""
+    values = readings(text).values()
+    shown = {float(f"{value:.{digits}g}") for value in values for digits in range(1, 16)}
+    is_cut = len(cell) > LONGEST_TEXT / 2 and text.startswith(cell[:-1])
+    return is_cut or not shown.isdisjoint(readings(cell).values()) or may_be(cell, text)
 
 
 def _is_garbled(cell: str, text: str) -> bool:

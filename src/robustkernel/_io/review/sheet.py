@@ -14,6 +14,7 @@ from robustkernel._io.encoding.vectors import VectorEncoder
 from robustkernel._io.matrix_encoders import StackEncoder
 from robustkernel._io.messages import InputError, log
 from robustkernel._io.reasons import Reason, can_explain, top_reasons
+from robustkernel._io.review.fingerprints import with_fingerprints
 from robustkernel._io.review.headings import id_heading, value_headings
 from robustkernel._io.review.values import shown_values
 from robustkernel._io.table import Table
@@ -28,6 +29,7 @@ class Material(NamedTuple):
 
     labelled: Table
     unlabelled: Table
+    whole: Table
     held_out: HeldOut
 
 
@@ -53,7 +55,7 @@ def suspects_sheet(
             for label, suggestion, own in zip(argued, suggested, found, strict=True)
         ]
         sheet["reasons"] = np.array(reasons, dtype=object)
-    return _with_values(sheet, model, material.labelled.take(worst))
+    return _with_values(sheet, model, material.whole)
 
 
 def held_out_reasons(
@@ -69,12 +71,12 @@ def held_out_reasons(
     return [reasons[at] for at in range(len(positions))]
 
 
-def unlabelled_sheet(model: Any, table: Table, top: int | None) -> pd.DataFrame:
+def unlabelled_sheet(model: Any, material: Material, top: int | None) -> pd.DataFrame:
     """Rank rows by the margin between their two likeliest classes, smallest first.
 
     One label answers for all copies of a row, so the other copies come last.
     """
-    proba = np.zeros((0, len(model.classes_)))
+    table, proba = material.unlabelled, np.zeros((0, len(model.classes_)))
     if len(table):
         proba = model.estimator_.predict_proba(model.encoder_.transform(table)).astype(float)
     second, first = np.sort(proba, axis=1)[:, -2:].T
@@ -92,21 +94,23 @@ def unlabelled_sheet(model: Any, table: Table, top: int | None) -> pd.DataFrame:
     if can_explain(model.estimator_):
         found = top_reasons(model.estimator_, model.encoder_, rows, _REASONS, suggested)
         values["reasons"] = np.array(list(map(_joined, found)), dtype=object)
-    return _with_values(pd.DataFrame(ids | values), model, rows)
+    return _with_values(pd.DataFrame(ids | values), model, material.whole)
 
 
 def _joined(reasons: list[Reason]) -> str:
     return "; ".join(reason.text for reason in reasons)
 
 
-def _with_values(sheet: pd.DataFrame, model: Any, rows: Table) -> pd.DataFrame:
+def _with_values(sheet: pd.DataFrame, model: Any, whole: Table) -> pd.DataFrame:
     encoder, more = model.encoder_, {"verdict": _blank(len(sheet))}
+    rows = whole.numbered(sheet["row"].to_numpy())
     numeric = set(encoder.numbers.names) if isinstance(encoder, ColumnEncoder) else set()
     headings = value_headings(rows.columns)
     for name in _shown(rows, model, encoder):
         with suppress(InputError):  # lists and the like have no text
             more[headings[name]] = shown_values(rows.columns[name], numeric=name in numeric)
-    return pd.concat([sheet, pd.DataFrame(more)], axis=1)
+    sheet = pd.concat([sheet, pd.DataFrame(more)], axis=1)
+    return with_fingerprints(sheet, rows, (model._id, model.target_))
 
 
 def _shown(rows: Table, model: Any, encoder: Encoder) -> list[str]:
