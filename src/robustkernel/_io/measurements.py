@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from robustkernel._io.cells import NUMBER_GAPS, SECONDS_PER_DAY, normal, readings
 
-_LONGEST = 60
+_LONGEST, _LONGEST_NUMBER = 60, 400
 _PARTS = re.compile(
     r"(?:(?P<bound>[<>≤≥]=?) ?)?(?P<sign>[-+(]?)(?P<before>\D*?)"
     # After a letter, a hyphen or a point belongs to the word: T-7, Rs.673.
@@ -22,6 +22,7 @@ _PARTS = re.compile(
 _PLURAL = re.compile(r"(?<=\w\w)s$")
 
 _BOOLEANS = {"false": 0.0, "true": 1.0}
+_STARTS_A_DURATION = re.compile(r"-?(\d|P\d*D?T)")
 _TWO_PARTS = re.compile(r"(?P<minus>-)?(?P<h>\d+):(?P<m>[0-5]\d(?:[.,]\d+)?)")
 _DURATIONS = (
     _TWO_PARTS,
@@ -72,14 +73,15 @@ def read_numbers(
     A decimal mark that they show, or the file's `decimal`, counts before the known one. The column
     also has this many `stored` numbers.
     """
-    if not (stored or any(map(readings, texts))):
+    plain = [readings(text) if len(text) <= _LONGEST_NUMBER else {} for text in texts]
+    if not (stored or any(plain)):
         # Among plain numbers, of an unknown unit, durations and booleans would be slips.
         reading = _read_durations(texts, known or Spelling())
         if 2 * np.sum(~np.isnan(reading.values)) >= sum(t not in NUMBER_GAPS for t in texts):
             return reading
     parts = [_split(text) for text in texts]
     spelling = known or _shared_unit(parts, stored)
-    found = [_readings(*each, spelling) for each in zip(texts, parts, strict=True)]
+    found = [_readings(*each, spelling) for each in zip(plain, parts, strict=True)]
     bounds = [(each and each["bound"]) or "" for each in parts]
     if not (
         known or stored or any(f and not bound for f, bound in zip(found, bounds, strict=True))
@@ -120,12 +122,12 @@ def _shared_unit(parts: Sequence[re.Match | None], stored: int) -> Spelling:
     return Spelling()
 
 
-def _readings(text: str, parts: re.Match | None, spelling: Spelling) -> dict[str, float]:
+def _readings(plain: dict[str, float], parts: re.Match | None, spelling: Spelling) -> dict[str, float]:
     """A number may lack the column's unit, but not have another."""
-    if parts is None:
-        return readings(text)
+    if parts is None or not (spelling.unit or parts["bound"]):
+        return plain
     if not spelling.unit:
-        return readings(normal(text)[parts.start("sign") :])
+        return readings(parts.string[parts.start("sign") :])
     if _key(parts["before"], parts["after"]) in (("", ""), _key(spelling.before, spelling.after)):
         return readings(parts["sign"] + parts["number"])
     return {}
@@ -147,7 +149,8 @@ def _read_durations(texts: Sequence[str], spelling: Spelling) -> Reading:
 
 
 def _days(text: str, minutes: bool | None) -> float:
-    if not (found := next(filter(None, (each.fullmatch(text) for each in _DURATIONS)), None)):
+    spellings = _DURATIONS if _STARTS_A_DURATION.match(text) else ()
+    if not (found := next(filter(None, (each.fullmatch(text) for each in spellings)), None)):
         return _BOOLEANS.get(text.lower(), np.nan)
     parts = found.groupdict()
     amounts = (float((parts.get(unit) or "0").replace(",", ".")) for unit in _SECONDS)
