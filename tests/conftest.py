@@ -1,10 +1,15 @@
 import tracemalloc
+import warnings
 
 import numpy as np
 import pytest
 from scipy import sparse
 
+from robustkernel._cli.console import naming_flags
 from robustkernel._kernels.pairwise import laplacian_exponent
+from robustkernel._models.training import Roles, prepare
+from robustkernel._tables.formats.options import ReadOptions
+from robustkernel._tables.formats.reading import read_table
 
 
 def pytest_collection_modifyitems(items):
@@ -93,3 +98,35 @@ def blobs():
         return X, np.where(flipped, (y + rng.integers(1, classes, n)) % classes, y)
 
     return make
+
+
+@pytest.fixture
+def flags():
+    """Let messages name flags, as they do in a command."""
+    with naming_flags():
+        yield
+
+
+@pytest.fixture
+def read(tmp_path, flags):
+    """Save text or bytes under a name, and read the file back as a table."""
+
+    def read(content, name="data.csv", **options):
+        path = tmp_path / name
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return read_table(path, ReadOptions(**options))
+
+    return read
+
+
+@pytest.fixture
+def learn():
+    """Return a table's encoded matrix and labels, failing on any warning."""
+
+    def learn(table, target="label", **roles):
+        with warnings.catch_warnings():
+            warnings.simplefilter("error", UserWarning)
+            rows = prepare(table, Roles(target, **roles), {})
+            return rows.encode()[1], rows.y.tolist()
+
+    return learn

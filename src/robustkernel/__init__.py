@@ -28,22 +28,22 @@ if TYPE_CHECKING:
     from robustkernel._estimators.mkl_cv import MKLClassifierCV
     from robustkernel._estimators.svc import RobustSVC
     from robustkernel._estimators.svc_cv import RobustSVCCV
-    from robustkernel._io.crowd.classifier import CrowdClassifier
-    from robustkernel._io.model_file import load, save
-    from robustkernel._io.table_model import TableModel
     from robustkernel._kernels.spec import Kernel
+    from robustkernel._models.crowd.classifier import CrowdClassifier
+    from robustkernel._models.table_model import TableModel
+    from robustkernel._persistence import load, save
 
 # Imported on first use, so that `robustkernel --help` does not wait for scikit-learn.
 _HOMES = {
-    "CrowdClassifier": "_io.crowd.classifier",
+    "CrowdClassifier": "_models.crowd.classifier",
     "Kernel": "_kernels.spec",
     "MKLClassifier": "_estimators.mkl",
     "MKLClassifierCV": "_estimators.mkl_cv",
     "RobustSVC": "_estimators.svc",
     "RobustSVCCV": "_estimators.svc_cv",
-    "TableModel": "_io.table_model",
-    "load": "_io.model_file",
-    "save": "_io.model_file",
+    "TableModel": "_models.table_model",
+    "load": "_persistence",
+    "save": "_persistence",
 }
 
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import robustkernel
-from robustkernel._io.formats.parquet import Partition
+from robustkernel._tables.formats.parquet import Partition
 
 FIT = (
     "fit parts -t label --id name --weight w -C 1 --gamma 0.1 --cv 2 --rank 20 --loss least_squares"

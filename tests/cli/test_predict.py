@@ -13,7 +13,7 @@ import pytest
 
 import robustkernel
 from robustkernel._cli.commands import predict
-from robustkernel._io.formats import options
+from robustkernel._tables.formats import options
 
 
 def test_ids_labels_and_probabilities_in_the_inputs_order(run, frame, model, read_text):

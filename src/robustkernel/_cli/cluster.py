@@ -13,23 +13,23 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from robustkernel._cli.console import Console
+from robustkernel._cli.console import Console, naming_flags
 from robustkernel._cli.fitting import by_view, fitting
 from robustkernel._cli.flags import ColumnFlags, FileFlags, ModelFlags
 from robustkernel._cli.inputs import read_options, roles_from
 from robustkernel._cli.predicting import Predicted, predict_table
 from robustkernel._cli.threshold import Threshold
-from robustkernel._io.classifiers import scaling_for
-from robustkernel._io.encoder import ColumnEncoder, Summary
-from robustkernel._io.encoding.scaling import Shapes
-from robustkernel._io.formats.options import ReadOptions
-from robustkernel._io.formats.parquet import Partition, partitions
-from robustkernel._io.labels import Tally
-from robustkernel._io.messages import InputError, collecting_warnings, counted, log
-from robustkernel._io.reading import explain_damage, refuse_transposing
-from robustkernel._io.table_model import TableModel
-from robustkernel._io.training import Encoded, Plan, make_plan
+from robustkernel._models.classifiers import scaling_for
+from robustkernel._models.table_model import TableModel
+from robustkernel._models.training import Encoded, Plan, make_plan
 from robustkernel._report.content import Audit
+from robustkernel._tables.encoding.encoder import ColumnEncoder, Summary
+from robustkernel._tables.encoding.scaling import Shapes
+from robustkernel._tables.formats.options import ReadOptions
+from robustkernel._tables.formats.parquet import Partition, partitions
+from robustkernel._tables.formats.reading import explain_damage, refuse_transposing
+from robustkernel._tables.labels import Tally
+from robustkernel._tables.messages import InputError, collecting_warnings, counted, log
 
 _SECONDS_TO_CONNECT = 10
 
@@ -128,7 +128,7 @@ def _each(client: Any, function: Callable, parts: list[Partition], *shared: Any)
 
 
 def _with_warnings(function: Callable, *arguments: Any) -> tuple[Any, list[Any]]:
-    with collecting_warnings() as raised:
+    with naming_flags(), collecting_warnings() as raised:
         return function(*arguments), raised
 
 
@@ -144,7 +144,8 @@ def _summarise(
 
 
 def _encode(part: Partition, plan: Plan, encoder: ColumnEncoder) -> NDArray:
-    return encoder.transform(plan.select(part.read()).table)
+    with naming_flags():
+        return encoder.transform(plan.select(part.read()).table)
 
 
 def _predict(part: Partition, model: TableModel, id_name: str | None, *asked: Any) -> Predicted:

@@ -4,10 +4,10 @@ import shlex
 from typing import Any
 
 from robustkernel._cli.console import Console
-from robustkernel._io.messages import counted, quoted
 from robustkernel._report.findings import about_peers
 from robustkernel._report.forecast import Forecast
 from robustkernel._report.scores import TITLES, Scores, show, show_interval
+from robustkernel._tables.messages import counted, quoted
 
 
 def show_comparison(console: Console, scores: Scores) -> dict[str, Any]:

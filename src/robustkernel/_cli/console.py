@@ -11,7 +11,7 @@ import sys
 import threading
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 import typer
@@ -20,7 +20,7 @@ from rich.console import Console as RichConsole
 from rich.table import Table
 from rich.text import Text
 
-from robustkernel._io.messages import log
+from robustkernel._tables.messages import log, naming_options
 
 # Control characters, and those that reorder the text around them.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
@@ -28,6 +28,11 @@ _FOR_DEVELOPERS = (DeprecationWarning, PendingDeprecationWarning, FutureWarning,
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 # Wide enough that no line of a table is folded in a file or a pipe.
 _UNLIMITED_WIDTH = 10_000
+
+
+def naming_flags() -> AbstractContextManager[None]:
+    """Make messages suggest the commands' flags, in place of Python's parameters."""
+    return naming_options(lambda name, value: f"--{name.replace('_', '-')} {value}".rstrip())
 
 
 def printable(value: object) -> str:
@@ -108,7 +113,7 @@ def running(as_json: bool) -> Iterator[Console]:
     log.addHandler(console)
     log.setLevel(logging.INFO)
     try:
-        with _exiting_on_signals(), warnings.catch_warnings():
+        with _exiting_on_signals(), naming_flags(), warnings.catch_warnings():
             warnings.simplefilter("always", UserWarning)
             warnings.showwarning = console.show_warning
             yield console

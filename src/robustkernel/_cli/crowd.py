@@ -4,13 +4,13 @@ from pathlib import Path
 from typing import Any
 
 from robustkernel._cli.console import Console
-from robustkernel._io.crowd.classifier import CrowdClassifier
-from robustkernel._io.crowd.sheet import consensus_sheet
-from robustkernel._io.messages import counted
-from robustkernel._io.review.headings import verdict_choices
-from robustkernel._io.training import TrainingSet
-from robustkernel._io.writing import write_table
+from robustkernel._models.crowd.classifier import CrowdClassifier
+from robustkernel._models.crowd.sheet import consensus_sheet
+from robustkernel._models.review.headings import verdict_choices
+from robustkernel._models.training import TrainingSet
 from robustkernel._report.annotators import annotators_of
+from robustkernel._tables.formats.writing import write_table
+from robustkernel._tables.messages import counted
 
 _SHOWN_ANNOTATORS, _SHOWN_ROWS = 50, 10
 

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 
 from robustkernel._cli.console import Console
-from robustkernel._io.messages import counted, listed, log, quoted
-from robustkernel._io.reasons import can_explain, column_names
-from robustkernel._io.swaps import find_swaps
-from robustkernel._io.training import TrainingSet
+from robustkernel._models.reasons import can_explain, column_names
+from robustkernel._models.swaps import find_swaps
+from robustkernel._models.training import TrainingSet
 from robustkernel._report.content import Audit
 from robustkernel._report.fitted import beats_chance, chosen_settings, views_of
 from robustkernel._report.scores import Scores
 from robustkernel._report.view_scores import scored_views
+from robustkernel._tables.messages import counted, listed, log, quoted
 
 _SHOWN_COLUMNS = 15
 

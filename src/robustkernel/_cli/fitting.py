@@ -12,11 +12,11 @@ from sklearn.base import clone
 import robustkernel
 from robustkernel._cli.flags import ModelFlags
 from robustkernel._estimators.verdicts import CopiesWarning
-from robustkernel._io.crowd.classifier import CrowdClassifier
-from robustkernel._io.matrix_encoders import StackEncoder
-from robustkernel._io.messages import InputError, quoted
-from robustkernel._io.table_model import TableModel
-from robustkernel._io.training import Plan, TrainingSet
+from robustkernel._models.crowd.classifier import CrowdClassifier
+from robustkernel._models.table_model import TableModel
+from robustkernel._models.training import Plan, TrainingSet
+from robustkernel._tables.encoding.matrices import StackEncoder
+from robustkernel._tables.messages import InputError, quoted
 
 
 def fit_model(

@@ -8,10 +8,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from robustkernel._cli.predicting import frame_with_ids
-from robustkernel._io.column import Column
-from robustkernel._io.table import Table
-from robustkernel._io.writing import write_table
 from robustkernel._report.content import Evaluation
+from robustkernel._tables.column import Column
+from robustkernel._tables.formats.writing import write_table
+from robustkernel._tables.table import Table
 
 
 @dataclass(frozen=True, eq=False)

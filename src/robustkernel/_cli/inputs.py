@@ -1,7 +1,7 @@
 """From files and flags to tables and models."""
 
 import io
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,22 +12,21 @@ from robustkernel._cli.console import Console
 from robustkernel._cli.fitting import is_precomputed
 from robustkernel._cli.flags import ColumnFlags, FileFlags, ModelFlags
 from robustkernel._cli.votes import check_vote_flags, votes_in_columns, votes_in_rows
-from robustkernel._io.cells import fold
-from robustkernel._io.column import Column
-from robustkernel._io.crowd.classifier import CrowdClassifier
-from robustkernel._io.crowd.training import prepare_votes
-from robustkernel._io.encoder import ColumnEncoder
-from robustkernel._io.encoding.numbers import NumberEncoder
-from robustkernel._io.formats.options import ReadOptions
-from robustkernel._io.joining import join, named_as_joined, read_views, view_names
-from robustkernel._io.messages import InputError, counted, log, quoted
-from robustkernel._io.model_file import load
-from robustkernel._io.reading import read_table
-from robustkernel._io.review.corrections import Review, is_sheet, read_sheets, review_rows
-from robustkernel._io.table import Table
-from robustkernel._io.table_model import TableModel
-from robustkernel._io.training import Roles, TrainingSet, prepare
-from robustkernel._io.views import from_specs
+from robustkernel._models.crowd.classifier import CrowdClassifier
+from robustkernel._models.crowd.training import prepare_votes
+from robustkernel._models.review.corrections import Review, is_sheet, read_sheets, review_rows
+from robustkernel._models.table_model import TableModel
+from robustkernel._models.training import Roles, TrainingSet, prepare
+from robustkernel._persistence import load
+from robustkernel._tables.cells import fold
+from robustkernel._tables.column import Column
+from robustkernel._tables.encoding.encoder import ColumnEncoder
+from robustkernel._tables.encoding.numbers import NumberEncoder
+from robustkernel._tables.formats.options import ReadOptions
+from robustkernel._tables.formats.reading import read_table
+from robustkernel._tables.joining import join, named_as_joined, read_views, view_names
+from robustkernel._tables.messages import InputError, counted, log, quoted
+from robustkernel._tables.table import Table
 
 
 def read_options(flags: FileFlags, model: TableModel | None = None) -> ReadOptions:
@@ -77,6 +76,18 @@ def roles_from(flags: ColumnFlags) -> Roles:
         flags.prefix_views,
         numeric=flags.numeric or (),
     )
+
+
+def from_specs(specs: Iterable[str]) -> dict[str, list[str]]:
+    views: dict[str, list[str]] = {}
+    for spec in specs:
+        name, _, pattern = (piece.strip() for piece in spec.partition("="))
+        if not (name and pattern):
+            raise InputError(
+                f"--view takes NAME=GLOB, such as --view mrna='mrna_*', not {quoted(spec)}."
+            )
+        views.setdefault(name, []).append(pattern)
+    return views
 
 
 def read_files(

@@ -15,12 +15,12 @@ from robustkernel._cli.fitting import fit_model, to_device
 from robustkernel._cli.flags import ModelFlags
 from robustkernel._cli.peers import Answers, Peer, Task, choose_peers
 from robustkernel._cli.splits import Split, copies_of, split_rows
-from robustkernel._io.classifiers import scaling_for
-from robustkernel._io.messages import InputError
-from robustkernel._io.table_model import TableModel
-from robustkernel._io.training import TrainingSet
 from robustkernel._kernels.absence import zero_filled
+from robustkernel._models.classifiers import scaling_for
+from robustkernel._models.table_model import TableModel
+from robustkernel._models.training import TrainingSet
 from robustkernel._report.content import Evaluation
+from robustkernel._tables.messages import InputError
 from robustkernel.datasets import flip_labels
 
 

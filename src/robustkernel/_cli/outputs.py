@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from robustkernel._cli.console import Console
-from robustkernel._io.messages import InputError
-from robustkernel._io.review.guard import spare_work
-from robustkernel._io.writing import check_format
+from robustkernel._models.review.guard import spare_work
+from robustkernel._tables.formats.writing import check_format
+from robustkernel._tables.messages import InputError
 
 
 def check_outputs(inputs: Sequence[Path], *outputs: Path | None, copy: Path | None = None) -> None:

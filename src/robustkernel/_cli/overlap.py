@@ -9,9 +9,9 @@ import numpy as np
 from scipy import sparse
 
 from robustkernel._cli.splits import copies_of
-from robustkernel._io.model_file.rows import RowTable
 from robustkernel._kernels.absence import zero_filled
 from robustkernel._kernels.functions import is_precomputed
+from robustkernel._persistence.codec import RowTable
 
 # Where only a few different rows are possible, any file has them all, and each many times.
 _ENOUGH_SINGLE_ROWS = 5

@@ -23,8 +23,8 @@ from sklearn.svm import SVC
 
 from robustkernel._cli.flags import ModelFlags
 from robustkernel._cli.splits import Split, copies_of, split_rows
-from robustkernel._io.messages import log
-from robustkernel._io.training import TrainingSet
+from robustkernel._models.training import TrainingSet
+from robustkernel._tables.messages import log
 
 SVC_NAME = "Tuned SVC"
 # LIBSVM's time grows with the square of the rows, and the search fits it 140 times.

@@ -11,14 +11,14 @@ from scipy import sparse
 from robustkernel._base.arrays import to_numpy
 from robustkernel._cli.fitting import to_device
 from robustkernel._cli.threshold import Threshold
-from robustkernel._io.audit import with_ids
-from robustkernel._io.column import Column
-from robustkernel._io.encoder import ColumnEncoder
-from robustkernel._io.matrix_encoders import SparseEncoder
-from robustkernel._io.messages import InputError
-from robustkernel._io.reasons import Reason, column_names, top_reasons
-from robustkernel._io.table import Table
-from robustkernel._io.table_model import TableModel
+from robustkernel._models.reasons import Reason, column_names, top_reasons
+from robustkernel._models.review.sheet import with_ids
+from robustkernel._models.table_model import TableModel
+from robustkernel._tables.column import Column
+from robustkernel._tables.encoding.encoder import ColumnEncoder
+from robustkernel._tables.encoding.matrices import SparseEncoder
+from robustkernel._tables.messages import InputError
+from robustkernel._tables.table import Table
 
 
 class Predicted(NamedTuple):

@@ -6,9 +6,9 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from robustkernel._io.cells import fold, tidy
-from robustkernel._io.messages import InputError, listed, quoted
-from robustkernel._io.table_model import TableModel
+from robustkernel._models.table_model import TableModel
+from robustkernel._tables.cells import fold, tidy
+from robustkernel._tables.messages import InputError, listed, quoted
 
 
 @dataclass(frozen=True)

@@ -6,12 +6,12 @@ from pathlib import Path
 
 from robustkernel._cli.flags import ColumnFlags
 from robustkernel._crowd.votes import Votes
-from robustkernel._io.crowd.layouts import from_columns, from_rows, one_row_per_id
-from robustkernel._io.formats.options import ReadOptions
-from robustkernel._io.joining import describe_repeat, join, read_views, view_names
-from robustkernel._io.messages import InputError, listed, log, quoted
-from robustkernel._io.table import Table
-from robustkernel._io.training import Roles
+from robustkernel._models.crowd.votes import from_columns, from_rows, one_row_per_id
+from robustkernel._models.training import Roles
+from robustkernel._tables.formats.options import ReadOptions
+from robustkernel._tables.joining import describe_repeat, join, read_views, view_names
+from robustkernel._tables.messages import InputError, listed, log, quoted
+from robustkernel._tables.table import Table
 
 Views = dict[str, list[str]]
 

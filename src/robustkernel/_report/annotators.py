@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from robustkernel._io.crowd.classifier import CrowdClassifier
+from robustkernel._models.crowd.classifier import CrowdClassifier
 from robustkernel._report.grid import Cell, Grid, class_order
 
 _ONE_CLASS_VOTES = 10  # fewer may well all be for one class

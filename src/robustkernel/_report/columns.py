@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from robustkernel._io.messages import counted
-from robustkernel._io.reasons import can_explain, column_names
-from robustkernel._io.table_model import TableModel
+from robustkernel._models.reasons import can_explain, column_names
+from robustkernel._models.table_model import TableModel
 from robustkernel._report.findings import Finding, percent
 from robustkernel._report.section import Run, Section
+from robustkernel._tables.messages import counted
 
 MAX_COLUMNS = 200
 

@@ -8,8 +8,8 @@ from typing import Any, Literal
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from robustkernel._io.crowd.classifier import CrowdClassifier
-from robustkernel._io.table_model import TableModel
+from robustkernel._models.crowd.classifier import CrowdClassifier
+from robustkernel._models.table_model import TableModel
 from robustkernel._report.scores import Scores, score
 
 

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from robustkernel._io.messages import counted
 from robustkernel._report.annotators import Annotator, annotators_of
 from robustkernel._report.findings import Finding, percent
 from robustkernel._report.section import Run, Section
+from robustkernel._tables.messages import counted
 
 # Few enough to keep the page small enough to send.
 MAX_ANNOTATORS, MAX_CONFUSIONS, MAX_ROWS = 1000, 50, 20

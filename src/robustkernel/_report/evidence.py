@@ -3,13 +3,13 @@
 from contextlib import suppress
 from typing import NamedTuple
 
-from robustkernel._io.messages import InputError
-from robustkernel._io.reasons import Reason
-from robustkernel._io.review.sheet import held_out_reasons
-from robustkernel._io.swaps import label_suspects
-from robustkernel._io.table import Table
-from robustkernel._io.table_model import TableModel
+from robustkernel._models.reasons import Reason
+from robustkernel._models.review.sheet import held_out_reasons
+from robustkernel._models.swaps import label_suspects
+from robustkernel._models.table_model import TableModel
 from robustkernel._report.columns import importances_of
+from robustkernel._tables.messages import InputError
+from robustkernel._tables.table import Table
 
 # These keep the page small enough to send. The review sheet has every row and value.
 MAX_ROWS, MAX_VALUES, MAX_CHARACTERS = 100, 30, 400

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from robustkernel._io.messages import counted
 from robustkernel._report.fitted import LabelCheck, View
 from robustkernel._report.scores import SIGNIFICANCE, TITLES, PeerScore, Scores, show
+from robustkernel._tables.messages import counted
 
 MIN_CLASS_ROWS = 5  # the recall of a smaller class is mostly luck
 NEGLIGIBLE = 0.01  # a weight, rate or difference that is not worth a sentence

@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import softmax
 
-from robustkernel._io.swaps import label_suspects
+from robustkernel._models.swaps import label_suspects
 from robustkernel._report.content import Audit
 from robustkernel._report.grid import Grid, class_order
 from robustkernel._report.scores import Scores, count_pairs, score

@@ -6,10 +6,10 @@ from datetime import date
 
 import jinja2
 
-from robustkernel._io.atomic import atomic_path
 from robustkernel._report import columns, crowd, curves, findings, repeat, sections, view_scores
 from robustkernel._report.content import Report
 from robustkernel._report.section import Run, Section
+from robustkernel._tables.formats.atomic import atomic_path
 
 # In the page's order. Each yields its sections, or none if the run has no data for them.
 SECTIONS = (

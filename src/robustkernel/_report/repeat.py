@@ -9,10 +9,10 @@ from typing import Any
 from sklearn.base import ClassifierMixin
 
 from robustkernel import __version__
-from robustkernel._io.encoder import ColumnEncoder
-from robustkernel._io.table_model import TableModel
+from robustkernel._models.table_model import TableModel
 from robustkernel._report import fitted
 from robustkernel._report.section import Run, Section
+from robustkernel._tables.encoding.encoder import ColumnEncoder
 
 # A TableModel scales the columns itself, and the classifier's views come from its own.
 _NO_SETTINGS = ("standardize", "views", "kernel_names", "verbose")

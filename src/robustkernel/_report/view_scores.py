@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from robustkernel._io.messages import counted
-from robustkernel._io.swaps import compares_views, find_swaps
+from robustkernel._models.swaps import compares_views, find_swaps
 from robustkernel._report.content import Audit
 from robustkernel._report.findings import Finding, about_views
 from robustkernel._report.fitted import mean_views, views_of
 from robustkernel._report.section import Run, Section
+from robustkernel._tables.messages import counted
 
 _CLEAR = 2  # standard errors
 

@@ -4,9 +4,9 @@ from typing import Any
 
 from sklearn.pipeline import Pipeline
 
-from robustkernel._io.matrix_encoders import SparseEncoder
-from robustkernel._io.reasons import column_names
-from robustkernel._io.table_model import TableModel
+from robustkernel._models.reasons import column_names
+from robustkernel._models.table_model import TableModel
+from robustkernel._tables.encoding.matrices import SparseEncoder
 from robustkernel.plot._display import fitted_with
 
 _LONGEST_NAME = 40

@@ -11,9 +11,9 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.utils import _safe_indexing, check_scalar
 
-from robustkernel._io.cells import fold
-from robustkernel._io.frames import as_frame, is_frame
-from robustkernel._io.messages import counted, listed
+from robustkernel._tables.cells import fold
+from robustkernel._tables.frames import as_frame, is_frame
+from robustkernel._tables.messages import counted, listed
 from robustkernel.plot._columns import explainer, shortened
 from robustkernel.plot._display import LITERAL, Display
 

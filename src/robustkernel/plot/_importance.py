@@ -10,7 +10,7 @@ from matplotlib.ticker import PercentFormatter
 from numpy.typing import ArrayLike
 from sklearn.utils import check_scalar
 
-from robustkernel._io.messages import counted
+from robustkernel._tables.messages import counted
 from robustkernel.plot._columns import explainer, shortened
 from robustkernel.plot._display import LITERAL, Display
 

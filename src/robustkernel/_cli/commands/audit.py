@@ -12,13 +12,13 @@ from robustkernel._cli.fitting import fit_with_crowd
 from robustkernel._cli.flags import ColumnFlags, FileFlags, ModelFlags, SheetFlags
 from robustkernel._cli.inputs import read_training
 from robustkernel._cli.outputs import check_outputs, check_table, write_report
-from robustkernel._io.messages import InputError, counted
-from robustkernel._io.review.corrected import write_corrected
-from robustkernel._io.review.guard import spare_work
-from robustkernel._io.review.headings import verdict_choices
-from robustkernel._io.swaps import label_suspects
-from robustkernel._io.training import TrainingSet
-from robustkernel._io.writing import write_table
+from robustkernel._models.review.corrected import write_corrected
+from robustkernel._models.review.guard import spare_work
+from robustkernel._models.review.headings import verdict_choices
+from robustkernel._models.swaps import label_suspects
+from robustkernel._models.training import TrainingSet
+from robustkernel._tables.formats.writing import write_table
+from robustkernel._tables.messages import InputError, counted
 
 _SHOWN_BESIDE_A_FILE = 10
 

@@ -11,10 +11,10 @@ from robustkernel._cli.fitting import fit_model
 from robustkernel._cli.flags import ModelFlags
 from robustkernel._cli.nested import cross_validate
 from robustkernel._cli.peers import SVC_NAME, tuned_svc
-from robustkernel._io.frames import from_frame
-from robustkernel._io.labels import Tally
-from robustkernel._io.table import Table
-from robustkernel._io.training import Roles, TrainingSet, make_plan
+from robustkernel._models.training import Roles, TrainingSet, make_plan
+from robustkernel._tables.frames import from_frame
+from robustkernel._tables.labels import Tally
+from robustkernel._tables.table import Table
 from robustkernel.datasets import flip_labels
 
 NOISE = 0.25

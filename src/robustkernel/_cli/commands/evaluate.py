@@ -24,15 +24,15 @@ from robustkernel._cli.nested import cross_validate
 from robustkernel._cli.outputs import check_outputs, check_table, write_report
 from robustkernel._cli.overlap import find_overlap
 from robustkernel._cli.predicting import predict_table
-from robustkernel._io.labels import labelled_rows, match_classes
-from robustkernel._io.messages import InputError, counted, log, quoted, warn
-from robustkernel._io.model_file import DOCUMENT
-from robustkernel._io.subjects import find_subjects, groups_in, subjects_in
-from robustkernel._io.table import Table
-from robustkernel._io.table_model import TableModel
-from robustkernel._io.training import Roles
+from robustkernel._models.table_model import TableModel
+from robustkernel._models.training import Roles
+from robustkernel._persistence import DOCUMENT
 from robustkernel._report.content import Evaluation
 from robustkernel._report.fitted import mean_views
+from robustkernel._tables.labels import labelled_rows, match_classes
+from robustkernel._tables.messages import InputError, counted, log, quoted, warn
+from robustkernel._tables.subjects import find_subjects, groups_in, subjects_in
+from robustkernel._tables.table import Table
 
 # A smaller share of training rows among the test rows cannot add a point of accuracy.
 _FEW_SEEN = 0.01

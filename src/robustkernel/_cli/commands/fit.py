@@ -10,9 +10,9 @@ from robustkernel._cli.fitting import fit_with_crowd
 from robustkernel._cli.flags import ColumnFlags, FileFlags, ModelFlags
 from robustkernel._cli.inputs import read_training
 from robustkernel._cli.outputs import check_outputs, write_report
-from robustkernel._io.messages import InputError
-from robustkernel._io.model_file import save
-from robustkernel._io.swaps import label_suspects
+from robustkernel._models.swaps import label_suspects
+from robustkernel._persistence import save
+from robustkernel._tables.messages import InputError
 
 
 def run(

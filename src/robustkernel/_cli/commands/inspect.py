@@ -6,16 +6,16 @@ from typing import Any
 from robustkernel._cli.console import Console
 from robustkernel._cli.crowd import show_annotators
 from robustkernel._cli.describing import settings_of, show_estimator, show_importances
-from robustkernel._io.crowd.classifier import CrowdClassifier
-from robustkernel._io.encoder import ColumnEncoder
-from robustkernel._io.encoding.categories import CategoryEncoder
-from robustkernel._io.encoding.dates import DateEncoder
-from robustkernel._io.encoding.text import TextEncoder
-from robustkernel._io.encoding.vectors import VectorEncoder
-from robustkernel._io.messages import counted, listed, quoted
-from robustkernel._io.model_file import load
-from robustkernel._io.swaps import label_suspects
-from robustkernel._io.table_model import TableModel
+from robustkernel._models.crowd.classifier import CrowdClassifier
+from robustkernel._models.swaps import label_suspects
+from robustkernel._models.table_model import TableModel
+from robustkernel._persistence import load
+from robustkernel._tables.encoding.categories import CategoryEncoder
+from robustkernel._tables.encoding.dates import DateEncoder
+from robustkernel._tables.encoding.encoder import ColumnEncoder
+from robustkernel._tables.encoding.text import TextEncoder
+from robustkernel._tables.encoding.vectors import VectorEncoder
+from robustkernel._tables.messages import counted, listed, quoted
 
 _KINDS: dict[str, Any] = {
     "categorical": CategoryEncoder,

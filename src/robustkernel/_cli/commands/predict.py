@@ -15,13 +15,13 @@ from robustkernel._cli.inputs import as_view, load_table_model, read_files, read
 from robustkernel._cli.outputs import check_outputs, check_table
 from robustkernel._cli.predicting import Predicted, predict_table
 from robustkernel._cli.threshold import Threshold
-from robustkernel._io.absence import describe_absence
-from robustkernel._io.encoder import ColumnEncoder, warn_of_empty
-from robustkernel._io.messages import InputError, counted, listed, log, warn
-from robustkernel._io.reading import read_parts
-from robustkernel._io.reasons import can_explain
-from robustkernel._io.table_model import TableModel
-from robustkernel._io.writing import write_delimited, write_table
+from robustkernel._models.reasons import can_explain
+from robustkernel._models.table_model import TableModel
+from robustkernel._tables.encoding.encoder import ColumnEncoder, warn_of_empty
+from robustkernel._tables.formats.reading import read_parts
+from robustkernel._tables.formats.writing import write_delimited, write_table
+from robustkernel._tables.messages import InputError, counted, listed, log, warn
+from robustkernel._tables.views import describe_absence
 
 # Above this share of a column's cells, imputing is worth a warning.
 _MANY_GAPS = 0.2

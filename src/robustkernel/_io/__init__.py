@@ -1,1 +1,0 @@
-"""Tables in, model files in and out."""

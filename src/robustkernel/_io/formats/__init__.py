@@ -1,1 +1,0 @@
-"""One reader per file format. Each yields a file's rows as consecutive tables."""

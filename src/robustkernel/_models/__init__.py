@@ -1,0 +1,1 @@
+"""The estimators for tables and for crowds, and the review of their labels."""

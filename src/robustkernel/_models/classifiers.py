@@ -1,0 +1,70 @@
+"""From a user's template to the estimator that suits an encoded table."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from sklearn.base import clone
+
+from robustkernel._estimators.mkl_cv import MKLClassifierCV
+from robustkernel._estimators.svc_cv import RobustSVCCV
+from robustkernel._kernels.spec import Kernel
+from robustkernel._models.training import Encoder, Plan
+from robustkernel._tables.encoding.encoder import ColumnEncoder
+from robustkernel._tables.encoding.scaling import Scaling
+from robustkernel._tables.encoding.text import TextEncoder
+from robustkernel._tables.messages import InputError
+from robustkernel._tables.views import Views
+
+
+def check_template(template: Any) -> None:
+    if not (template is None or isinstance(template, RobustSVCCV | MKLClassifierCV)):
+        raise TypeError(
+            f"classifier must be a RobustSVCCV, an MKLClassifierCV or None; got {template!r}."
+        )
+    if "precomputed" in _kinds(template):
+        raise InputError("A frame holds features. Fit precomputed kernels without a TableModel.")
+
+
+def scaling_for(template: Any) -> Scaling:
+    kinds = _kinds(template)
+    if "tanimoto" in kinds:
+        return Scaling.NONE
+    return Scaling.POSITIVE if "chi2" in kinds else Scaling.STANDARD
+
+
+def views_for(template: Any, plan: Plan) -> Views:
+    if not isinstance(template, RobustSVCCV):
+        return plan.separated_views
+    if plan.views:
+        raise InputError("RobustSVCCV has no views. Use an MKLClassifierCV, or classifier=None.")
+    return {}
+
+
+def estimator_for(template: Any, views: Views, encoder: Encoder) -> Any:
+    if template is None:
+        template = MKLClassifierCV() if views else RobustSVCCV()
+    estimator = clone(template)
+    if not isinstance(encoder, ColumnEncoder):
+        return estimator
+    estimator._sources = encoder.sources
+    # Rows of TF-IDF have unit Euclidean length, and the Laplacian kernel measures another.
+    texts = encoder.parts(TextEncoder).keys()
+    if isinstance(estimator, RobustSVCCV):
+        if _kinds(estimator) == ["auto"] and texts == set(encoder.names):
+            estimator.set_params(kernel="rbf")
+        return estimator
+    kernels, for_text = estimator.kernels, [Kernel("poly", degree=1, name="linear"), Kernel("rbf")]
+    own = {view: for_text for view, names in views.items() if texts >= set(names)}
+    if own and (kernels is None or isinstance(kernels, Mapping)):
+        kernels = own | dict(kernels or {})
+    positions = {view: encoder.positions(names).tolist() for view, names in views.items()}
+    # The encoder has scaled each column as its kind requires.
+    return estimator.set_params(kernels=kernels, views=positions or None, standardize=False)
+
+
+def _kinds(template: Any) -> list[Any]:
+    given = getattr(template, "kernel", getattr(template, "kernels", None))
+    groups = given.values() if isinstance(given, Mapping) else [given]
+    lists = (group if isinstance(group, list | tuple) else [group] for group in groups)
+    kinds = (getattr(kernel, "kind", kernel) for kernels in lists for kernel in kernels)
+    return [kind for kind in kinds if isinstance(kind, str)]

@@ -1,0 +1,199 @@
+"""The review sheet: rows to check or to label, with what a person needs to judge them."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from robustkernel._estimators.held_out import HeldOut
+from robustkernel._models.reasons import Reason, can_explain, top_reasons
+from robustkernel._models.review.fingerprints import with_fingerprints
+from robustkernel._models.review.headings import id_heading, value_headings
+from robustkernel._models.review.values import shown_values
+from robustkernel._models.swaps import all_suspects, with_findings
+from robustkernel._models.training import Encoder
+from robustkernel._tables.column import Column
+from robustkernel._tables.encoding.encoder import ColumnEncoder
+from robustkernel._tables.encoding.matrices import StackEncoder
+from robustkernel._tables.encoding.vectors import VectorEncoder
+from robustkernel._tables.messages import InputError, log
+from robustkernel._tables.table import Table
+
+_REASONS = 3
+_MOST_VALUES = 1_000
+
+
+@dataclass(frozen=True, eq=False)
+class LabelledRows:
+    """For each row that an estimator was fitted on: where it was, its class's position, its id."""
+
+    rows: NDArray
+    codes: NDArray
+    ids: NDArray | None
+    trusted: NDArray | None = None
+
+    @classmethod
+    def of(
+        cls,
+        rows: NDArray,
+        y: NDArray,
+        classes: NDArray,
+        ids: Column | None,
+        trusted: NDArray | None,
+    ) -> Self:
+        codes = np.searchsorted(classes, y).astype(np.min_scalar_type(len(classes)))
+        return cls(rows, codes, None if ids is None else id_values(ids), trusted)
+
+    def worst(self, estimator: Any, top: int | None) -> NDArray:
+        """The suspects, or `top` rows that start with them. None of them is trusted."""
+        listed = np.zeros(len(self.rows), bool) if self.trusted is None else self.trusted.copy()
+        suspects = all_suspects(estimator)
+        suspects = suspects[~listed[suspects]]
+        if top is None:
+            return suspects
+        listed[suspects] = True
+        ranked = estimator.label_quality_.argsort(kind="stable")
+        return np.append(suspects, ranked[~listed[ranked]])[:top]
+
+    def audit(self, estimator: Any, id_name: str | None, worst: NDArray) -> pd.DataFrame:
+        values = {
+            "row": self.rows[worst],
+            "given_label": estimator.classes_[self.codes[worst]],
+            "suggested_label": estimator.suggested_labels_[worst],
+            "score": estimator.label_quality_[worst].astype(float).round(6),
+            "suggestion_probability": estimator.suggestion_proba_[worst].astype(float).round(6),
+        }
+        values = with_findings(values, estimator, worst)
+        if self.ids is None or id_name is None:
+            return pd.DataFrame(values)
+        return with_ids(id_heading(id_name), self.ids[worst], values)
+
+
+def id_values(ids: Column) -> NDArray:
+    if pa.types.is_integer(ids.cells.type) and not ids.cells.null_count:
+        return ids.cells.to_numpy()
+    return ids.verbatim.texts.by_row()
+
+
+def with_ids(name: str, ids: Any, values: Mapping[str, Any]) -> pd.DataFrame:
+    return pd.DataFrame({f"id_{name}" if name in values else name: ids, **values})
+
+
+class Material(NamedTuple):
+    """What a sheet needs of a fit, beyond the model."""
+
+    labelled: Table
+    unlabelled: Table
+    whole: Table
+    held_out: HeldOut
+
+
+def suspects_sheet(
+    model: Any, labelled: LabelledRows, material: Material | None, top: int | None
+) -> pd.DataFrame:
+    """`model` is a `TableModel`. Without `material`, there are no reasons or values."""
+    estimator = model.estimator_
+    worst = labelled.worst(estimator, top)
+    sheet = labelled.audit(estimator, model._id, worst)
+    if material is None:
+        return sheet.assign(verdict=_blank(len(sheet)))
+    if can_explain(estimator):
+        # For a label that is doubted but stands, a reviewer needs the case against it.
+        suggested, given = sheet["suggested_label"].to_numpy(), sheet["given_label"].to_numpy()
+        predicted = estimator.classes_[labelled.codes]
+        scored, answers = estimator._held_out_predictions()
+        predicted[scored] = answers
+        argued = np.where(suggested == given, predicted[worst], suggested)
+        found = held_out_reasons(model, material, worst, argued)
+        reasons = [
+            f"looks like {label}: " * bool(label != suggestion and own) + _joined(own)
+            for label, suggestion, own in zip(argued, suggested, found, strict=True)
+        ]
+        sheet["reasons"] = np.array(reasons, dtype=object)
+    return _with_values(sheet, model, material.whole)
+
+
+def held_out_reasons(
+    model: Any, material: Material, positions: NDArray, labels: NDArray
+) -> list[list[Reason]]:
+    """What speaks for these `labels` over the given ones, by the models that held the rows out."""
+    estimator, reasons = model.estimator_, dict[int, list[Reason]]()
+    classes, given = estimator.classes_.searchsorted(labels), model._labelled.codes[positions]
+    for judge, own in material.held_out.models(estimator, positions):
+        rows = material.labelled.take(positions[own])
+        found = top_reasons(judge, model.encoder_, rows, _REASONS, classes[own], given[own])
+        reasons |= zip(own.tolist(), found, strict=True)
+    return [reasons[at] for at in range(len(positions))]
+
+
+def unlabelled_sheet(model: Any, material: Material, top: int | None) -> pd.DataFrame:
+    """Rank rows by the margin between their two likeliest classes, smallest first.
+
+    One label answers for all copies of a row, so the other copies come last.
+    """
+    table, proba = material.unlabelled, np.zeros((0, len(model.classes_)))
+    if len(table):
+        proba = model.estimator_.predict_proba(model.encoder_.transform(table)).astype(float)
+    second, first = np.sort(proba, axis=1)[:, -2:].T
+    repeats = pd.DataFrame(proba.round(12)).duplicated().to_numpy()
+    order = np.lexsort((first - second, repeats))[:top]
+    rows, suggested = table.take(order), proba.argmax(axis=1)[order]
+    ids = {id_heading(model._id): id_values(rows.columns[model._id])} if model._id else {}
+    values = {
+        "row": rows.rows,
+        "given_label": _blank(len(rows)),
+        "suggested_label": model.classes_[suggested],
+        "margin": (first - second)[order].round(6),
+        "suggestion_probability": first[order].round(6),
+    }
+    if can_explain(model.estimator_):
+        found = top_reasons(model.estimator_, model.encoder_, rows, _REASONS, suggested)
+        values["reasons"] = np.array(list(map(_joined, found)), dtype=object)
+    return _with_values(pd.DataFrame(ids | values), model, material.whole)
+
+
+def _joined(reasons: list[Reason]) -> str:
+    return "; ".join(reason.text for reason in reasons)
+
+
+def _with_values(sheet: pd.DataFrame, model: Any, whole: Table) -> pd.DataFrame:
+    encoder, more = model.encoder_, {"verdict": _blank(len(sheet))}
+    rows = whole.numbered(sheet["row"].to_numpy())
+    numeric = set(encoder.numbers.names) if isinstance(encoder, ColumnEncoder) else set()
+    headings = value_headings(rows.columns)
+    for name in _shown(rows, model, encoder):
+        with suppress(InputError):  # lists and the like have no text
+            more[headings[name]] = shown_values(rows.columns[name], numeric=name in numeric)
+    sheet = pd.concat([sheet, pd.DataFrame(more)], axis=1)
+    return with_fingerprints(sheet, rows, (model._id, model.target_))
+
+
+def _shown(rows: Table, model: Any, encoder: Encoder) -> list[str]:
+    """A reviewer also needs columns that the model left out, such as a picture's path."""
+    hidden = {model.target_, model._id}
+    if isinstance(encoder, StackEncoder):
+        hidden.update(*encoder.columns)
+    elif isinstance(encoder, ColumnEncoder):
+        hidden.update(encoder.parts(VectorEncoder))
+    names = [name for name in rows.columns if name not in hidden]
+    if len(names) <= _MOST_VALUES:
+        return names
+    shares = {}
+    if can_explain(model.estimator_) and isinstance(encoder, ColumnEncoder):
+        importances = model.estimator_._known_importances(by_source=True)[0]
+        shares = dict(zip(encoder.names, importances, strict=False))
+    # Of the unused columns, a few may name the row, and thousands are features that were dropped.
+    naming = set([name for name in names if name not in shares][: _MOST_VALUES // 50])
+    kept = set(sorted(names, key=lambda n: -shares.get(n, n in naming))[:_MOST_VALUES])
+    log.info(f"The sheet shows the {_MOST_VALUES:,} columns that matter most, of {len(names):,}.")
+    return [name for name in names if name in kept]
+
+
+def _blank(count: int) -> pd.Series:
+    """Objects, so that a verdict may be text or a class of any type."""
+    return pd.Series([""] * count, dtype=object)

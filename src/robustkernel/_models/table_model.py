@@ -1,0 +1,470 @@
+"""The estimator for a table as it is: from its columns to a fitted classifier, and back."""
+
+import numbers
+from collections.abc import Callable, Mapping
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags, check_scalar
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from robustkernel._estimators.rows import check_aligned
+from robustkernel._estimators.validation import accuracy
+from robustkernel._models.classifiers import check_template, estimator_for, scaling_for, views_for
+from robustkernel._models.frame_training import prepare_frame, roles_of, words_for_gaps
+from robustkernel._models.review.corrections import read_sheets
+from robustkernel._models.review.sheet import (
+    LabelledRows,
+    Material,
+    suspects_sheet,
+    unlabelled_sheet,
+)
+from robustkernel._models.training import KINDS, Encoded, Encoder, Plan, TrainingSet
+from robustkernel._search.folds import is_fold_count
+from robustkernel._tables.column import Column
+from robustkernel._tables.encoding.encoder import ColumnEncoder, warn_of_empty
+from robustkernel._tables.encoding.matrices import StackEncoder, matrix_table
+from robustkernel._tables.formats.header import choose_layout, numbered
+from robustkernel._tables.frames import (
+    as_frame,
+    column_names,
+    from_frame,
+    has_integer_labels,
+    has_names,
+    is_frame,
+    with_index,
+)
+from robustkernel._tables.messages import log
+from robustkernel._tables.table import Table
+
+
+class TableModel(ClassifierMixin, BaseEstimator):
+    """A tuned, audited classifier on a pandas or polars frame as it is.
+
+    Columns may hold numbers, categories, dates, free text or embeddings, with gaps. Ids, paths and
+    names are left out. The commands fit and save this class, so a file and its frame give the same
+    model. To predict, columns match by name, in any order and letter case, and extra ones are
+    ignored.
+
+    Parameters
+    ----------
+    classifier : RobustSVCCV, MKLClassifierCV or None
+        An unfitted template, whose `standardize` is ignored. None is `MKLClassifierCV` if there are
+        views, as there are when text or embeddings stand beside other columns, and otherwise
+        `RobustSVCCV`.
+    views : dict, optional
+        Each view's name and columns. Columns in no view are left out. A row may lack a view: it
+        has only gaps there or, to predict, `X` has none of those columns.
+    id : str, optional
+        The column, or the pandas index of that name, that names each row in `audit`. It is not a
+        feature.
+    drop : str or list, optional
+        Columns to leave out: names, globs such as ``"raw_*"``, or positions. An integer is always
+        a position, so the column labelled 20 is ``"20"``.
+    categorical : str or list, optional
+        Columns whose values are categories, whatever they look like.
+    numeric : str or list, optional
+        Columns of numbers, even if they look like an id or a code.
+    text : str or list, optional
+        Columns of free text, whatever they look like.
+    missing : str, number or list
+        Further words or codes for "no value", such as -999.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        From a file, integers if all labels were plain integers, and otherwise strings.
+    estimator_ : RobustSVCCV or MKLClassifierCV
+        The classifier, fitted on the encoded columns of the rows that have a label.
+    encoder_ : object
+        What was learned about the columns.
+    feature_importances_, feature_importances_std_ : ndarray of shape (n_features_in_,)
+        Each input column's share in the decisions, and its spread over the folds. A column that
+        was left out has none.
+    view_scores_, view_quality_
+        Those of an `MKLClassifierCV`. The second has a row for each row with a label.
+    notes_ : tuple of str
+        What was done to the columns. Leaving one out gives a warning instead.
+    views_ : dict of str to tuple of str
+        Each view's columns. Empty for a model without views.
+    target_ : str
+        Name of the labels; empty if they had none.
+    columns_ : tuple of str
+        All columns of the training table, in order.
+    estimator, encoder, target, columns
+        The same, without the underscore.
+
+    Notes
+    -----
+    ``robustkernel fit`` sets `views`, `id` and `missing` to what it found, with the table's own
+    names. If it read a LIBSVM file, the model takes a sparse matrix whose column ``j`` is the
+    file's index ``j``, and its importances and parts are those of ``encoder_.indices``. If it read
+    kernels, the model takes a stack of shape (rows, training rows, kernels), or, if the kernels
+    came as tables, a DataFrame with the same columns.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from robustkernel import TableModel
+    >>> X, y = load_wine(return_X_y=True, as_frame=True)
+    >>> list(TableModel().fit(X, y).audit(top=3))[:4]
+    ['row', 'given_label', 'suggested_label', 'score']
+    """
+
+    encoder_: Encoder
+    columns_: tuple[str, ...]
+    _id: str | None
+    _missing: tuple[str, ...]
+    _labelled: LabelledRows | None  # None in a model file that predates `audit`
+    _material: Material | None = None  # never saved
+
+    def __init__(
+        self,
+        *,
+        classifier: Any = None,
+        views: Mapping[str, Any] | None = None,
+        id: str | None = None,
+        drop: Any = None,
+        categorical: Any = None,
+        numeric: Any = None,
+        text: Any = None,
+        missing: Any = (),
+    ) -> None:
+        self.classifier = classifier
+        self.views = views
+        self.id = id
+        self.drop = drop
+        self.categorical = categorical
+        self.numeric = numeric
+        self.text = text
+        self.missing = missing
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        groups: Any = None,
+        *,
+        corrections: Any = None,
+        trusted: Any = None,
+    ) -> Self:
+        """Learn how to encode the columns, and fit the classifier on them.
+
+        Parameters
+        ----------
+        X : pandas or polars DataFrame
+            The column that `y` came from is left out. An array's columns are named "1", "2", ...
+        y : array-like of shape (n_rows,)
+            Rows without a label are skipped, with a warning.
+        sample_weight : array-like of shape (n_rows,), optional
+            A weight of 2 counts as two rows.
+        groups : array-like of shape (n_rows,), optional
+            Rows of one group, such as a patient, stay in one fold. By default, an id that repeats
+            forms the groups.
+        corrections : DataFrame, path or list of them, optional
+            Sheets from `audit` on this `X` and `y`. Each `verdict` is a class, "keep", "drop" or
+            blank. Rows with one are trusted. `X` and `y` are not changed.
+        trusted : array-like of bool, of shape (n_rows,), optional
+            Further rows whose labels are certain: never discounted, and never listed by `audit`.
+        """
+        check_template(self.classifier)
+        check_aligned(X, y=y, sample_weight=sample_weight, groups=groups, trusted=trusted)
+        frame, missing = as_frame(X), words_for_gaps(self.missing)
+        views = self.views or getattr(self.classifier, "views", None)
+        selections = {name: getattr(self, name) for name in ("drop", *KINDS)}
+        table = with_index(from_frame(frame, missing=missing), X, self.id)
+        roles = roles_of(table, y, views, self.id, **selections)
+        metadata = sample_weight, groups, trusted, read_sheets(corrections)
+        own = is_fold_count(getattr(self.classifier, "cv", None))
+        index = getattr(X, "index", None)
+        rows = prepare_frame(table, roles, missing, y, *metadata, makes_folds=own, index=index)
+        self._fit_rows(rows)
+        self.columns_ = self.columns_[: frame.shape[1]]  # without the index
+        self._set_inputs(column_names(frame) if has_names(X) else None, frame.shape[1])
+        return self
+
+    def audit(self, top: int | None = None, *, unlabelled: bool = False) -> pd.DataFrame:
+        """Make a review sheet of the training rows whose labels look wrong, worst first.
+
+        Parameters
+        ----------
+        top : int, optional
+            How many rows to list, suspect or not. By default, the suspects. Trusted rows are
+            never listed.
+        unlabelled : bool
+            List instead the rows that have no label, with the most useful to label first. Their
+            `margin`, between the two likeliest classes' probabilities, replaces the `score`.
+
+        Returns
+        -------
+        DataFrame
+            The `id` column if there is one; `row`, the position in `X` or the row in the file;
+            `given_label`; `suggested_label`, which is the given one for a row that is no suspect;
+            `score`, the estimated chance that the given label is right; `suggestion_probability`;
+            the main `reasons` for the suggestion; an empty `verdict`; the row's own values; and a
+            `row_fingerprint`, by which `fit` knows the row again.
+            With views, `finding` is "label" or, where one `view` disagrees with the rest, "view".
+            A model that was saved or pickled has left its table behind, and with it the reasons,
+            the values and the unlabelled rows.
+        """
+        check_is_fitted(self)
+        if top is not None:
+            check_scalar(top, "top", numbers.Integral, min_val=0)
+        if self._labelled is None:
+            raise ValueError("This model's file does not hold its training labels. Fit it again.")
+        if not unlabelled:
+            return suspects_sheet(self, self._labelled, self._material, top)
+        if self._material is None:
+            raise ValueError("A saved model does not hold its unlabelled rows. Fit it again.")
+        return unlabelled_sheet(self, self._material, top)
+
+    @property
+    def classes_(self) -> NDArray:
+        return self.estimator_.classes_
+
+    @property
+    def estimator(self) -> Any:
+        return self.estimator_
+
+    @property
+    def encoder(self) -> Encoder:
+        return self.encoder_
+
+    @property
+    def target(self) -> str:
+        return self.target_
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return self.columns_
+
+    def predict(self, X: Any) -> NDArray:
+        """Predict a label for each row.
+
+        Parameters
+        ----------
+        X : DataFrame
+            Has at least the columns that the model uses.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+        """
+        encoded = self._encode(X)
+        return self.estimator_.predict(encoded)
+
+    def predict_proba(self, X: Any) -> NDArray:
+        """Estimate the probability that each class is a row's true one.
+
+        Parameters
+        ----------
+        X : DataFrame
+            Has at least the columns that the model uses.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+            Columns are in the order of `classes_`.
+        """
+        encoded = self._encode(X)
+        return self.estimator_.predict_proba(encoded)
+
+    def decision_function(self, X: Any) -> NDArray:
+        """Score each row.
+
+        Parameters
+        ----------
+        X : DataFrame
+            Has at least the columns that the model uses.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,) or (n_rows, n_classes)
+            With two classes, a positive score favours ``classes_[1]``.
+        """
+        encoded = self._encode(X)
+        return self.estimator_.decision_function(encoded)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the share of rows whose class is predicted, weighted if weights are given."""
+        check_aligned(X, y=y, sample_weight=sample_weight)
+        return accuracy(y, self.predict(X), sample_weight)
+
+    def explain(self, X: Any) -> NDArray:
+        """Give each column's part in each row's `decision_function`.
+
+        Parameters
+        ----------
+        X : DataFrame
+            Has at least the columns that the model uses.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_features_in_) or (n_rows, n_features_in_, n_classes)
+            Columns are in the order of `feature_names_in_`, whatever their order in `X`. A row's
+            parts sum to its decision value less one constant.
+        """
+        encoded = self._encode(X)
+        return self._by_input(self.estimator_._explain(encoded, self.estimator_._sources))
+
+    @property
+    def feature_importances_(self) -> NDArray:
+        return self._importances()[0]
+
+    @property
+    def feature_importances_std_(self) -> NDArray:
+        return self._importances()[1]
+
+    @property
+    def view_scores_(self) -> dict[str, Any]:
+        return self.estimator_.view_scores_
+
+    @property
+    def view_quality_(self) -> NDArray:
+        return self.estimator_.view_quality_
+
+    def _importances(self) -> NDArray:
+        check_is_fitted(self)
+        return self._by_input(self.estimator_._known_importances(by_source=True))
+
+    def _by_input(self, values: NDArray) -> NDArray:
+        """Turn the second axis from the encoder's columns into the input's."""
+        if not isinstance(self.encoder_, ColumnEncoder):
+            return values
+        spread = np.zeros((len(values), self.n_features_in_, *values.shape[2:]))
+        used = self.encoder_.names[: values.shape[1]]
+        spread[:, pd.Index(self._inputs).get_indexer(used)] = values
+        return spread
+
+    @property
+    def _inputs(self) -> list[str]:
+        """The columns of `X`. A file's target is not among them."""
+        has_target = len(self.columns_) > self.n_features_in_
+        return [name for name in self.columns_ if not (has_target and name == self.target_)]
+
+    @property
+    def _numbered(self) -> bool:
+        """Whether it was fitted on an array, or on a file without a header."""
+        is_counted = bool(self.columns_) and list(self.columns_) == numbered(len(self.columns_))
+        return is_counted and not hasattr(self, "feature_names_in_")
+
+    @property
+    def _needed(self) -> tuple[str, ...]:
+        """The columns that new rows must have."""
+        if isinstance(self.encoder_, StackEncoder):
+            return tuple(name for names in self.encoder_.columns for name in names)
+        return self.encoder_.names if isinstance(self.encoder_, ColumnEncoder) else ()
+
+    @property
+    def _layouts(self) -> list[list[str]]:
+        """The columns that new rows without a header may have."""
+        if not isinstance(self.encoder_, ColumnEncoder):
+            return []
+        unused = set(self.columns_) - set(self.encoder_.names)
+        return [[n for n in self.columns_ if n not in out] for out in ((), {self.target_}, unused)]
+
+    def _fit_rows(
+        self, rows: TrainingSet, place: Callable[[Any], Any] = lambda X: X, *, quiet: bool = False
+    ) -> Self:
+        """Fit on a table that was read and checked. `place` moves its matrix to a device."""
+        by_view = bool(views_for(self.classifier, rows.plan))
+        encoded = rows.encode(scaling_for(self.classifier), by_view=by_view)
+        encoded = encoded._replace(X=place(encoded.X), notes=() if quiet else encoded.notes)
+        metadata = rows.weights, rows.groups, rows.table.rows, rows.ids, rows.trusted
+        self._fit_encoded(rows.plan, encoded, rows.y, *metadata, keep_folds=not quiet)
+        held_out = vars(self.estimator_).pop("_held_out", None)
+        self._material = (
+            None if quiet else Material(rows.table, rows.unlabelled, rows.whole, held_out)
+        )
+        return self
+
+    def _fit_encoded(
+        self,
+        plan: Plan,
+        encoded: Encoded,
+        y: NDArray,
+        weights: NDArray | None,
+        groups: NDArray | None,
+        rows: NDArray,
+        ids: Column | None = None,
+        trusted: NDArray | None = None,
+        *,
+        keep_folds: bool = False,
+    ) -> Self:
+        for note in encoded.notes:
+            log.info(note)
+        views = views_for(self.classifier, plan)
+        estimator = estimator_for(self.classifier, views, encoded.encoder)
+        estimator._keeps_folds = keep_folds
+        estimator.fit(encoded.X, y, sample_weight=weights, groups=groups, trusted=trusted)
+        del estimator._keeps_folds
+        if isinstance(encoded.encoder, ColumnEncoder):
+            # The encoder checks new rows, in their own names and units.
+            estimator._training_range = None
+        labelled = LabelledRows.of(rows, y, estimator.classes_, ids, trusted)
+        table = plan.target, plan.roles.id, views, plan.columns, plan.missing
+        return self._set_fitted(encoded.encoder, estimator, *table, encoded.notes, labelled)
+
+    def _set_fitted(
+        self,
+        encoder: Encoder,
+        estimator: Any,
+        target: str,
+        id: str | None,
+        views: dict[str, tuple[str, ...]],
+        columns: tuple[str, ...],
+        missing: tuple[str, ...],
+        notes: tuple[str, ...] = (),
+        labelled: LabelledRows | None = None,
+    ) -> Self:
+        self.encoder_, self.estimator_, self.target_, self._id = encoder, estimator, target, id
+        self.views_, self.columns_, self._missing = views, columns, missing
+        self.notes_, self._labelled = notes, labelled
+        self._set_inputs_from_columns()
+        return self
+
+    def _set_inputs_from_columns(self) -> None:
+        if isinstance(self.encoder_, ColumnEncoder):
+            inputs = [name for name in self.columns_ if name != self.target_]
+            has_header = list(self.columns_) != numbered(len(self.columns_))
+            self._set_inputs(inputs if has_header else None, len(inputs))
+
+    def _set_inputs(self, names: list[str] | None, count: int) -> None:
+        self.n_features_in_ = count
+        self.__dict__.pop("feature_names_in_", None)
+        if names is not None:
+            self.feature_names_in_ = np.array(names, dtype=object)
+
+    def _encode(self, X: Any) -> Any:
+        check_is_fitted(self)
+        table = self._table(X)
+        if not isinstance(self.encoder_, ColumnEncoder):
+            return self.encoder_.transform(table)
+        encoded = self.encoder_.transform(table := self.encoder_.find_columns(table))
+        warn_of_empty(self.encoder_.count_gaps(table)[0], len(table))
+        return encoded
+
+    def _table(self, X: Any) -> Table:
+        if not (self._needed and (is_frame(X) or isinstance(self.encoder_, ColumnEncoder))):
+            return matrix_table(X, self.encoder_)
+        frame, names = as_frame(X), None
+        if not is_frame(X):
+            validate_data(self, frame.to_numpy(), reset=False, skip_check_array=True)
+            names = self._inputs
+        elif self._numbered and has_integer_labels(X):
+            # pandas counts columns from 0, and the commands from 1.
+            frame, names = X.sort_index(axis=1), choose_layout("X", X.shape[1], self._layouts)
+        return from_frame(frame, self._needed, self._missing, names)
+
+    def __getstate__(self) -> dict[str, Any]:
+        # The table may hold names and other columns that the user kept from the model.
+        return {k: v for k, v in super().__getstate__().items() if k != "_material"}
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        return tags

@@ -1,0 +1,1 @@
+"""Files in and out. Each format's reader yields its rows as consecutive tables."""
