@@ -64,10 +64,12 @@ def test_workers_warnings_and_errors_reach_the_user(run, refuse, cluster, model,
     assert "row 1, column 'a_2'" in refuse(predict)
 
 
-def test_an_address_where_nothing_answers(refuse, parts, monkeypatch):
+def test_an_address_where_nothing_answers(refuse, parts):
     pytest.importorskip("distributed")
-    monkeypatch.setattr("robustkernel._cli.cluster._SECONDS_TO_CONNECT", 0.2)
-    with socket.socket() as reserved:
+    impatient = pytest.importorskip("dask.config").set(
+        {"distributed.comm.timeouts.connect": "0.2s"}
+    )
+    with impatient, socket.socket() as reserved:
         reserved.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{reserved.getsockname()[1]}"
         assert "No Dask scheduler answers" in refuse(f"{FIT} -o m.rk --scheduler {address}")

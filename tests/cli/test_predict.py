@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 import uuid
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,7 @@ import pytest
 
 import robustkernel
 from robustkernel._cli.commands import predict
-from robustkernel._tables.formats import options
+from robustkernel._tables.formats.reading import read_parts
 
 
 def test_ids_labels_and_probabilities_in_the_inputs_order(run, frame, model, read_text):
@@ -114,9 +115,15 @@ def test_a_full_disk_is_one_line_that_names_the_file(frame, model):
     }
 
 
-def test_memory_does_not_grow_with_the_file(run, frame, model, monkeypatch, peak_bytes):
-    monkeypatch.setattr(options, "CELLS_PER_PART", 1)
+@pytest.fixture
+def small_parts(monkeypatch):
+    def read_in_small_parts(path, options):
+        return read_parts(path, replace(options, cells_per_part=1))
 
+    monkeypatch.setattr(predict, "read_parts", read_in_small_parts)
+
+
+def test_memory_does_not_grow_with_the_file(run, frame, model, small_parts, peak_bytes):
     def peak(copies):
         pd.concat([frame.assign(b_2="green")] * copies).to_csv("new.csv", index=False)
         result, most = peak_bytes(lambda: run("predict model.rk new.csv -o out.csv"))
@@ -127,8 +134,7 @@ def test_memory_does_not_grow_with_the_file(run, frame, model, monkeypatch, peak
     assert len(pd.read_csv("out.csv")) == 60 * 60
 
 
-def test_a_late_fault_leaves_no_output(refuse, frame, model, monkeypatch):
-    monkeypatch.setattr(options, "CELLS_PER_PART", 1)
+def test_a_late_fault_leaves_no_output(refuse, frame, model, small_parts):
     pd.concat([frame] * 10 + [frame[:1].assign(a_2="high")]).to_csv("new.csv", index=False)
     assert "row 602, column 'a_2'" in refuse("predict model.rk new.csv -o out.csv")
     assert {path.name for path in Path().iterdir()} == {"data.csv", "model.rk", "new.csv"}

@@ -309,12 +309,25 @@ def test_other_compression_methods_are_refused(saved):
         load(saved)
 
 
-@pytest.mark.parametrize("limit", ["MAX_UNPACKED_BYTES", "MAX_DOCUMENT_BYTES"])
-def test_the_size_limits_hold_before_unpacking_and_on_saving(saved, monkeypatch, limit):
+def test_a_model_past_the_limit_is_not_saved(saved):
     model = load(saved)
-    monkeypatch.setattr(model_file, limit, 100)
+    model.note = " " * model_file.MAX_DOCUMENT_BYTES
     with pytest.raises(ValueError, match="over the limit"):
         save(model, saved)
+    assert not hasattr(load(saved), "note")
+
+
+@pytest.mark.parametrize(
+    ("name", "size"),
+    [
+        ("model.json", model_file.MAX_DOCUMENT_BYTES),
+        ("arrays/0.npy", model_file.MAX_UNPACKED_BYTES),
+    ],
+)
+def test_the_size_limits_hold_before_unpacking(saved, monkeypatch, name, size):
+    with zipfile.ZipFile(saved, "a") as archive:
+        archive.getinfo(name).file_size = size + 1
+        archive.comment = b"so that the directory is written again"
     monkeypatch.delattr(zipfile.ZipFile, "open")
     with pytest.raises(ValueError, match="over the limit"):
         load(saved)

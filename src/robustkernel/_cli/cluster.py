@@ -95,11 +95,13 @@ def _partitions(data: Sequence[Path], options: ReadOptions, device: str | None) 
 @contextmanager
 def _connect(address: str) -> Iterator[Any]:
     try:
+        from dask import config, utils
         from distributed import Client
     except ImportError:
         raise InputError("--scheduler needs Dask: pip install 'robustkernel[dask]'.") from None
+    patience = utils.parse_timedelta(config.get("distributed.comm.timeouts.connect"))
     try:
-        client = Client(address, timeout=_SECONDS_TO_CONNECT)
+        client = Client(address, timeout=min(patience, _SECONDS_TO_CONNECT))
     except (OSError, ValueError) as error:
         raise InputError(
             f"No Dask scheduler answers at {address} ({error}). Give the address that "

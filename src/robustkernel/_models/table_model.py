@@ -2,6 +2,8 @@
 
 import numbers
 from collections.abc import Callable, Mapping
+from copy import copy
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -426,6 +428,11 @@ class TableModel(ClassifierMixin, BaseEstimator):
         self.notes_, self._labelled = notes, labelled
         self._set_inputs_from_columns()
         return self
+
+    def _without_ids(self) -> Self:
+        model = copy(self)
+        model._labelled = self._labelled and replace(self._labelled, ids=None)
+        return model
 
     def _set_inputs_from_columns(self) -> None:
         if isinstance(self.encoder_, ColumnEncoder):

@@ -59,11 +59,10 @@ def test_spaces_and_gaps_without_quotes(read):
     ]
 
 
-def test_weights_in_braces_reach_the_fit(read, monkeypatch):
-    monkeypatch.setattr("robustkernel._tables.formats.options.CELLS_PER_PART", 1)
+def test_weights_in_braces_reach_the_fit(read):
     rows = "1,1,a,sick\n" * 300 + "2,1,a,?,{9}\n2,1,a,'not, sick',{2}\n{0 3} {0.5}\n"
     with pytest.warns(InputWarning, match="skipped 1 row"):
-        weights = prepare(read(HEADER + rows, "a.arff"), Roles(), {}).weights
+        weights = prepare(read(HEADER + rows, "a.arff", cells_per_part=1), Roles(), {}).weights
     assert weights.tolist() == [1] * 300 + [2, 0.5]
 
 

@@ -8,7 +8,6 @@ import zipfile
 import numpy as np
 import pytest
 
-from robustkernel._tables.formats import options
 from robustkernel._tables.messages import InputError, InputWarning
 
 LINES = [
@@ -139,9 +138,8 @@ def test_a_last_row_that_may_be_data_is_kept(read):
         assert len(read("firm,x,label\nShell,1,a\nEni,2,b\nTotal,3,a\n")) == 3
 
 
-def test_parts_join_up(read, monkeypatch):
-    monkeypatch.setattr(options, "CELLS_PER_PART", 1)
-    table = read("a,b\n" + "".join(f"{n},x\n" for n in range(700)))
+def test_parts_join_up(read):
+    table = read("a,b\n" + "".join(f"{n},x\n" for n in range(700)), cells_per_part=1)
     assert table.columns["a"].numbers().tolist() == list(range(700))
     assert table.rows.tolist() == list(range(2, 702))
 

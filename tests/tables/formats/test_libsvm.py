@@ -1,6 +1,5 @@
 import pytest
 
-from robustkernel._tables.formats import options
 from robustkernel._tables.messages import InputError
 
 
@@ -12,9 +11,8 @@ def test_labels_stay_as_typed_and_indices_stay_put(read, name):
     assert table.rows.tolist() == [2, 4, 5]
 
 
-def test_parts_of_different_widths(read, monkeypatch):
-    monkeypatch.setattr(options, "CELLS_PER_PART", 1)
-    matrix = read("1 1:1\n" * 300 + "2 9:5\n", "a.svm").matrix
+def test_parts_of_different_widths(read):
+    matrix = read("1 1:1\n" * 300 + "2 9:5\n", "a.svm", cells_per_part=1).matrix
     assert (matrix.shape, matrix[300, 9], matrix.nnz) == ((301, 10), 5, 301)
 
 
@@ -26,9 +24,10 @@ def test_the_bad_row_is_named(read, bad):
         read("1 1:1\n" * 3 + bad + "\n" + "1 1:1\n" * 5, "a.svm")
 
 
-def test_labels_with_one_value_are_one_class(read, monkeypatch):
-    monkeypatch.setattr(options, "CELLS_PER_PART", 1)
-    labels = read("+1 1:1\n-1 1:2\n" * 200 + "1 1:1\n1.0 1:1\n-1.0 1:1\n", "a.svm").columns["label"]
+def test_labels_with_one_value_are_one_class(read):
+    labels = read(
+        "+1 1:1\n-1 1:2\n" * 200 + "1 1:1\n1.0 1:1\n-1.0 1:1\n", "a.svm", cells_per_part=1
+    ).columns["label"]
     assert labels.texts.values == ["+1", "-1"]
     assert labels.texts.counts().tolist() == [202, 201]
 

@@ -1,4 +1,5 @@
 import gzip
+import io
 import subprocess
 import sys
 import zipfile
@@ -69,19 +70,21 @@ def test_small_files_that_are_huge_inside_end_quickly_and_in_little_memory(tmp_p
         assert message in line
 
 
-@pytest.mark.parametrize("name", ["a.xlsx", "a.ods", "a.npz", "a.csv.zip"])
-def test_archives_have_the_same_limit(read, tmp_path, monkeypatch, name):
-    monkeypatch.setattr(limits, "MAX_UNPACKED_BYTES", 2**20)
+def test_archives_have_the_same_limit(read, tmp_path):
     with zipfile.ZipFile(tmp_path / "packed", "w", zipfile.ZIP_DEFLATED) as archive:
-        archive.writestr("member", b" " * 2**21)
+        archive.writestr("member", b" " * (limits.MAX_UNPACKED_BYTES + 1))
+    for name in ("a.xlsx", "a.ods", "a.npz", "a.csv.zip"):
+        with pytest.raises(InputError, match="unpacks to more than the limit"):
+            read((tmp_path / "packed").read_bytes(), name)
+
+
+def test_a_large_file_that_packs_as_tables_do_passes(tmp_path):
+    size, path = limits.MAX_UNPACKED_BYTES + 1, tmp_path / "a.csv.gz"
+    path.write_bytes(bytes(size // 100))
+    limits.check_stream(path, io.BytesIO(bytes(size)))
+    path.write_bytes(bytes(size // 300))
     with pytest.raises(InputError, match="unpacks to more than the limit"):
-        read((tmp_path / "packed").read_bytes(), name)
-
-
-def test_a_large_file_that_packs_as_tables_do_is_read(read, monkeypatch):
-    monkeypatch.setattr(limits, "MAX_UNPACKED_BYTES", 100)
-    text = "a,b\n" + "".join(f"{n},x\n" for n in range(500))
-    assert len(read(gzip.compress(text.encode()), "a.csv.gz")) == 500
+        limits.check_stream(path, io.BytesIO(bytes(size)))
 
 
 def test_repeated_cells_in_an_ods_file(read, tmp_path):

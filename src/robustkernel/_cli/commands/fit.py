@@ -1,6 +1,5 @@
 """`robustkernel fit`."""
 
-from dataclasses import replace
 from pathlib import Path
 
 from robustkernel._cli.console import Console
@@ -45,8 +44,7 @@ def run(
 
         model, audit = cluster.fit(console, scheduler, data, columns, files, settings)
     # Ids may be people's names, and no command needs them from the file.
-    model._labelled = model._labelled and replace(model._labelled, ids=None)
-    save(crowd or model, output)
+    save((crowd or model)._without_ids(), output)
     estimator = model.estimator
     note_copies(estimator._n_copies)
     result = show_estimator(console, estimator) | show_annotators(console, crowd)

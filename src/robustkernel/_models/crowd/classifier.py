@@ -1,6 +1,7 @@
 """The estimator for rows that several annotators have labelled."""
 
 from collections.abc import Callable
+from copy import copy
 from typing import Any, Self
 
 import numpy as np
@@ -107,6 +108,11 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):
         self.annotator_accuracy_, self.annotator_accuracy_interval_ = accuracies(votes, consensus)
         self.annotator_confusion_ = consensus.confusions
         return self
+
+    def _without_ids(self) -> Self:
+        crowd = copy(self)
+        crowd.estimator_ = self.estimator_._without_ids()
+        return crowd
 
     @property
     def classes_(self) -> NDArray:

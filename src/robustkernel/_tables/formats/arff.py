@@ -78,7 +78,7 @@ def read(source: str, lines: Iterator[str], options: ReadOptions) -> Iterator[Ta
                 weights[number] = weight
             yield number, cells
 
-    for table in to_tables(source, names, rows(), decimal=".", missing=options.missing):
+    for table in to_tables(source, names, rows(), replace(options, decimal=".")):
         declared = map(_as_declared, table.columns.values(), attributes)
         table = replace(table, columns={column.name: column for column in declared}, target=target)
         if weights:

@@ -1,8 +1,8 @@
 """Rows of cells, from a text file or a sheet, upright or on their side, to tables."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import chain, islice
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -19,7 +19,7 @@ from robustkernel._tables.formats.header import (
     usual_width,
 )
 from robustkernel._tables.formats.limits import check_columns
-from robustkernel._tables.formats.options import ReadOptions, rows_per_part
+from robustkernel._tables.formats.options import ReadOptions
 from robustkernel._tables.formats.records import only_records, without_metadata
 from robustkernel._tables.messages import InputError, NoRowsError, log, quoted
 from robustkernel._tables.table import Table, make_table, transpose_hint
@@ -54,32 +54,30 @@ def read_grid(
         row if len(row[1]) == len(names) else fit_to_header(source, row, names, least)
         for row in chain(sample, rows)
     )
-    yield from to_tables(
-        source,
-        names,
-        body,
-        typed=typed,
-        decimal=decimal,
-        missing=options.missing,
-        transposed=options.transpose,
-    )
+    yield from to_tables(source, names, body, replace(options, decimal=decimal), typed=typed)
 
 
 def to_tables(
-    source: str, names: Sequence[str], rows: Iterable[Row], *, typed: bool = False, **spelling: Any
+    source: str,
+    names: Sequence[str],
+    rows: Iterable[Row],
+    options: ReadOptions,
+    *,
+    typed: bool = False,
 ) -> Iterator[Table]:
     width, rows = len(names), iter(rows)
+    spelling = {"decimal": options.decimal, "missing": options.missing}
     while True:
         # One flat list, since a list per row doubles the time through garbage collection.
         numbers, cells = [], []
-        for number, row in islice(rows, rows_per_part(width)):
+        for number, row in islice(rows, options.rows_per_part(width)):
             numbers.append(number)
             cells += row
         if not numbers:
             return
         flat = mixed(cells) if typed else pa.array(cells, pa.string())
         arrays = (flat.take(np.arange(column, len(flat), width)) for column in range(width))
-        yield make_table(source, names, arrays, numbers, **spelling)
+        yield make_table(source, names, arrays, numbers, transposed=options.transpose, **spelling)
 
 
 def transpose(

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
-from robustkernel._tables.formats.options import ReadOptions, rows_per_part
+from robustkernel._tables.formats.options import ReadOptions
 from robustkernel._tables.messages import InputError, option
 from robustkernel._tables.table import Table, make_table
 
@@ -20,7 +20,7 @@ def read(source: str, lines: Iterator[str], options: ReadOptions) -> Iterator[Ta
     stripped = enumerate((line.partition("#")[0].strip() for line in lines), start=1)
     rows = ((number, *_split(line)) for number, line in stripped if line)
     spellings: dict[float | str, str] = {}
-    while part := list(islice(rows, rows_per_part(_USUAL_PAIRS))):
+    while part := list(islice(rows, options.rows_per_part(_USUAL_PAIRS))):
         numbers, given, pairs = zip(*part, strict=True)
         # Labels are numbers here, so +1 and 1 are one class. It keeps its first spelling.
         usual = {text: spellings.setdefault(_value(text), text) for text in dict.fromkeys(given)}

@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-CELLS_PER_PART = 500_000
-
 
 @dataclass(frozen=True)
 class ReadOptions:
@@ -24,8 +22,8 @@ class ReadOptions:
     layouts: Sequence[Sequence[str]] = ()
     wanted: Sequence[str] = ()
     id: str | None = None
+    cells_per_part: int = 500_000
 
-
-def rows_per_part(width: int) -> int:
-    # Each column of each part has a fixed cost, which wide tables must spread over enough rows.
-    return max(256, CELLS_PER_PART // max(width, 1))
+    def rows_per_part(self, width: int) -> int:
+        # Each column of each part has a fixed cost, which wide tables must spread over enough rows.
+        return max(256, self.cells_per_part // max(width, 1))

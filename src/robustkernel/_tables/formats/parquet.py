@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.dataset as ds
 
-from robustkernel._tables.formats.options import ReadOptions, rows_per_part
+from robustkernel._tables.formats.options import ReadOptions
 from robustkernel._tables.messages import NoRowsError
 from robustkernel._tables.table import Table, make_table
 from robustkernel._tables.typed import whole
@@ -32,15 +32,14 @@ class Partition:
     fragment: ds.ParquetFileFragment
     schema: pa.Schema
     rows: range
-    missing: frozenset[str]
-    decimal: str | None
+    options: ReadOptions
     index: dict[str, range]
 
     def read(self) -> Table:
         return self._table(self.fragment.to_table(schema=self.schema), self.rows.start)
 
     def stream(self) -> Iterator[Table]:
-        start, size = self.rows.start, rows_per_part(len(self.schema))
+        start, size = self.rows.start, self.options.rows_per_part(len(self.schema))
         for batch in self.fragment.to_batches(schema=self.schema, batch_size=size):
             yield self._table(batch, start)
             start += len(batch)
@@ -50,7 +49,7 @@ class Partition:
         own = slice(start - self.rows.start, rows.stop - self.rows.start)
         index = [pa.array(np.asarray(values[own])) for values in self.index.values()]
         names, arrays = [*data.schema.names, *self.index], [*map(whole, data.columns), *index]
-        spelling = {"missing": self.missing, "decimal": self.decimal}
+        spelling = {"missing": self.options.missing, "decimal": self.options.decimal}
         return make_table(self.source, names, arrays, rows, **spelling)
 
 
@@ -58,13 +57,13 @@ def partitions(path: Path, options: ReadOptions) -> list[Partition]:
     dataset = _open(path.resolve())
     files = sorted(dataset.get_fragments(), key=lambda fragment: _natural(fragment.path))
     schema = _common_schema([dataset.schema, *(file.physical_schema for file in files)])
-    found, start, spelling = [], 1, (options.missing, options.decimal)
+    found, start = [], 1
     for file, index in zip(files, _range_indexes(files, schema), strict=True):
         first = start
         for group in file.split_by_row_group():
             if rows := range(start, start + group.row_groups[0].num_rows):
                 own = {name: values[start - first :] for name, values in index.items()}
-                found.append(Partition(str(path), group, schema, rows, *spelling, own))
+                found.append(Partition(str(path), group, schema, rows, options, own))
             start = rows.stop
     if not found:
         raise NoRowsError(f"{path} holds no Parquet rows.")
