@@ -1,16 +1,24 @@
-"""How often the 95% intervals of `evaluate` hold the true score, on simulated test sets.
+"""How often the 95% intervals of `evaluate` hold the true score, on simulated data.
 
-python -m benchmarks.intervals
+python -m benchmarks.intervals [test-sets] [nested]
 """
 
+import warnings
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy.special import softmax
+from sklearn.metrics import roc_auc_score
 
-from benchmarks.common import write_table
+from benchmarks.common import run_parts, write_table
+from robustkernel._cli.console import Console
+from robustkernel._cli.flags import ModelFlags
+from robustkernel._cli.nested import cross_validate
+from robustkernel._models.training import Roles, make_plan
 from robustkernel._report.scores import TITLES, score
+from robustkernel._tables.frames import from_frame
+from robustkernel._tables.labels import Tally
 
 DRAWS = 500
 POPULATION = 400_000  # rows, on which the true scores are measured
@@ -56,7 +64,7 @@ def estimates(case, random):
     return score(labels, stated.argmax(axis=1), {}, pd.DataFrame(stated), groups=known).estimates
 
 
-def main():
+def test_sets():
     rows = []
     for name, case in CASES.items():
         random = np.random.default_rng(0)
@@ -70,5 +78,41 @@ def main():
     write_table("intervals", rows, digits=0)
 
 
+def sample(rows, separation, random):
+    y = random.integers(2, size=rows)
+    X = random.normal(size=(rows, 5)) + separation * np.outer(y, np.eye(5)[0])
+    return from_frame(pd.DataFrame(X).add_prefix("x").assign(label=y)), y
+
+
+def nested_run(separation, random):
+    """The true scores are the mean of the fold models' on new rows."""
+    (table, _), (new, y) = (sample(rows, separation, random) for rows in (100, 5000))
+    plan = make_plan(table, Roles("label").resolve(table), Tally.of(table.columns["label"]), {})
+    rows, no_peers = plan.select(table), lambda *_: {}
+    found, trials = cross_validate(
+        Console(True), rows, rows.encode().X, ModelFlags(), 0, 5, no_peers
+    )
+    stated = [t.model.estimator.predict_proba(t.model.encoder.transform(new))[:, 1] for t in trials]
+    area = np.mean([roc_auc_score(y, each) for each in stated])
+    accuracy = np.mean((np.array(stated) > 0.5) == y)
+    of_area, of_accuracy = (found.scores.estimates[key] for key in ("roc_auc", "accuracy"))
+    return {
+        "True ROC AUC": area,
+        "Its interval holds it": of_area.low <= area <= of_area.high,
+        "Its width": of_area.high - of_area.low,
+        "Accuracy's holds": of_accuracy.low <= accuracy <= of_accuracy.high,
+        "Beats chance": found.beats_chance,
+    }
+
+
+def nested():
+    rows, random = [], np.random.default_rng(0)
+    for name, separation, runs in ("none", 0, 300), ("weak", 0.8, 100), ("strong", 2, 100):
+        means = pd.DataFrame(nested_run(separation, random) for _ in range(runs)).mean()
+        rows.append({"Signal": name, "Runs": runs, **(100 * means)})
+    write_table("intervals_nested", rows, digits=0)
+
+
 if __name__ == "__main__":
-    main()
+    warnings.simplefilter("ignore")
+    run_parts(test_sets, nested)

@@ -1,8 +1,8 @@
 """`MKLClassifierCV` when views are absent or swapped, and on omics studies.
 
-python -m benchmarks.multiview_studies [absent] [omics]
+python -m benchmarks.multiview_studies [absent] [swaps] [omics]
 
-Results are kept in benchmarks/results/multiview_{absent,omics}.jsonl; delete one to measure again.
+Results are kept in benchmarks/results/multiview_PART.jsonl; delete one to measure again.
 """
 
 import warnings
@@ -79,28 +79,11 @@ def incomplete_training(X, y, X_test, y_test, views, rng):
     return results
 
 
-def swaps(model, X, y, views, rng):
-    """Exchange the best view within pairs of rows of different classes, and audit the result."""
-    best = model.view_scores_["view"][model.view_scores_["alone"].argmax()]
-    pairs = rng.permutation(len(y))[: len(y) // 2 * 2].reshape(-1, 2)
-    pairs, X = pairs[y[pairs[:, 0]] != y[pairs[:, 1]]][:SWAPPED_PAIRS], X.copy()
-    X[np.ix_(pairs.ravel(), views[best])] = X[np.ix_(pairs[:, ::-1].ravel(), views[best])]
-    sheet = TableModel(views=views).fit(X, y).audit().query("finding == 'view'")
-    found = (sheet["row"].isin(pairs.ravel()) & (sheet["view"] == best)).sum()
-    return {
-        "Its AUC alone": 100 * model.view_scores_["alone"].max(),
-        "Swaps found": 100 * found / pairs.size,
-        "Other rows": 100 * (len(sheet) - found) / len(y),
-    }
-
-
 def conditions(name, seed):
     X, y, X_test, y_test, views = task = split(name, seed)
     model, rng = MKLClassifierCV(views=views).fit(X, y), np.random.default_rng(seed)
-    return (
-        heaviest_view_absent(model, *task)
-        | incomplete_training(X, y, X_test, y_test, views, rng)
-        | dict(pd.DataFrame(swaps(model, X, y, views, rng) for _ in range(SWAP_DRAWS)).mean())
+    return heaviest_view_absent(model, *task) | incomplete_training(
+        X, y, X_test, y_test, views, rng
     )
 
 
@@ -132,9 +115,45 @@ def absent():
         for (name, each), kind in product(by_set.items(), ("complete", "incomplete"))
     ]
     write_table("multiview_incomplete", rows, digits=1)
-    shown = ["Its AUC alone", "Swaps found", "Other rows"]
-    rows = [{"Set": name, **each[shown].mean()} for name, each in by_set.items()]
-    write_table("multiview_swaps", rows, digits=1)
+
+
+def listed_views(model):
+    return model.audit().query("finding == 'view'")
+
+
+def swapped(X, y, views, view, rng):
+    """Exchange a view within pairs of rows of different classes, and audit the result."""
+    pairs = rng.permutation(len(y))[: len(y) // 2 * 2].reshape(-1, 2)
+    pairs, X = pairs[y[pairs[:, 0]] != y[pairs[:, 1]]][:SWAPPED_PAIRS], X.copy()
+    X[np.ix_(pairs.ravel(), views[view])] = X[np.ix_(pairs[:, ::-1].ravel(), views[view])]
+    sheet = listed_views(TableModel(views=views).fit(X, y))
+    found = (sheet["row"].isin(pairs.ravel()) & (sheet["view"] == view)).sum()
+    return {
+        "Swaps found": 100 * found / pairs.size,
+        "False discoveries": 100 * (len(sheet) - found) / max(len(sheet), 1),
+    }
+
+
+def swap_audits(name, seed):
+    (X, y, _, _, views), rng = split(name, seed), np.random.default_rng(seed)
+    flipped = datasets.flip_labels(y, 0.25, random_state=seed)[0]
+    clean, noisy = (TableModel(views=views).fit(X, labels) for labels in (y, flipped))
+    alone = pd.DataFrame(clean.view_scores_).set_index("view")["alone"]
+    draws = pd.DataFrame(swapped(X, y, views, alone.idxmax(), rng) for _ in range(SWAP_DRAWS))
+    return {
+        "Its AUC alone": 100 * alone.max(),
+        **draws.mean(),
+        "Rows listed without swaps": len(listed_views(clean)),
+        "The same with flips": len(listed_views(noisy)),
+    }
+
+
+def swaps():
+    keys = list(product(SETS, SEEDS))
+    done = remembered("multiview_swaps", swap_audits, keys)
+    runs = pd.DataFrame(done.values(), [name.removesuffix("_train") for name, _ in keys])
+    means = runs.groupby(level=0, sort=False).mean()
+    write_table("multiview_swaps", means.reset_index(names="Set"), digits=1)
 
 
 def load_study(name):
@@ -197,4 +216,4 @@ def omics():
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    run_parts(absent, omics)
+    run_parts(absent, swaps, omics)

@@ -8,6 +8,9 @@ from scipy import sparse
 from sklearn import metrics
 
 from robustkernel._cli import peers
+from robustkernel._cli.commands import demo
+from robustkernel._cli.describing import show_estimator
+from robustkernel._models.swaps import find_swaps
 
 NESTED = "evaluate data.csv -t label --id name -C 1 --gamma 0.1 --cv 2 --json"
 
@@ -116,6 +119,31 @@ def test_groups_stop_a_leak(run, frame):
     assert run(f"{sharp} --groups subject").json["accuracy"] < 0.65
 
 
+@pytest.mark.parametrize(("shift", "beats"), [(0, False), (1.2, True)])
+def test_there_is_one_verdict_and_it_is_that_of_the_intervals(run, monkeypatch, shift, beats):
+    # Every fold's own search says the opposite.
+    needed = 1e9 if beats else -1e9
+    monkeypatch.setattr("robustkernel._selection.calibration.significant_gain", lambda _: needed)
+    y = np.arange(120) % 2
+    x = np.random.default_rng(0).normal(size=120) + shift * y
+    pd.DataFrame({"name": range(120), "x": x, "label": y}).to_csv("data.csv", index=False)
+    done = run(f"{NESTED} --report page.html")
+    assert (done.json["roc_auc_interval"][0] > 0.5) == done.json["beats_chance"] == beats
+    for said in done.err, str(done.json["warnings"]), Path("page.html").read_text("utf-8"):
+        assert ("no better than chance" not in said) == beats
+
+
+def test_discrete_rows_that_are_written_twice(run):
+    values = np.random.default_rng(0).integers([6, 5, 4, 3, 2], size=(400, 5))
+    frame = pd.DataFrame(values, columns=[*"abcd", "label"])
+    pd.concat([frame[:150]] * 2).to_csv("twice.csv", index=False)
+    sharp = "-t label -C 10 --gamma 10 --cv 3"
+    assert run(f"evaluate twice.csv {sharp} --json").json["accuracy"] < 0.62
+    frame[150:].to_csv("data.csv", index=False)
+    run(f"fit data.csv {sharp} -o model.rk")
+    assert "fitted on" not in run("evaluate model.rk twice.csv").err
+
+
 def test_a_class_of_one_row(run, frame):
     frame.assign(label=frame["label"].mask(frame.index == 0, "rare")).to_csv(
         "data.csv", index=False
@@ -138,8 +166,13 @@ def test_mistakes(refuse, model):
     assert "0.2 for 20%" in refuse("evaluate data.csv -t label --noise 20")
 
 
-def test_demo(run):
+def test_demo(run, monkeypatch):
+    shown = []
+    monkeypatch.setattr(
+        demo, "show_estimator", lambda *args: shown.append(args[1]) or show_estimator(*args)
+    )
     result = run("demo --json").json
+    assert not len(find_swaps(*shown).rows)
     assert min(result["accuracy"], result["svc_accuracy"]) > 0.85
     assert min(result["recall"], result["precision"]) > 0.7
     assert result["view_weights"]["junk"] < 0.25

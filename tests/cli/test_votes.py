@@ -51,6 +51,15 @@ def test_all_layouts_give_one_answer(run, wide, long):
             pd.testing.assert_frame_equal(ours.iloc[:, :3], theirs.iloc[:, :3], atol=1e-3)
 
 
+def test_one_wrong_vote_does_not_head_the_list(run, wide):
+    wide.assign(ann_once=pd.Series({8: 1})).to_csv("wide.csv", index=False)
+    found = run(f"audit {WIDE} --json --report page.html").json["annotators"]
+    assert min(found, key=lambda each: each["accuracy"])["name"] == "ann_once"
+    assert [each["name"] for each in found[:2]] == ["ann_<c>", "ann_b"]
+    page = Path("page.html").read_text(encoding="utf-8")
+    assert page.index(">ann_b<") < page.index(">ann_once<")
+
+
 def test_a_model_is_saved_inspected_and_used(run, wide):
     wide.assign(gold=np.arange(60) % 2).to_csv("wide.csv", index=False)
     assert "Left out 'gold'" in run(f"fit {WIDE} -o model.rk").err

@@ -1,3 +1,5 @@
+import errno
+import runpy
 import subprocess
 import sys
 
@@ -54,8 +56,8 @@ def test_any_layout_and_type_runs_the_same_loops(tmp_path):
                 pairwise.laplacian_exponent(X, X, 2, dtype), -2 * expected
             )
         np.testing.assert_array_equal(pairwise.manhattan(X, sparse.csr_array(X * 1.0)), expected)
-    assert len(compiled.add_manhattan.signatures) == 2
-    assert len(compiled.add_overlaps.signatures) == 1
+    assert len(compiled.add_manhattan.loop.signatures) == 2
+    assert len(compiled.add_overlaps.loop.signatures) == 1
 
 
 @pytest.mark.parametrize(("left", "right"), PAIRS)
@@ -91,8 +93,27 @@ def test_a_loop_that_cannot_be_cached_still_runs():
     names = {}
     exec("def fill(out): out[0] = 1", names)  # without a file, Numba finds no place for a cache
     out = np.zeros(1)
-    compiled._compiled(names["fill"])(out)
+    compiled._Compiled(names["fill"])(out)
     assert out[0] == 1
+
+
+@pytest.mark.parametrize("fault", ["cut short", "overwritten", "full"])
+def test_a_faulty_cache_does_not_stop_a_loop(fault, tmp_path, monkeypatch):
+    def no_room(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr("numba.config.CACHE_DIR", str(tmp_path))
+    (source := tmp_path / "loop.py").write_text("def count(out): out[0] += 1")
+    count, out = runpy.run_path(str(source), run_name=__name__)["count"], np.zeros(1)
+    if fault == "full":
+        monkeypatch.setattr("os.replace", no_room)
+    compiled._Compiled(count)(out)
+    files = list(tmp_path.rglob("*.nb[ic]"))
+    assert bool(files) == (fault != "full")
+    for file in files:
+        file.write_bytes(file.read_bytes()[:40] if fault == "cut short" else b"\0" * 99)
+    compiled._Compiled(count)(out)
+    assert out[0] == 2
 
 
 def test_numba_waits_for_its_first_use():

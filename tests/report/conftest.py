@@ -38,7 +38,7 @@ def make_report():
             "source": f"{text}.csv",
             "target": text,
             "evaluation": Evaluation(
-                "a test set", labels, predictions, {text: labels[::-1]}, True, stated
+                "a test set", labels, predictions, {text: labels[::-1]}, stated
             ),
             "audit": Audit(estimator, labels, [f"{text}{row}" for row in range(len(codes))], text),
             "notes": [text],

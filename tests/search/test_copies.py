@@ -44,6 +44,50 @@ def test_rows_that_merely_coincide_stay_separate(name):
     np.testing.assert_array_equal(originals(X), np.arange(len(X)))
 
 
+def discrete(levels, rows, seed=0):
+    """Independent records with random labels."""
+    random = np.random.default_rng(seed)
+    return random.integers(levels, size=(rows, len(levels))), random.integers(2, size=rows)
+
+
+def recalled(X, y, original):
+    """The held-out accuracy of looking up equal rows, where a tie counts as half right."""
+    cells, signs, right = np.unique(X, axis=0, return_inverse=True)[1], 2 * y - 1, 0
+    for train, test in make_folds(5, X, Targets(y, 2, np.ones(len(y))), original=original).splits:
+        votes = np.bincount(cells[train], signs[train], cells.max() + 1)[cells[test]]
+        right += np.sum(np.sign(votes) * signs[test] + 1) / 2
+    return right / len(y)
+
+
+@pytest.mark.parametrize("levels", [(40, 3, 2, 4), (2,) * 9, (6, 6, 6, 4)])
+@pytest.mark.parametrize("times", [[2], [3], [7], [1, 2], [1, 2, 3]])
+def test_copies_in_a_discrete_table_do_not_vouch_for_random_labels(levels, times):
+    X, y = discrete(levels, 300)
+    rows = np.random.default_rng(1).permutation(np.arange(300).repeat(np.resize(times, 300)))
+    X, y = X[rows], y[rows]
+    copies = find_copies(X, np.ones(len(y)), labels=y)
+    assert recalled(X, y, np.arange(len(y))) > 0.65
+    assert recalled(X, y, copies.original) == pytest.approx(0.5, abs=0.07)
+    assert copies.records.sum() == pytest.approx(300, rel=0.12)
+
+
+@pytest.mark.parametrize("times", [1, 2])
+def test_equal_records_still_vouch_for_one_another(times):
+    category = discrete((100,), 400)[0].repeat(times)
+    X, y = np.eye(100)[category], np.random.default_rng(1).integers(2, size=100)[category]
+    copies = find_copies(X, np.ones(len(y)), labels=y)
+    assert len(y) - copies.count == pytest.approx(400, abs=2)
+    assert recalled(X, y, copies.original) > 0.95
+
+
+def test_a_weight_counts_as_repeating_a_discrete_row():
+    X, y = discrete((40, 3, 2), 200)
+    weighted = find_copies(X, np.full(200, 3.0), labels=y)
+    repeated = find_copies(X.repeat(3, axis=0), np.ones(600), labels=y.repeat(3))
+    np.testing.assert_allclose(weighted.records, repeated.records.reshape(-1, 3).sum(axis=1))
+    assert weighted.records.sum() == pytest.approx(200, abs=10)
+
+
 def test_a_kernel_shows_the_copies_among_its_rows():
     rows = np.tile(np.arange(30), 2)
     K = rbf_kernel(DISTINCT["continuous"][rows])

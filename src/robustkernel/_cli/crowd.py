@@ -21,7 +21,7 @@ def show_annotators(console: Console, model: CrowdClassifier | None) -> dict[str
         return {}
     annotators = annotators_of(model)
     counts = counted(len(annotators), "annotator"), counted(model.annotator_votes_.sum(), "vote")
-    console.say("{} gave {}. The least accurate come first.".format(*counts), "bold")
+    console.say("{} gave {}. The most surely inaccurate come first.".format(*counts), "bold")
     rows = [
         (
             each.name,

@@ -14,6 +14,7 @@ from robustkernel._report.content import Audit
 from robustkernel._report.fitted import beats_chance, chosen_settings, views_of
 from robustkernel._report.scores import Scores
 from robustkernel._report.view_scores import scored_views
+from robustkernel._selection.swaps import FALSE_DISCOVERY_RATE
 from robustkernel._tables.messages import counted, listed, log, quoted
 
 _SHOWN_COLUMNS = 15
@@ -43,6 +44,7 @@ def show_estimator(console: Console, estimator: Any) -> dict[str, Any]:
         if swaps := Counter(find_swaps(estimator).views):
             where = ", ".join(f"{count:,} in {quoted(view)}" for view, count in swaps.most_common())
             console.say(f"Rows where one view disagrees with the rest, as if swapped: {where}.")
+            console.say(f"They are held to a false discovery rate of {FALSE_DISCOVERY_RATE:.0%}.")
     elif views := views_of(estimator):
         rows = [
             (view.name, f"{view.weight:.3f}", "" if view.spread is None else f"{view.spread:.3f}")

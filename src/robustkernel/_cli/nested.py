@@ -1,5 +1,6 @@
 """Nested cross-validation: each row is predicted by models that were tuned without it."""
 
+import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -15,11 +16,14 @@ from robustkernel._cli.fitting import fit_model, to_device
 from robustkernel._cli.flags import ModelFlags
 from robustkernel._cli.peers import Answers, Peer, Task, choose_peers
 from robustkernel._cli.splits import Split, copies_of, split_rows
+from robustkernel._estimators.verdicts import ChanceWarning
 from robustkernel._kernels.absence import zero_filled
 from robustkernel._models.classifiers import scaling_for
 from robustkernel._models.table_model import TableModel
 from robustkernel._models.training import TrainingSet
 from robustkernel._report.content import Evaluation
+from robustkernel._report.fitted import held_out_probabilities
+from robustkernel._report.folds import OuterFolds
 from robustkernel._tables.messages import InputError
 from robustkernel.datasets import flip_labels
 
@@ -48,7 +52,7 @@ def cross_validate(
 
     `X` is the encoding of all rows, which serves only to find copies and to `choose` the peers.
     """
-    copies = copies_of(X, rows.weights)
+    copies = copies_of(X, rows.weights, rows.y)
     note_copies(copies.count)
     splits = split_rows(rows.y, rows.groups, copies.original, folds, flags.seed or 0)
     if rows.groups is not None and len(np.unique(rows.groups)) < 4:
@@ -66,11 +70,11 @@ def cross_validate(
         rows.y,
         ours.predictions,
         {name: each.predictions for name, each in theirs.items()},
-        2 * sum(trial.model.estimator._beats_chance for trial in trials) >= len(trials),
         ours.probabilities,
         {name: p for name, (_, p) in theirs.items() if p is not None},
         copies.original if rows.groups is None else rows.groups,
         noise,
+        OuterFolds(splits, [held_out_probabilities(trial.model.estimator) for trial in trials]),
     )
     return evaluation, trials
 
@@ -93,7 +97,8 @@ def _trial(
     if train.trusted is not None:  # a checked label is not flipped
         noisy, flipped = np.where(train.trusted, train.y, noisy), flipped[~train.trusted[flipped]]
     train = replace(train, y=noisy)
-    model = fit_model(train, flags, quiet=True)
+    with warnings.catch_warnings(action="ignore", category=ChanceWarning):
+        model = fit_model(train, flags, quiet=True)
     X_test = model.encoder.transform(test)
     probabilities = to_numpy(model.estimator.predict_proba(to_device(X_test, flags.device)))
     X = train.encode(scaling_for(model.classifier)).X

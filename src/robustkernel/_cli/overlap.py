@@ -37,10 +37,18 @@ def find_overlap(estimator: Any, X: Any) -> Overlap:
     table = RowTable()
     known = table.add(kept).max() + 1
     found = np.bincount(table.add(rows), minlength=known)[:known]
+    # Copies within either side are no evidence that the two share any.
+    kept, (rows, record) = _originals(kept)[0], _originals(rows)
     both = sparse.vstack([kept, rows], "csr") if sparse.issparse(kept) else np.vstack([kept, rows])
-    copied = copies_of(both, None).original[kept.shape[0] :] < kept.shape[0]
+    copied = copies_of(both, None).original[kept.shape[0] + record] < kept.shape[0]
     whole = bool(found.all() and (found == 1).sum() >= _ENOUGH_SINGLE_ROWS)
     return Overlap(int(copied.sum()), whole)
+
+
+def _originals(rows: Any) -> tuple[Any, np.ndarray]:
+    """Return the rows that copy no other, and the position of each row's original among them."""
+    originals, positions = np.unique(copies_of(rows, None).original, return_inverse=True)
+    return rows[originals], positions
 
 
 def _parts(centres: Any) -> tuple[Any, ...]:

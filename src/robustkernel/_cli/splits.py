@@ -13,9 +13,10 @@ from robustkernel._solvers.targets import Targets
 Split = tuple[NDArray, NDArray]
 
 
-def copies_of(X: Any, weights: NDArray | None) -> Copies:
+def copies_of(X: Any, weights: NDArray | None, y: NDArray | None = None) -> Copies:
     counts = np.ones(X.shape[0]) if weights is None else as_counts(weights)
-    return find_copies(X, counts, pairwise=X.ndim == 3)
+    labels = None if y is None else np.unique(y, return_inverse=True)[1]
+    return find_copies(X, counts, X.ndim == 3, labels)
 
 
 def split_rows(

@@ -13,9 +13,12 @@ from robustkernel._search.view_components import ViewComponents
 from robustkernel._search.view_models import ViewModels
 from robustkernel._selection.averaging import family_shares, tempered
 from robustkernel._selection.scores import per_class
+from robustkernel._selection.swaps import credibility, list_swaps
 from robustkernel._selection.validation import Validation
 from robustkernel._selection.view_evidence import ViewJudge, compare
 from robustkernel._selection.view_match import ViewMatch
+
+_PLANTED = 2000  # pairs of rows drawn for each view, to see what a swap looks like
 
 
 class ViewEvidence(NamedTuple):
@@ -41,12 +44,20 @@ def view_evidence(
         for view, has in enumerate(scores.present.T)
     )
     matches, held_out = zip(*fitted, strict=True)
-    quality, swapped = np.empty((len(codes), len(models.functions))), np.empty_like(codes)
+    quality, evidence = np.empty((2, len(codes), len(models.functions)))
     if len(rows) < len(codes):
         judged = partial(_judged, models, components, judge, matches, presence)
-        quality, swapped = map(np.concat, zip(*map_rows(judged, study.rows, codes), strict=True))
-    quality[rows], swapped[rows] = judge.judge(scores, seen.codes, np.transpose(held_out))
-    swapped[study.targets.weights == 0] = -1
+        quality, evidence = map(np.concat, zip(*map_rows(judged, study.rows, codes), strict=True))
+    quality[rows], evidence[rows] = judge.judge(scores, seen.codes, np.transpose(held_out))
+    for view, has in enumerate(scores.present.T & (counts > 0)):
+        pairs = _pairs_to_swap(seen.codes, counts * has)
+        mixed = [each[pairs[int(at == view)]] for at, each in enumerate(components.values)]
+        planted = judge.planted(scores, seen.codes, view, pairs, matches[view].log_ratio(mixed))
+        if len(planted):
+            evidence[:, view] *= credibility(evidence[rows[has], view], counts[has], planted)
+        else:  # no swap between classes is known to this view
+            evidence[:, view] = -np.inf
+    swapped = list_swaps(evidence, study.evidence.records)
     table = judge.table(scores, seen.codes, counts, seen.groups)
     return ViewEvidence(table, quality, swapped.astype(np.min_scalar_type(-quality.shape[1])))
 
@@ -72,6 +83,13 @@ def earned_share(
     gains = Validation(both, seen, [np.arange(len(rows))]).by_likelihood()[1]
     gains[1] -= np.count_nonzero(fusion.weights) / n_outputs  # fitted on these very scores
     return float(family_shares(tempered(gains, n_outputs), np.arange(2), seen.counts.sum())[1])
+
+
+def _pairs_to_swap(codes: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """Return (2, pairs) random rows with different labels."""
+    draws = np.random.default_rng(0).random((2, _PLANTED)) * counts.sum()
+    pairs = counts.cumsum().searchsorted(draws)
+    return pairs[:, codes[pairs[0]] != codes[pairs[1]]]
 
 
 def _judged(

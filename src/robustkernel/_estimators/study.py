@@ -64,7 +64,7 @@ def make_study(
     pairwise, seen = estimator.__sklearn_tags__().input_tags.pairwise, rows
     if columns is not None and len(columns) < rows.shape[1]:
         seen = rows[:, like(columns, rows)]
-    copies = find_copies(seen, as_counts(targets.weights), pairwise)
+    copies = find_copies(seen, as_counts(targets.weights), pairwise, targets.codes)
     cv, groups = estimator.cv, metadata["groups"]
     folds = make_folds(cv, X, targets, groups, seed, y=y, original=copies.original)
     warn_of_copies(copies.count, len(targets.codes), kept_together=is_fold_count(cv))

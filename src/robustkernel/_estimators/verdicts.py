@@ -12,6 +12,10 @@ class CopiesWarning(UserWarning):
     """The commands count the copies themselves."""
 
 
+class ChanceWarning(UserWarning):
+    """An evaluation judges the rows of all folds itself."""
+
+
 def warn_of_copies(n_copies: int, n_rows: int, kept_together: bool) -> None:
     if n_copies < _MANY_COPIES * n_rows:
         return
@@ -30,6 +34,7 @@ def warn_of_chance() -> None:
         "features predict the label. Its probabilities stay near the class shares, no label is "
         "listed as suspect, and any view weights mean nothing. Check that the labels are aligned "
         "with the rows; a weak signal needs more rows.",
+        ChanceWarning,
     )
 
 

@@ -5,6 +5,8 @@ stated types. There is no `fastmath`: every processor adds the same terms in the
 """
 
 from collections.abc import Callable
+from functools import partial
+from typing import Any
 
 import numba
 import numpy as np
@@ -13,14 +15,23 @@ STEP = 4  # columns that are summed in registers
 _ROWS, _CENTRES = 8, 512  # a block of distances that stays in the first-level cache
 
 
-def _compiled(loop: Callable[..., None]) -> Callable[..., None]:
-    try:
-        return numba.njit(loop, nogil=True, error_model="numpy", cache=True)
-    except RuntimeError:  # neither the package's folder nor the user's cache can be written
-        return numba.njit(loop, nogil=True, error_model="numpy")
+class _Compiled:
+    """A loop whose cache on disk only saves time: if that fails, it is compiled without one."""
+
+    def __init__(self, loop: Callable[..., None]) -> None:
+        self._jit = partial(numba.njit, loop, nogil=True, error_model="numpy")
+        self.loop: Any = None
+
+    def __call__(self, *args: Any) -> None:
+        try:
+            self.loop = self.loop or self._jit(cache=True)
+            self.loop(*args)
+        except Exception:  # a damaged file can raise anything, and does so before the loop starts
+            self.loop = self._jit()
+            self.loop(*args)
 
 
-@_compiled
+@_Compiled
 def add_manhattan(X: np.ndarray, Z: np.ndarray, factor: np.floating, out: np.ndarray) -> None:
     """Add ``factor * sum_k |X[i, k] - Z[k, j]|`` to ``out[i, j]``, all of one float type.
 
@@ -41,7 +52,7 @@ def add_manhattan(X: np.ndarray, Z: np.ndarray, factor: np.floating, out: np.nda
                         out[i, j] += factor * (first + second)
 
 
-@_compiled
+@_Compiled
 def add_overlaps(
     rows: tuple[np.ndarray, ...], columns: tuple[np.ndarray, ...], chi2: bool, out: np.ndarray
 ) -> None:
@@ -61,7 +72,7 @@ def add_overlaps(
                 out[i, column_rows[q]] += overlap
 
 
-@_compiled
+@_Compiled
 def add_weighted_gaps(X: np.ndarray, Z: np.ndarray, W: np.ndarray, out: np.ndarray) -> None:
     """Add ``sum_i W[i, j] * |X[i, k] - Z[k, j]|`` to ``out[k, j]``, all of one float type.
 

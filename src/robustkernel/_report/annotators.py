@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import betaincinv
 
 from robustkernel._models.crowd.classifier import CrowdClassifier
 from robustkernel._report.grid import Cell, Grid, class_order
@@ -20,6 +21,16 @@ class Annotator(NamedTuple):
     mix_up: Cell | None  # the one that costs most votes, if it costs at least one
 
     @property
+    def at_best(self) -> float:
+        """The highest accuracy that the votes leave plausible.
+
+        An interval is too short for a vote or two, where the exact binomial bound is not.
+        """
+        right, wrong = self.votes * self.accuracy, self.votes * (1 - self.accuracy)
+        exact = betaincinv(right + 1, wrong, 0.975) if wrong > 0 else 1.0
+        return max(float(exact), self.interval[1])
+
+    @property
     def remark(self) -> str:
         if self.only_class is not None:
             return f"always {self.only_class}"
@@ -27,7 +38,7 @@ class Annotator(NamedTuple):
 
 
 def annotators_of(model: CrowdClassifier) -> list[Annotator]:
-    """Return those who voted, the least accurate first."""
+    """Return those who voted, the most surely inaccurate first."""
     order = class_order(model.classes_)
     names = list(map(str, model.classes_[order]))
     shares = model.consensus_proba_.mean(axis=0)[order]
@@ -49,4 +60,4 @@ def annotators_of(model: CrowdClassifier) -> list[Annotator]:
                 mix_up=worst if worst.value >= 1 else None,
             )
         )
-    return sorted(found, key=lambda each: each.accuracy)
+    return sorted(found, key=lambda each: (each.at_best, each.accuracy))

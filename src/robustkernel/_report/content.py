@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from robustkernel._models.crowd.classifier import CrowdClassifier
 from robustkernel._models.table_model import TableModel
+from robustkernel._report.folds import OuterFolds
 from robustkernel._report.scores import Scores, score
 
 
@@ -21,16 +22,20 @@ class Evaluation:
     labels: ArrayLike
     predictions: ArrayLike
     peers: Mapping[str, ArrayLike] = field(default_factory=dict)  # others' predictions, by name
-    beats_chance: bool = True  # the verdict of the searches that made the predictions
     probabilities: pd.DataFrame | None = None  # a column per class
     peer_probabilities: Mapping[str, pd.DataFrame] = field(default_factory=dict)
     groups: ArrayLike | None = None  # rows of one group are not independent
     noise: float = 0.0  # the share of training labels that were flipped on purpose
+    folds: OuterFolds | None = None  # if several models made the predictions
 
     @cached_property
     def scores(self) -> Scores:
         stated = self.probabilities, self.peer_probabilities
-        return score(self.labels, self.predictions, self.peers, *stated, self.groups)
+        return score(self.labels, self.predictions, self.peers, *stated, self.groups, self.folds)
+
+    @property
+    def beats_chance(self) -> bool:
+        return self.scores.beats_chance
 
 
 @dataclass(frozen=True)

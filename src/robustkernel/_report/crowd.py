@@ -38,9 +38,9 @@ def _finding(annotators: list[Annotator], largest_class: float) -> Finding:
         f"About {percent(right, 0)} of the {counted(votes, 'vote')} by "
         f"{counted(len(annotators), 'annotator')} look right."
     )
-    worst = min(annotators, key=lambda each: each.interval[1])
+    worst = annotators[0]
     detail = "No annotator is clearly less accurate than the crowd."
-    if worst.interval[1] < right:
+    if worst.at_best < right:
         detail = (
             f"“{worst.name}” is clearly less accurate, with {percent(worst.accuracy, 0)} "
             f"of {counted(worst.votes, 'vote')}. Always giving the largest class would score "

@@ -77,17 +77,18 @@ def check_labels(audit: Audit) -> LabelCheck:
 def out_of_fold_agreement(audit: Audit) -> Scores:
     """Score the out-of-fold predictions, which chose the settings and so flatter the model."""
     rows, predictions = audit.estimator._held_out_predictions()
-    probabilities = _held_out_probabilities(audit.estimator, rows)
+    probabilities = held_out_probabilities(audit.estimator)
     groups = None if audit.groups is None else np.asarray(audit.groups)[rows]
     return score(np.asarray(audit.labels)[rows], predictions, {}, probabilities, groups=groups)
 
 
-def _held_out_probabilities(model: Any, rows: NDArray) -> pd.DataFrame:
-    scales, offsets = model._oof_to_decision
+def held_out_probabilities(model: Any) -> pd.DataFrame:
+    """The index is the position of each training row that the search held out."""
+    rows, (scales, offsets) = model._held_out_predictions()[0], model._oof_to_decision
     scores = model.oof_decision_[rows].reshape(len(rows), -1) * scales + offsets
     if scores.shape[1] == 1:
         scores = np.column_stack([np.zeros_like(scores), scores])
-    return pd.DataFrame(softmax(model._slope * scores, axis=1), columns=model.classes_)
+    return pd.DataFrame(softmax(model._slope * scores, axis=1), rows, model.classes_)
 
 
 def beats_chance(model: Any) -> bool:

@@ -1,7 +1,7 @@
 """Class probabilities beside the labels that judge them."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -81,8 +81,15 @@ class Forecast:
         balanced = len(present) ** 2 / np.sum(1 / present.sum(axis=1))
         most = max(least, (len(present) - 1) * balanced)
         by_class = units.by_class(self.truth)
+        area = pooled = self.measures["roc_auc"]
+        if units.folds is not None:
+            # A fold with more rows of a class has a model that saw fewer, and rates it lower.
+            # So pairs of rows from different folds bias the area downwards.
+            within = partial(measures.roc_auc_within, units.folds)
+            area = measures.over_classes(within, self.ranked.truth, self.ranked.probabilities)
+        _, low, high = by_class.share(area, least, most)
         return {
-            "roc_auc": by_class.share(self.measures["roc_auc"], least, most),
+            "roc_auc": Estimate(pooled.value, min(low, pooled.value), max(high, pooled.value)),
             "average_precision": by_class.share(self.measures["average_precision"], least, most),
             "log_loss": units.positive(self.measures["log_loss"]),
             "calibration_error": units.sum_of_sizes(self.claims.gaps()),

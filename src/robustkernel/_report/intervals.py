@@ -28,6 +28,8 @@ class Units:
     codes: NDArray  # each row's unit
     shares: NDArray  # each unit's share of the rows
     freedom: float  # the degrees of freedom of a standard error
+    folds: NDArray | None = None  # each row's, if several models made the predictions
+    inflation: float = 1.0  # of an interval's variance, since those models share rows
 
     @classmethod
     def of(cls, groups: ArrayLike | None, rows: int) -> Self:
@@ -95,7 +97,7 @@ class Units:
         """
         value, error = measure.value, self.error(measure.influence)
         if self.are_rows and least == most:
-            return _wilson(value, most, stats.norm.ppf(_LEVEL))
+            return _wilson(value, most / self.inflation, stats.norm.ppf(_LEVEL))
         if np.isnan(error):
             return Estimate(value)
         trials = min(most, value * (1 - value) / error**2) if error > 1e-12 else least
@@ -120,7 +122,7 @@ class Units:
 
     @cached_property
     def _quantile(self) -> float:
-        return stats.t.ppf(_LEVEL, self.freedom)
+        return stats.t.ppf(_LEVEL, self.freedom) * np.sqrt(self.inflation)
 
 
 def _wilson(share: float, trials: float, z: float) -> Estimate:

@@ -58,6 +58,20 @@ def roc_auc(truth: NDArray, scores: NDArray) -> Measure:
     return Measure(value, (placements - value) / np.where(truth, positives.sum(), negatives.sum()))
 
 
+def roc_auc_within(folds: NDArray, truth: NDArray, scores: NDArray) -> Measure:
+    """For one class, over the pairs of rows that share a fold, or over all if there are none."""
+    won, pairs = np.zeros((2, len(truth)))  # of each row
+    for rows in (folds == fold for fold in np.unique(folds)):
+        if both := truth[rows].sum() * (~truth[rows]).sum():
+            value, influence = roc_auc(truth[rows], scores[rows])
+            pairs[rows] = np.where(truth[rows], (~truth[rows]).sum(), truth[rows].sum())
+            won[rows] = value * pairs[rows] + both * influence
+    if not (total := pairs[truth].sum()):
+        return roc_auc(truth, scores)
+    value = float(won[truth].sum() / total)
+    return Measure(value, (won - value * pairs) / total)
+
+
 def average_precision(truth: NDArray, scores: NDArray) -> Measure:
     """For one class."""
     ranking = Ranking.of(truth, scores)

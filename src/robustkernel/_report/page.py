@@ -40,7 +40,7 @@ def render(report: Report) -> str:
     run, environment = Run(report), _environment()
     shown = [section for make in SECTIONS for section in make(run)]
     found = [finding for section in shown for finding in section.findings]
-    if not run.has_signal:
+    if not run.beats_chance:
         found.insert(0, findings.about_chance())
     if run.scores and not report.evaluation:
         found.append(findings.about_missing_accuracy())

@@ -1,12 +1,13 @@
 """How well predictions match labels: overall, by class, and beside other models."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
+from robustkernel._report.folds import OuterFolds
 from robustkernel._report.forecast import Forecast
 from robustkernel._report.grid import Grid, class_order
 from robustkernel._report.intervals import Estimate, Units
@@ -77,6 +78,14 @@ class Scores:
         return self.estimates["accuracy"][1:]
 
     @property
+    def beats_chance(self) -> bool:
+        """False if the intervals of accuracy and ROC AUC both reach down to a constant answer's."""
+        if self.largest_class.rows == self.rows:  # rows of one class cannot show that
+            return True
+        keys = self.estimates.keys() & {"accuracy", "roc_auc"}
+        return any(self.estimates[key].low > self.baseline[key] for key in keys)
+
+    @property
     def largest_class(self) -> ClassScore:
         return max(self.classes, key=lambda score: score.rows)
 
@@ -88,14 +97,17 @@ def score(
     probabilities: pd.DataFrame | None = None,
     peer_probabilities: Mapping[str, pd.DataFrame] | None = None,
     groups: ArrayLike | None = None,
+    folds: OuterFolds | None = None,
 ) -> Scores:
     """Score our answers, and each peer's for the same rows, against `labels`."""
     labels, predictions = np.asarray(labels, dtype=object), np.asarray(predictions, dtype=object)
     confusion, units = count_pairs(labels, predictions), Units.of(groups, len(labels))
     classes, correct = _class_scores(confusion), labels == predictions
+    forecast = None if probabilities is None else Forecast.of(labels, probabilities)
+    if forecast and folds:
+        units = replace(units, folds=folds.of_rows, inflation=folds.inflation(labels, forecast))
     estimates = {"accuracy": units.share(mean(correct), len(units.shares), len(labels))}
     baseline = {"accuracy": max(each.rows for each in classes) / len(labels)}
-    forecast = None if probabilities is None else Forecast.of(labels, probabilities)
     if forecast:
         estimates |= forecast.estimates(units)
         baseline |= _values(forecast.of_class_shares(), units)

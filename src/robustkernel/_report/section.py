@@ -35,10 +35,15 @@ class Run:
         return report.audit.estimator if report.model is None and report.audit else report.model
 
     @property
+    def beats_chance(self) -> bool:
+        """The page's one verdict. Rows that tested the model overrule its own search."""
+        evaluation = self.report.evaluation
+        return evaluation.beats_chance if evaluation else fitted.beats_chance(self.model)
+
+    @property
     def has_signal(self) -> bool:
         """If not, nothing can be said of labels, columns or views."""
-        evaluation = self.report.evaluation
-        return fitted.beats_chance(self.model) and (not evaluation or evaluation.beats_chance)
+        return self.beats_chance and fitted.beats_chance(self.model)
 
     @cached_property
     def scores(self) -> Scores | None:

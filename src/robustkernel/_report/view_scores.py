@@ -11,6 +11,7 @@ from robustkernel._report.content import Audit
 from robustkernel._report.findings import Finding, about_views
 from robustkernel._report.fitted import mean_views, views_of
 from robustkernel._report.section import Run, Section
+from robustkernel._selection.swaps import FALSE_DISCOVERY_RATE
 from robustkernel._tables.messages import counted
 
 _CLEAR = 2  # standard errors
@@ -52,7 +53,9 @@ def sections(run: Run) -> Iterator[Section]:
         yield Section("views", "View weights", {"views": views}, [about_views(views)])
     if run.report.audit and (odd := odd_rows(run.report.audit)):
         title = "Views that disagree with their row"
-        yield Section("swaps", title, {"odd": odd}, [about_odd_rows(odd)])
+        yield Section(
+            "swaps", title, {"odd": odd, "rate": FALSE_DISCOVERY_RATE}, [about_odd_rows(odd)]
+        )
 
 
 def scored_views(model: Any) -> list[ScoredView]:

@@ -8,6 +8,7 @@ import pandas as pd
 from scipy import sparse
 
 from robustkernel._base.arrays import Matrix, dense_columns, map_rows, spread, take_rows, to_numpy
+from robustkernel._search.repeats import LARGEST, count_records
 
 _CHANCE = 0.1  # equal rows are copies if chance would give fewer such rows than this
 _ORDINARY = 0.6  # a value that this share of the rows has, such as an indicator's 0, is no surprise
@@ -31,10 +32,14 @@ class Copies:
         return int(np.count_nonzero(self.original != np.arange(len(self.original))))
 
 
-def find_copies(X: Matrix, counts: np.ndarray, pairwise: bool = False) -> Copies:
+def find_copies(
+    X: Matrix, counts: np.ndarray, pairwise: bool = False, labels: np.ndarray | None = None
+) -> Copies:
     """Find the copies among rows that each stand for `counts` observations.
 
-    `X` holds features or, if `pairwise`, a kernel matrix or a stack of them.
+    `X` holds features or, if `pairwise`, a kernel matrix or a stack of them. Rows that chance
+    would hardly repeat are copies whatever their `labels`, which are numbers from zero. Other
+    rows are so only if they share a label, and the table has more such rows than chance explains.
     """
     original, used = np.arange(len(counts)), np.flatnonzero(counts)
     hashes = map_rows(_kernel_hashes if pairwise else _hashes, X)
@@ -51,9 +56,20 @@ def find_copies(X: Matrix, counts: np.ndarray, pairwise: bool = False) -> Copies
     columns = _survey(take_rows(X, spread(distinct, _SAMPLED_ROWS)))
     chances = np.concat(map_rows(partial(_chances, columns), X))[distinct]
     singular = len(distinct) * chances < _CHANCE
-    original[used] = np.where(singular[codes], distinct[codes], used)
+    labels = np.zeros_like(codes) if labels is None else labels[used] * ~singular[codes]
+    sets, keys = pd.factorize(codes + len(distinct) * labels.astype(np.int64))
+    cells, sizes = keys % len(distinct), np.bincount(sets, counts[used])
+    found = np.where(singular[cells], np.minimum(sizes, 1), sizes)
+    judged = ~singular[cells] & np.isin(sizes, np.arange(1, LARGEST + 1))
+    if (sizes[judged] > 1).any():
+        expected = totals.sum() * chances[cells] * sizes / totals[cells]
+        found[judged] = count_records(sizes[judged].astype(int), expected[judged])
+    # Nothing tells the rows of a set apart, so they are dealt to its records in turn.
+    turns = pd.Series(sets).groupby(sets).cumcount().to_numpy()
+    turns = np.where((found < sizes)[sets] | singular[codes], turns % np.ceil(found)[sets], turns)
+    original[used] = pd.Series(used).groupby([sets, turns]).transform("first")
     records = counts.copy()
-    records[used] /= np.where(singular, np.maximum(totals, 1), 1)[codes]
+    records[used] *= (found / sizes)[sets]
     return Copies(original, records)
 
 

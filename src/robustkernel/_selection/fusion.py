@@ -24,7 +24,13 @@ class Fusion(NamedTuple):
         return np.tensordot(self.weights, _per_class(scores), 1) + self.offsets
 
 
-def fuse(scores: np.ndarray, codes: np.ndarray, counts: np.ndarray, rates: np.ndarray) -> Fusion:
+def fuse(
+    scores: np.ndarray,
+    codes: np.ndarray,
+    counts: np.ndarray,
+    rates: np.ndarray,
+    weight_spread: float = _WEIGHT_SPREAD,
+) -> Fusion:
     """Return the likeliest fusion of (models, rows, outputs) `scores`, under weak priors."""
     rows, n_models = np.flatnonzero(counts), len(scores)
     # Classes by rows, since sums over a short last axis are slow.
@@ -32,7 +38,7 @@ def fuse(scores: np.ndarray, codes: np.ndarray, counts: np.ndarray, rates: np.nd
     counts, flips = counts[rows], rates[:, codes[rows]]
     sizes = 2 * np.sqrt(scores.var(axis=1) @ counts / (counts.sum() or 1.0)) + 1e-12
     flat = scores.reshape(n_models, flips.size) / sizes[:, None]
-    precisions = np.repeat([_WEIGHT_SPREAD**-2, _OFFSET_SPREAD**-2], [n_models, len(rates)])
+    precisions = np.repeat([weight_spread**-2, _OFFSET_SPREAD**-2], [n_models, len(rates)])
 
     def cost(x: np.ndarray) -> tuple[float, np.ndarray]:
         before = softmax((x[:n_models] @ flat).reshape(flips.shape) + x[n_models:, None], axis=0)

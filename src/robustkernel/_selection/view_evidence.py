@@ -11,8 +11,8 @@ from robustkernel._selection.scores import per_class
 
 # In judging a view on one row, this share of the labels, and of the view's own rows, may be wrong.
 _WRONG_LABELS, _WRONG_ROWS = 0.1, 0.03
-_SWAPPED_BELOW = 0.2  # in quality
-_CLEAR_ODDS = 1.5  # by which the other views must prefer the label to the odd view's class
+# The prior on a view's slope is wide, or one that parts the classes could never be sure of a row.
+_OWN_SPREAD = 10.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +70,7 @@ class ViewJudge:
         alone, shares = [], np.empty((len(masks), len(rates)))
         for view, present in enumerate(scores.present.T):
             own = scores.alone[view, None]
-            alone.append(fuse(own, codes, counts * present, known[2]))
+            alone.append(fuse(own, codes, counts * present, known[2], _OWN_SPREAD))
             opinions = softmax(alone[-1].logits(own), axis=1)
             shares[view] = np.average(opinions, axis=0, weights=counts * present + 1e-300)
         others = [scores.fusion(~mask, *known) for mask in masks]
@@ -84,28 +84,40 @@ class ViewJudge:
     def judge(
         self, scores: ViewScores, codes: np.ndarray, matches: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Return the (rows, views) qualities, and each row's view that seems swapped, or -1.
+        """Return the (rows, views) qualities, and the evidence of a swap, as in `swaps.py`.
 
         A quality is how likely the view's values are for their row, against those of a random row,
         up to 1. One factor is from the row's class: its label or, if that suits the view better,
         what the label and the other views make likely together. The other is from `matches`, the
         (rows, views) log ratios of `ViewMatch`.
         """
-        labels = np.log(_with_flips(self.rates, _WRONG_LABELS)).T[codes]
         rows, present = np.arange(len(codes)), scores.present
-        quality, outvoted = np.empty(present.shape), np.empty(present.shape, bool)
-        for view, fusion in enumerate(self.alone):
-            others = self.without(scores, view)
-            ratios = softmax(fusion.logits(scores.alone[view, None]), axis=1) / self.shares[view]
-            believed = np.vecdot(softmax(others + labels, axis=1), ratios)
-            quality[:, view] = np.maximum(believed, ratios[rows, codes]).clip(1e-300, 1)
-            support = others - np.log(self.shares[view])
-            lead = support[rows, codes] - support[rows, ratios.argmax(axis=1)]
-            outvoted[:, view] = lead > np.log(_CLEAR_ODDS)
+        quality, evidence = np.empty(present.shape), np.empty(present.shape)
+        for view, shares in enumerate(self.shares):
+            own, expected = self._opinions(scores, codes, view)
+            ratios = own / shares
+            believed = np.maximum(np.vecdot(expected, ratios), ratios[rows, codes])
+            quality[:, view] = believed.clip(1e-300, 1)
+            evidence[:, view] = _of_another_class(own, expected, codes, shares)
+        matches = matches * _share_of_others(present)[:, None]
         quality = _with_matches(quality, matches, present)
-        odd = present & outvoted & (quality < _SWAPPED_BELOW)
-        swapped = np.where(odd.any(axis=1), np.where(odd, quality, 1).argmin(axis=1), -1)
-        return np.where(present, quality, np.nan), swapped
+        return np.where(present, quality, np.nan), np.where(present, evidence - matches, -np.inf)
+
+    def planted(
+        self, scores: ViewScores, codes: np.ndarray, view: int, pairs: np.ndarray, match: np.ndarray
+    ) -> np.ndarray:
+        """Return the evidence of a swap, were each row `pairs[0]` given the view of `pairs[1]`."""
+        (rows, donors), (own, expected) = pairs, self._opinions(scores, codes, view)
+        evidence = _of_another_class(own[donors], expected[rows], codes[rows], self.shares[view])
+        return evidence - match * _share_of_others(scores.present[rows])
+
+    def _opinions(
+        self, scores: ViewScores, codes: np.ndarray, view: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return each class's probability given the view, and given the label and other views."""
+        labels = np.log(_with_flips(self.rates, _WRONG_LABELS)).T[codes]
+        own = self.alone[view].logits(scores.alone[view, None])
+        return softmax(own, axis=1), softmax(self.without(scores, view) + labels, axis=1)
 
     def table(
         self, scores: ViewScores, codes: np.ndarray, counts: np.ndarray, groups: np.ndarray | None
@@ -161,9 +173,25 @@ def auc(scores: np.ndarray, codes: np.ndarray, counts: np.ndarray) -> tuple[floa
     return float(np.mean(areas)), np.mean(influences, axis=0)
 
 
-def _with_matches(quality: np.ndarray, matches: np.ndarray, present: np.ndarray) -> np.ndarray:
+def _of_another_class(
+    own: np.ndarray, expected: np.ndarray, codes: np.ndarray, shares: np.ndarray
+) -> np.ndarray:
+    """Return the log of how much likelier a view is outside its row's class than in it.
+
+    That class is the label or, if it suits the view better, the one that is `expected`.
+    """
+    classes = np.array([expected, np.eye(len(shares))[codes]])
+    ratios = (1 - own) / (1 - shares).clip(1e-12), own / shares
+    outside, inside = (np.vecdot(classes, each).clip(1e-12) for each in ratios)
+    return np.log(outside / inside).min(axis=0)
+
+
+def _share_of_others(present: np.ndarray) -> np.ndarray:
     # A row that lacks other views is predicted less well than the rest, through no fault here.
-    matches = matches * (present.sum(axis=1, keepdims=True) - 1) / (present.shape[1] - 1)
+    return (present.sum(axis=1) - 1) / (present.shape[1] - 1)
+
+
+def _with_matches(quality: np.ndarray, matches: np.ndarray, present: np.ndarray) -> np.ndarray:
     # One odd view spoils the prediction of the others, so the likeliest culprit takes the blame.
     blame = softmax(np.where(present, -np.log(quality) - matches, -1e300), axis=1)
     return np.exp(np.minimum(np.log(quality) + np.where(matches < 0, blame, 1) * matches, 0))
