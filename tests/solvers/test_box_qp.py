@@ -2,16 +2,8 @@ import numpy as np
 import pytest
 from sklearn.metrics.pairwise import linear_kernel, rbf_kernel
 
-from robustkernel._solvers.dual import box_qp
 from robustkernel._solvers.dual.box_qp import BoxQP, solve_box_qp
 from robustkernel._solvers.dual.free_block import FreeBlock
-
-
-@pytest.fixture(params=["interior", "proximal"])
-def fallback(request, monkeypatch):
-    if request.param == "proximal":
-        monkeypatch.setattr(box_qp, "_MOST_INTERIOR_ROWS", 0)
-    return request.param
 
 
 def assert_optimal(qp, solution):
@@ -21,7 +13,6 @@ def assert_optimal(qp, solution):
     np.testing.assert_allclose(np.clip(v + pull, qp.lower, qp.upper), v, rtol=0, atol=1e-6)
 
 
-@pytest.mark.usefixtures("fallback")
 @pytest.mark.parametrize("kernel", [linear_kernel, rbf_kernel])
 @pytest.mark.parametrize(("C", "ridge"), [(1e-3, 0), (1, 0), (1e3, 0), (np.inf, 1), (np.inf, 1e-4)])
 @pytest.mark.parametrize("n", [7, 300])
@@ -34,23 +25,21 @@ def test_optimality_conditions_hold_with_singular_kernels_and_repeated_rows(kern
     assert_optimal(qp, solve_box_qp(qp, np.zeros(n)))
 
 
-def test_a_rare_class_takes_few_factors(fallback):
+def test_a_rare_class_takes_few_factors():
     X, y = np.random.default_rng(0).normal(size=(60, 2)), np.where(np.arange(60) < 3, 1.0, -1.0)
     K, orders = rbf_kernel(X, gamma=0.05), []
     qp = BoxQP(K, y, np.minimum(y, 0), np.maximum(y, 0), 0.0, np.zeros(60), orders.append)
     assert_optimal(qp, solve_box_qp(qp, qp.upper))
-    assert len(orders) < {"interior": 30, "proximal": 90}[fallback]
+    assert len(orders) < 90
 
 
-def test_interior_guesses_allow_for_fixed_rows(monkeypatch):
-    monkeypatch.setattr(box_qp, "_first_proximal_step", None)
+def test_some_rows_may_be_fixed():
     random = np.random.default_rng(0)
     X, y = random.normal(size=(80, 2)), random.choice([-1.0, 1.0], 80)
-    lower, upper, orders = np.minimum(10 * y, 0), np.maximum(10 * y, 0), []
+    lower, upper = np.minimum(10 * y, 0), np.maximum(10 * y, 0)
     lower[:10] = upper[:10] = 10 * random.normal(size=10)
-    qp = BoxQP(rbf_kernel(X, gamma=0.1), y, lower, upper, 2.0, np.zeros(80), orders.append)
+    qp = BoxQP(rbf_kernel(X, gamma=0.1), y, lower, upper, 2.0, np.zeros(80))
     assert_optimal(qp, solve_box_qp(qp, np.zeros(80)))
-    assert orders.count(70) > 3
 
 
 def test_a_kernel_that_rounding_made_indefinite_is_still_solved():

@@ -6,23 +6,20 @@
 the sum, `K v + ridge v + offset = target` on the rows strictly inside their bounds (the free rows).
 
 Guessing the free rows and correcting every wrong guess at once (block pivoting) takes a few
-Cholesky factors, and one or two from a good start, but can cycle. When it does, a small problem
-gets better guesses from an interior-point method. Proximal-point steps come last: they always
-converge and factorise only the free rows, but may need a hundred factors.
+Cholesky factors, and one or two from a good start, but can cycle. When it does, proximal-point
+steps give better guesses. They always converge, but may need a hundred factors.
 """
 
 from bisect import bisect
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from robustkernel._base.blas import product
 from robustkernel._solvers.dual.free_block import JITTER, FreeBlock
-from robustkernel._solvers.dual.interior import interior_guesses
 
 _TOLERANCE = 1e-9
-_MOST_INTERIOR_ROWS = 400
 _PROXIMAL_ROUNDS = 30
 _NEWTON_STEPS = 25
 
@@ -66,10 +63,6 @@ def solve_box_qp(qp: BoxQP, start: np.ndarray) -> QPSolution:
     solution, optimal = _pivot(qp, v, patience=2)
     if optimal:
         return solution
-    for guess in _interior_guesses(qp):
-        solution, optimal = _pivot(qp, guess, patience=0)
-        if optimal:
-            return solution
     offset, stiffness = _first_proximal_step(qp, v)
     for _ in range(_PROXIMAL_ROUNDS):
         nearby = replace(qp, ridge=qp.ridge + stiffness, target=qp.target + stiffness * v)
@@ -85,18 +78,6 @@ def solve_box_qp(qp: BoxQP, start: np.ndarray) -> QPSolution:
             break
         stiffness /= 10
     return replace(solution, v=v, offset=offset, Kv=product(qp.K, v))
-
-
-def _interior_guesses(qp: BoxQP) -> Iterator[np.ndarray]:
-    rows = np.flatnonzero(qp.lower < qp.upper)
-    if not 0 < len(rows) <= _MOST_INTERIOR_ROWS:
-        return
-    v = np.where(qp.lower < qp.upper, 0.0, qp.lower)
-    H = qp.K[np.ix_(rows, rows)] + np.diag(qp.ridge[rows])
-    rest = _pull(qp, v)[rows], qp.lower[rows], qp.upper[rows], qp.total - v.sum()
-    for guess in interior_guesses(H, *rest, qp.report_solve):
-        v[rows] = guess
-        yield v.copy()
 
 
 def _first_proximal_step(qp: BoxQP, v: np.ndarray) -> tuple[float, float]:
