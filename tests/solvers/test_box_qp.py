@@ -42,13 +42,14 @@ def test_some_rows_may_be_fixed():
     assert_optimal(qp, solve_box_qp(qp, np.zeros(80)))
 
 
-def test_a_kernel_that_rounding_made_indefinite_is_still_solved():
+@pytest.mark.parametrize("n", [80, 200])
+def test_a_kernel_that_rounding_made_indefinite_is_still_solved(n):
     random = np.random.default_rng(0)
-    X, y = random.normal(size=(80, 2)), random.choice([-1.0, 1.0], 80)
+    X, y = random.normal(size=(n, 2)), random.choice([-1.0, 1.0], n)
     K = rbf_kernel(X, gamma=0.1).round(4)
     assert np.linalg.eigvalsh(K)[0] < -1e-4
-    qp = BoxQP(K, y, np.minimum(100 * y, 0), np.maximum(100 * y, 0), 0.0, np.zeros(80))
-    assert_optimal(qp, solve_box_qp(qp, np.zeros(80)))
+    qp = BoxQP(K, y, np.minimum(100 * y, 0), np.maximum(100 * y, 0), 0.0, np.zeros(n))
+    assert_optimal(qp, solve_box_qp(qp, np.zeros(n)))
 
 
 def test_an_updated_block_solves_the_same_system_as_a_new_one():

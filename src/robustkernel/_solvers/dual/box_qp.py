@@ -110,7 +110,9 @@ def _pivot(qp: BoxQP, v: np.ndarray, patience: int) -> tuple[QPSolution, bool]:
         pull = qp.target - solution.Kv - qp.ridge * v - solution.offset
         leaving = np.abs(v - solution.v) > 1e-13 * np.abs(v).max()
         entering = ~free & (((pull > slack) & (v < qp.upper)) | ((pull < -slack) & (v > qp.lower)))
-        wrong = int(np.count_nonzero(leaving | entering))
+        # The jitter of an indefinite block holds its rows back, so one solve may not settle them.
+        unsettled = free & (np.abs(pull) > slack + _TOLERANCE * np.abs(v * qp.K.diagonal()).max())
+        wrong = int(np.count_nonzero(leaving | entering) or np.count_nonzero(unsettled))
         patience -= wrong >= fewest
         if wrong == 0 or patience < 0:
             return replace(solution, v=v), wrong == 0
