@@ -39,7 +39,7 @@ def test_sweeps_converge_to_the_minimum_that_cvxpy_finds(loss, formula, batch_ro
     each, R, start = task(loss)
     duals, values = np.zeros_like(start), start.copy()
     for _ in range(300):
-        duals, change, _ = each.run(values, duals, 0.0, Stopping())
+        duals, change, *_ = each.run(values, duals, 0.0, Stopping())
         values += change
     np.testing.assert_allclose(values, start + duals @ R, atol=1e-12)
     assert not duals[each.costs == 0].any()

@@ -75,6 +75,9 @@ class WarmStart(NamedTuple):
     coef: Array
     rho: np.ndarray
 
+    def take(self, which: np.ndarray) -> "WarmStart":
+        return WarmStart(self.coef[like(which, self.coef)], self.rho[which])
+
 
 class Polisher(Protocol):
     """Another solver, which is offered the unfinished problems at growing intervals."""

@@ -41,6 +41,10 @@ class Problems:
         """Return the costs, (problems, rows), of rows that a training set holds once."""
         return (self.C[:, None] * self.class_factors)[:, codes] * weights
 
+    def total_by_set(self, values: np.ndarray) -> np.ndarray:
+        """Return, for each problem, the sum of `values` over the problems of its training set."""
+        return np.bincount(self.fold, values)[self.fold]
+
     def per_loss(self, value: Callable[[Loss], float]) -> np.ndarray:
         """Return ``value(loss)`` for each problem."""
         return np.array([value(loss) for loss in self.losses])[self.loss]

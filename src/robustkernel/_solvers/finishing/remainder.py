@@ -69,39 +69,47 @@ def with_remainder(factor: LowRankFactor, coef: np.ndarray, duals: np.ndarray) -
 def _descend(
     factor: LowRankFactor, targets: Targets, problems: Problems, solution: Solution, plan: FitPlan
 ) -> tuple[Array, np.ndarray, np.ndarray, np.ndarray]:
-    values, stopping = factor.values(solution.coef), plan.stopping.silent()
+    """Each training set decides alone how far to go, since the others hold its held-out labels."""
+    values, stopping, by_set = (
+        factor.values(solution.coef),
+        plan.stopping.silent(),
+        problems.total_by_set,
+    )
     near, sweep = _near_margin(factor, targets, problems, values, plan.seed)
     start = WarmStart(solution.coef + 0.0, solution.rho.copy())
     objective, last_descent = _objectives(solution), None
     (duals, offsets), left = np.zeros((2, *values.shape)), np.zeros(len(problems))
-    least_gain = _WORTH_KEEPING * objective.sum()
+    least_gain = _WORTH_KEEPING * by_set(objective)
     for _ in range(plan.sweeps_at(factor.rank)):
-        if (
-            step := sweep.run((values + offsets)[:, near], duals[:, near], least_gain, stopping)
-        ) is None:
+        step = sweep.run((values + offsets)[:, near], duals[:, near], least_gain, stopping)
+        if step is None:
             break
-        moved, lengths = offsets.copy(), step.lengths
+        moved, descent = offsets.copy(), np.zeros(len(problems))
         moved[:, near] += step.change
-        nearly_done = lengths.min() > _LONG_STEP
-        limit = replace(stopping, max_iter=_ONE_ROUND) if nearly_done else stopping
-        blocks = factor.blocks.derive(SplitBlock, targets.codes, targets.sets, moved)
-        beside = minimise(blocks, factor.ridge, problems, limit, start)
-        descent = objective - _objectives(beside) - np.vecdot(step.duals, moved[:, near]) / 2
-        kept = np.flatnonzero(descent > 0)
-        start.coef[like(kept, start.coef)] = beside.coef[like(kept, start.coef)]
-        start.rho[kept], offsets[kept] = beside.rho[kept], moved[kept]
-        duals[np.ix_(kept, near)], objective = step.duals[kept], objective - descent.clip(0)
+        nearly_done = by_set(step.lengths <= _LONG_STEP) == 0
+        for group, max_iter in (nearly_done, _ONE_ROUND), (~nearly_done, stopping.max_iter):
+            if not len(which := np.flatnonzero(group & step.moved)):
+                continue
+            blocks = factor.blocks.derive(SplitBlock, targets.codes, targets.sets, moved[which])
+            limit = replace(stopping, max_iter=max_iter)
+            beside = minimise(blocks, factor.ridge, problems.take(which), limit, start.take(which))
+            norms = np.vecdot(step.duals, moved[:, near])[which]
+            descent[which] = (objective[which] - _objectives(beside) - norms / 2).clip(0)
+            kept, better = which[descent[which] > 0], beside.take(np.flatnonzero(descent[which]))
+            start.coef[like(kept, start.coef)], start.rho[kept] = better.coef, better.rho
+            offsets[kept], duals[np.ix_(kept, near)] = moved[kept], step.duals[kept]
         # Descents fall about geometrically: at first by the share that a step leaves, and later
         # seldom by more than half.
-        rate, descent = 1 - lengths, descent.clip(0)
+        rate, objective = 1 - step.lengths, objective - descent
         if last_descent is not None:
             rate = (descent / (last_descent + 1e-300)).clip(0.5)
         rate, last_descent = rate.clip(max=0.9), descent
-        left = _COST_OF_OBJECTIVE * descent * rate / (1 - rate) / (objective + 1e-300)
-        if left.mean() <= HALF_A_POINT:
+        to_come = _COST_OF_OBJECTIVE * descent * rate / (1 - rate) / (objective + 1e-300)
+        left = np.where(step.moved, to_come, left)
+        if not (going := step.moved & (by_set(left - HALF_A_POINT) > 0)).any():
             break
         # The model is now large in any case, so any further descent is worth keeping.
-        values, least_gain = factor.values(start.coef), 0.0
+        values, least_gain = factor.values(start.coef), np.where(going, 0.0, np.inf)
     return start.coef, duals.astype(plan.dtype), offsets.astype(plan.dtype), left
 
 

@@ -22,6 +22,7 @@ class Swept(NamedTuple):
     duals: np.ndarray
     change: np.ndarray  # in the decision values
     lengths: np.ndarray  # of each problem's best step, on average; 1 would set them to the slopes
+    moved: np.ndarray  # whether each problem's training set took the sweep
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,20 +39,22 @@ class Sweep:
     prunes: bool = True  # which rows it drops depends on the labels of all the problems
 
     def run(
-        self, values: np.ndarray, duals: np.ndarray, least_gain: float, stopping: Stopping
+        self, values: np.ndarray, duals: np.ndarray, least_gain: np.ndarray, stopping: Stopping
     ) -> Swept | None:
         """Move each batch's duals towards its slopes, as the batches before it have left them.
 
-        Return None if time runs out, or if batches like the first would gain under `least_gain`.
+        A training set sits out if batches like its first would gain it under `least_gain`, which
+        has an entry per problem. Return None if all of them do, or if time runs out.
         """
         batches = row_spans(values.shape[1], _BATCH_ROWS)
         duals, change = duals.copy(), np.zeros_like(values)
         taken, sizes = np.zeros((2, len(duals)))
+        going, by_set = np.ones(len(duals), bool), self.problems.total_by_set
         for batch in batches:
             if stopping.out_of_time():
                 return None
             slopes = self._slopes(batch, values[:, batch] + change[:, batch], duals[:, batch])
-            wanted, costs = slopes - duals[:, batch], self.costs[:, batch]
+            wanted, costs = (slopes - duals[:, batch]) * going[:, None], self.costs[:, batch]
             wanted = _pruned(wanted) if self.prunes else wanted
             size = np.vecdot(wanted, wanted / np.where(costs > 0, 2 * costs, 1))
             if not size.any():
@@ -60,8 +63,11 @@ class Sweep:
             direction = self.remainder(batch.start + moving, wanted[:, moving])
             norm = np.vecdot(wanted, direction[:, batch]).clip(0)
             lengths = size / np.where(size > 0, size + norm, 1)  # best for a squared loss's duals
-            if not sizes.any() and len(batches) * (lengths @ norm) / 2 < least_gain:
+            first = (by_set(sizes) == 0) & (by_set(size) > 0)
+            going &= ~(first & (len(batches) * by_set(lengths * norm) / 2 < least_gain))
+            if not going.any():
                 return None
+            lengths, size = lengths * going, size * going
             taken, sizes = taken + lengths * size, sizes + size
             # At a large C the duals' best step is far too long for the objective itself.
             bend = 2 * np.vecdot(costs, direction[:, batch] ** 2)
@@ -70,7 +76,7 @@ class Sweep:
             duals[:, batch] += step * wanted
             change += step * direction
         lengths = np.divide(taken, sizes, out=np.ones(len(sizes)), where=sizes > 0)
-        return Swept(duals, change, lengths) if sizes.any() else None
+        return Swept(duals, change, lengths, by_set(sizes) > 0) if sizes.any() else None
 
     def _slopes(self, batch: slice, values: np.ndarray, duals: np.ndarray) -> np.ndarray:
         """Return how fast each row's loss falls as its value rises: its dual at a solution."""
