@@ -1,13 +1,20 @@
 import tracemalloc
 import warnings
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from scipy import sparse
 
+from robustkernel import losses
+from robustkernel._classification.labels import Labels
 from robustkernel._cli.console import naming_flags
 from robustkernel._kernels.pairwise import laplacian_exponent
 from robustkernel._models.training import Roles, prepare
+from robustkernel._solvers.fit import fit_planned
+from robustkernel._solvers.footprint import Sizes
+from robustkernel._solvers.plan import Request, plan_fit
+from robustkernel._solvers.stopping import Stopping
 from robustkernel._tables.formats.options import ReadOptions
 from robustkernel._tables.formats.reading import read_table
 
@@ -98,6 +105,20 @@ def blobs():
         return X, np.where(flipped, (y + rng.integers(1, classes, n)) % classes, y)
 
     return make
+
+
+@pytest.fixture(scope="session")
+def fit_by_plan():
+    """Fit one kernel as `RobustSVC` does, but with changes to the plan."""
+
+    def fit(X, y, kernel, C, loss, rank="auto", tol=1e-3, block_rows=4096, **changes):
+        responses, loss = Labels.of(y * 1, max(2, y.max() + 1)).responses, losses._resolve(loss)
+        request = Request(rank, stopping=Stopping(tol))
+        plan = plan_fit(Sizes.of(kernel, X, responses.weights), request, C)
+        plan = replace(plan, footprint=replace(plan.footprint, block_rows=block_rows), **changes)
+        return fit_planned(kernel, X, responses, C, loss, plan)
+
+    return fit
 
 
 @pytest.fixture

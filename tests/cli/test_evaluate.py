@@ -123,7 +123,9 @@ def test_groups_stop_a_leak(run, frame):
 def test_there_is_one_verdict_and_it_is_that_of_the_intervals(run, monkeypatch, shift, beats):
     # Every fold's own search says the opposite.
     needed = 1e9 if beats else -1e9
-    monkeypatch.setattr("robustkernel._selection.calibration.significant_gain", lambda _: needed)
+    monkeypatch.setattr(
+        "robustkernel._classification.calibration.significant_gain", lambda _: needed
+    )
     y = np.arange(120) % 2
     x = np.random.default_rng(0).normal(size=120) + shift * y
     pd.DataFrame({"name": range(120), "x": x, "label": y}).to_csv("data.csv", index=False)

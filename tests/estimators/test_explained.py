@@ -78,8 +78,9 @@ def test_the_flags_of_one_table_column_share_a_weight_and_a_part():
     rng = np.random.default_rng(0)
     level, numbers = rng.integers(3, size=90), rng.normal(size=(90, 2))
     X, model = np.c_[np.eye(3)[level], numbers], quick(gammas=None, learn_metric=True, cv=2)
-    model._sources = sources = np.array([0, 0, 0, 1, 1])
-    parts = model.fit(X, level == 0).explain(X)
+    sources = np.array([0, 0, 0, 1, 1])
+    model._fit(X, level == 0, {}, {}, sources)
+    parts = model.explain(X)
     scale = model._expansion.terms[0].kernel.kernels[0].view.scale
     assert scale[0] == scale[1] == scale[2] != scale[3] != scale[4]
     summed = parts @ np.eye(2)[sources]

@@ -10,7 +10,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from robustkernel import MKLClassifier, MKLClassifierCV, criteria, datasets, load, save
 from robustkernel._kernels.functions import KernelFunction
-from robustkernel._search import pieces, screening
+from robustkernel._search import trials
 from robustkernel._solvers import plan
 from robustkernel._solvers.factors.exact import ExactFactor
 from robustkernel._solvers.factors.low_rank import LowRankFactor
@@ -178,11 +178,10 @@ def test_a_saved_model_predicts_the_same(tmp_path):
     assert loaded.view_weights_std_ == model.view_weights_std_
 
 
-def test_large_data_is_screened_on_a_sample_and_every_row_is_scored(monkeypatch):
-    monkeypatch.setattr(screening, "SCREENED_ROWS", 400)
-    X, y, views = multiview(2500)
+def test_large_data_is_screened_on_a_sample_and_every_row_is_scored():
+    X, y, views = multiview(11_000)
     noisy, flipped = datasets.flip_labels(y, 0.15)
-    model = MKLClassifierCV(["rbf"], views=views, ps=[1], rank=50, cv=3).fit(X, noisy)
+    model = MKLClassifierCV(["rbf"], views=views, ps=[1], Cs=[0.3, 1], rank=50, cv=3).fit(X, noisy)
     single = MKLClassifier(["rbf"], views=views, rank=50).fit(X, noisy)
     np.testing.assert_allclose(model.kernel_weights_, single.kernel_weights_, atol=1e-6)
     assert np.mean((model.oof_decision_ > 0) == y) > 0.94 and model.rank_ == 50
@@ -213,8 +212,8 @@ def test_bad_settings_are_named(settings, message):
 
 @pytest.mark.parametrize(("Cs", "exact"), [([1, 10], False), ([10], True)])
 def test_the_model_is_of_the_kind_that_was_scored(blobs, monkeypatch, Cs, exact):
-    kinds, solve = set(), pieces.solve_at
+    kinds, solve = set(), trials.solve_at
     monkeypatch.setitem(plan._EXACT_ROWS, "search", 100)
-    monkeypatch.setattr(pieces, "solve_at", lambda *args: kinds.add(type(args[0])) or solve(*args))
+    monkeypatch.setattr(trials, "solve_at", lambda *args: kinds.add(type(args[0])) or solve(*args))
     MKLClassifierCV(["rbf"], Cs=Cs, cv=2, average=False).fit(*blobs(300))
     assert kinds == {ExactFactor if exact else LowRankFactor}

@@ -8,7 +8,6 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics.pairwise import euclidean_distances, rbf_kernel
 
 from robustkernel import Kernel, MKLClassifier, MKLClassifierCV, criteria, datasets, load, save
-from robustkernel._search import screening
 
 # These have few features, so their factors are complete and the exact fit is the right answer.
 FINITE = ["linear", Kernel("poly", degree=2, coef0=1)]
@@ -212,17 +211,16 @@ def test_tensors_in_give_tensors_out(torch, device, separation):
         np.testing.assert_allclose(model.kernel_weights_, weights, atol=1e-3)
 
 
-def test_dask_arrays_on_a_cluster_fit_like_numpy(cluster, monkeypatch):
+def test_dask_arrays_on_a_cluster_fit_like_numpy(cluster):
     import dask.array as da
 
-    monkeypatch.setattr(screening, "SCREENED_ROWS", 300)
-    X, y, views = multiview(900, noise=0.1)
+    X, y, views = multiview(10_200, noise=0.1)
     order = np.argsort(y, kind="stable")
     X, y = X[order], y[order]
-    lazy = da.from_array(X, ((200, 700), 5))
-    for model in elsewhere(views, tol=0.2):
+    lazy = da.from_array(X, ((2000, 8200), 5))
+    for model in elsewhere(views, tol=0.02):
         expected, weights = model.fit(X, y).predict(X), model.kernel_weights_
-        predicted = model.fit(lazy, da.from_array(y, 400)).predict(lazy)
+        predicted = model.fit(lazy, da.from_array(y, 4000)).predict(lazy)
         assert np.mean(predicted.compute() == expected) >= 0.99
         np.testing.assert_allclose(model.kernel_weights_, weights, atol=1e-3)
 
@@ -238,7 +236,7 @@ class FirstKernel(criteria.Trace):
     ("estimator", "settings"), [(MKLClassifier, {}), (MKLClassifierCV, {"ps": [1], "cv": 2})]
 )
 def test_a_subclass_of_trace_is_never_replaced_by_trace(estimator, settings, monkeypatch):
-    monkeypatch.setattr("robustkernel._search.mkl_weights.weighs_exactly", lambda *_: False)
+    monkeypatch.setattr("robustkernel._search.mkl.weighs_exactly", lambda *_: False)
     X, y, views = multiview(100)
     model = estimator(["rbf"], views=views, criterion=FirstKernel(), **settings)
     assert model.fit(X, y).kernel_weights_[0] == pytest.approx(1)

@@ -1,4 +1,4 @@
-"""Wild cells in the training rows, and new rows far outside their range."""
+"""Outliers in the training rows, and new rows far outside their range."""
 
 import numpy as np
 import pandas as pd
@@ -7,10 +7,10 @@ from scipy import sparse
 from sklearn.svm import SVC
 
 from robustkernel import MKLClassifier, MKLClassifierCV, RobustSVC, RobustSVCCV
-from robustkernel._base.fences import OutlierWarning, medians_and_spreads
+from robustkernel._base.outliers import OutlierWarning, medians_and_spreads
 from robustkernel._kernels.columns import measure_columns
 
-pytestmark = pytest.mark.filterwarnings("error::robustkernel._base.fences.OutlierWarning")
+pytestmark = pytest.mark.filterwarnings("error::robustkernel._base.outliers.OutlierWarning")
 ESTIMATORS = [RobustSVC, RobustSVCCV, MKLClassifier, MKLClassifierCV]
 
 
@@ -53,7 +53,7 @@ def awkward(n, seed=0):
     ],
     ids=repr,
 )
-def test_a_wild_cell_is_named_and_costs_no_accuracy(model):
+def test_an_outlier_is_named_and_costs_no_accuracy(model):
     (X, y), (new, truth), names = separated(150), separated(1000, seed=1), list("abcd")
     X[8, 0] = 99999
     with pytest.warns(OutlierWarning, match="Row 8 of X has 99999 in column 'a'") as caught:
@@ -72,7 +72,7 @@ def test_far_values_that_mark_a_rare_class_still_mark_it(model):
     assert predicted[y[200:]].all() and predicted[~y[200:]].mean() < 0.01
 
 
-def test_a_wild_cell_counts_as_the_median_in_any_form(form):
+def test_an_outlier_counts_as_the_median_in_any_form(form):
     X = separated(3000)[0] + [0, 0, 500, 0]
     X[:, 3] = 0
     clean = X.copy()
@@ -101,7 +101,7 @@ def test_awkward_columns_keep_their_plain_moments(form, n):
     np.testing.assert_array_equal(columns.range, [X.min(axis=0), X.max(axis=0)])
 
 
-def test_without_wild_cells_gamma_is_that_of_svc_and_new_rows_draw_no_warning():
+def test_without_outliers_gamma_is_that_of_svc_and_new_rows_draw_no_warning():
     X, y = awkward(200), np.arange(200) % 2
     model = RobustSVC().fit(X, y)
     assert model._expansion.terms[0].kernel.gamma == pytest.approx(SVC().fit(X, y)._gamma)
@@ -116,7 +116,7 @@ def test_weights_count_as_repeats(n):
     repeated = measure_columns(X.repeat(weights, axis=0), np.ones(weights.sum()))
     assert (weighted.inflation > 1).tolist() == [True, False, False, False]
     np.testing.assert_allclose(weighted.moments, repeated.moments)
-    np.testing.assert_array_equal(weighted.tame_range, repeated.tame_range)
+    np.testing.assert_array_equal(weighted.inlier_range, repeated.inlier_range)
 
 
 def test_the_spread_is_a_percentile_of_the_deviations_that_are_neither_zero_nor_missing():

@@ -4,9 +4,9 @@ import pytest
 from scipy import sparse
 from sklearn.metrics.pairwise import rbf_kernel
 
+from robustkernel._classification.labels import Labels
 from robustkernel._search.copies import find_copies
 from robustkernel._search.folds import make_folds
-from robustkernel._solvers.targets import Targets
 
 RANDOM = np.random.default_rng(0)
 DISTINCT = {
@@ -53,7 +53,7 @@ def discrete(levels, rows, seed=0):
 def recalled(X, y, original):
     """The held-out accuracy of looking up equal rows, where a tie counts as half right."""
     cells, signs, right = np.unique(X, axis=0, return_inverse=True)[1], 2 * y - 1, 0
-    for train, test in make_folds(5, X, Targets(y, 2, np.ones(len(y))), original=original).splits:
+    for train, test in make_folds(5, X, Labels.of(y, 2).responses, original=original).splits:
         votes = np.bincount(cells[train], signs[train], cells.max() + 1)[cells[test]]
         right += np.sum(np.sign(votes) * signs[test] + 1) / 2
     return right / len(y)
@@ -113,7 +113,7 @@ def test_a_weight_is_one_record_unless_chance_would_repeat_the_row():
 @pytest.mark.parametrize("groups", [None, np.arange(90) // 2])
 def test_folds_keep_copies_and_groups_whole(groups):
     original = np.r_[np.arange(80), np.arange(0, 80, 8)]
-    labels = Targets(original % 2, 2, np.ones(90))
+    labels = Labels.of(original % 2, 2).responses
     splits = make_folds(5, None, labels, groups, original=original).splits
     assert len(splits) == 5
     for train, test in splits:

@@ -5,8 +5,15 @@ import pytest
 from sklearn.svm import SVC
 
 from robustkernel import RobustSVCCV
+from robustkernel._classification.labels import Labels
+from robustkernel._classification.target import ClassTarget
+from robustkernel._kernels.columns import measure_columns
 from robustkernel._search import screening
-from robustkernel._search.grid import CS
+from robustkernel._search.folds import make_folds
+from robustkernel._search.grid import CS, Grid, fixed_kernels
+from robustkernel._search.search import search
+from robustkernel._search.trials import Sample
+from robustkernel._solvers.plan import Request
 
 
 def board(squares, n_rows, seed=0):
@@ -16,12 +23,12 @@ def board(squares, n_rows, seed=0):
 
 @pytest.fixture
 def tried(monkeypatch):
-    """The rows and the rung of every trial that is screened."""
+    """The rows and the stage of every trial that is screened."""
     seen, run = [], screening.run
 
     def recorded(*arguments):
         trials = run(*arguments)
-        seen.extend((len(trial.sample.rows), trial.rung) for trial in trials)
+        seen.extend((len(trial.sample.rows), trial.stage) for trial in trials)
         return trials
 
     monkeypatch.setattr(screening, "run", recorded)
@@ -53,19 +60,27 @@ def test_default_Cs_grow_for_a_kernel_that_needs_more():
     assert free.cv_results_["mean_test_score"].max() > given.cv_results_["mean_test_score"].max()
 
 
-def test_easy_data_stays_on_the_lowest_rung_of_the_first_sample(blobs, tried, monkeypatch):
-    monkeypatch.setattr(screening, "SCREENED_ROWS", 2000)
-    RobustSVCCV(gammas=[0.03, 0.1], Cs=[0.3, 3], cv=2).fit(*blobs(5000, noise=0.1))
+def searched(X, y, gammas, Cs, screened_rows):
+    target = ClassTarget(Labels.of(y, 2))
+    grid = Grid.of(
+        fixed_kernels(X, measure_columns(X, target.counts), "rbf", gammas, 3, 0), Cs, None
+    )
+    whole = Sample.whole(X, target, make_folds(2, X, target.responses))
+    return search(whole, grid, Request(screened_rows=screened_rows))
+
+
+def test_easy_data_stays_at_the_first_stage_of_the_first_sample(blobs, tried):
+    searched(*blobs(5000, noise=0.1), [0.03, 0.1], [0.3, 3], 2000)
     assert tried == [(2000, (128, False))] * 2
 
 
-def test_hard_data_gets_higher_rungs_and_then_more_rows(tried, monkeypatch):
-    monkeypatch.setattr(screening, "SCREENED_ROWS", 1200)
-    (X, y), test = board(14, 4000), board(14, 3000, seed=1)
-    model = RobustSVCCV(gammas=[0.1, 4], Cs=[1, 3], cv=2).fit(X, y)
-    assert any(rung.sweeps for _, rung in tried) and max(rows for rows, _ in tried) >= 3600
-    assert model.score(*test) > SVC(C=3, gamma=4).fit(X, y).score(*test) - 0.01
-    assert np.mean((model.oof_decision_ > 0) == y) > 0.75
+def test_hard_data_gets_later_stages_and_then_more_rows(tried):
+    (X, y), (X_test, y_test) = board(14, 4000), board(14, 3000, seed=1)
+    result = searched(X, y, [0.1, 4], [1, 3], 1200)
+    assert any(stage.sweeps for _, stage in tried) and max(rows for rows, _ in tried) >= 3600
+    accuracy = np.mean((result.average.model(X_test)[:, 0] > 0) == y_test)
+    assert accuracy > SVC(C=3, gamma=4).fit(X, y).score(X_test, y_test) - 0.01
+    assert np.mean((result.oof[:, 0] > 0) == y) > 0.75
 
 
 def test_an_integer_rank_is_never_raised(tried):

@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 from sklearn.metrics.pairwise import linear_kernel, rbf_kernel
 
-from robustkernel._solvers.dual.box_qp import BoxQP, solve_box_qp
-from robustkernel._solvers.dual.free_block import FreeBlock
+from robustkernel._solvers.dual.box_qp import BoxQP, FreeBlock, solve_box_qp
 
 
 def assert_optimal(qp, solution):

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import cvxpy as cp
 import numpy as np
 import pytest
@@ -7,16 +9,14 @@ from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.svm import SVC
 
 from robustkernel import RobustSVC, losses
+from robustkernel._classification.labels import Labels
 from robustkernel._kernels.columns import measure_columns
-from robustkernel._kernels.functions import fit_kernel
+from robustkernel._kernels.functions import KernelFunction, fit_kernel
 from robustkernel._solvers.dca import WarmStart
+from robustkernel._solvers.fit import factorise, solve
 from robustkernel._solvers.footprint import Sizes
 from robustkernel._solvers.plan import Request, plan_fit
-from robustkernel._solvers.rows import placement
-from robustkernel._solvers.rungs import factorise
-from robustkernel._solvers.solve import solve
 from robustkernel._solvers.stopping import Stopping
-from robustkernel._solvers.targets import Targets
 
 BOUNDED = [losses.RCH(), losses.RCH(0.6, 0.3, 0.5), "rescaled_hinge", "c_loss", "ramp"]
 
@@ -117,7 +117,7 @@ def planned(X, targets, rank, C):
 
 
 def solved(X, y, settings, sets, rank, folds=None):
-    targets = Targets(y, y.max() + 1, np.ones(len(y)), "balanced", sets)
+    targets = replace(Labels.of(y, 3), class_weight=np.array([1, 2, 0.5])).responses.on(sets)
     factor, plan = planned(X, targets, rank, 1.0)
     solution = solve(factor, targets, targets.problems(settings, folds=folds), plan)
     return factor.values(solution.coef), solution.n_iter
@@ -141,7 +141,7 @@ def test_a_batch_equals_its_problems_one_by_one(blobs, rank):
 def test_a_resumed_fit_ends_no_higher_than_its_start(blobs, rank, max_iter, rho):
     """The start has never seen the only positive row, and a small rho first throws ADMM far off."""
     X, y = blobs(300)[0], (np.arange(300) == 0).astype(int)
-    targets = Targets(y, 2, np.ones(300), training_sets=np.array([1 - y, y >= 0], np.uint8))
+    targets = Labels.of(y, 2).responses.on(np.array([1 - y, y >= 0], np.uint8))
     (factor, plan), loss = planned(X, targets, rank, 30.0), losses.RCH()
     without, whole = (targets.problems([(30.0, loss)], folds=[fold]) for fold in (0, 1))
     rough, cut = (plan.under(Stopping(0.2, most, stall=0.05)) for most in (50_000, max_iter))
@@ -154,11 +154,10 @@ def test_a_resumed_fit_ends_no_higher_than_its_start(blobs, rank, max_iter, rho)
     assert max_iter == 1 or resumed.status == "converged"
 
 
-def test_several_row_blocks_equal_one(blobs, monkeypatch):
-    X, y = blobs(300, classes=3, noise=0.2)
-    whole = RobustSVC(rank=40).fit(X, y)
-    monkeypatch.setattr(placement, "BLOCK_ROWS", 17)
-    np.testing.assert_allclose(RobustSVC(rank=40).fit(X, y).dual_coef_, whole.dual_coef_, atol=1e-8)
+def test_several_row_blocks_equal_one(blobs, fit_by_plan):
+    problem = *blobs(300, classes=3, noise=0.2), KernelFunction("rbf", 0.1), 1.0, "rch", 40
+    whole, parts = (fit_by_plan(*problem, block_rows=n).expansion for n in (300, 17))
+    np.testing.assert_allclose(parts.terms[0].coef, whole.terms[0].coef, atol=1e-8)
 
 
 def test_far_mislabelled_rows_drag_the_hinge_but_not_rch():

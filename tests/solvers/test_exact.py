@@ -4,13 +4,12 @@ import numpy as np
 import pytest
 from sklearn.datasets import load_digits, make_blobs, make_moons
 from sklearn.metrics.pairwise import pairwise_kernels
-from sklearn.model_selection import KFold
 from sklearn.svm import SVC
 
-from robustkernel import RobustSVC, RobustSVCCV, losses
-from robustkernel._solvers.centred import CentredMatrix
-from robustkernel._solvers.dual import working_set
-from robustkernel._solvers.factors import support
+from robustkernel import RobustSVC, losses
+from robustkernel._kernels.functions import KernelFunction
+from robustkernel._solvers.factors.exact import on_support
+from robustkernel._solvers.ridge import CentredMatrix
 
 
 @pytest.mark.parametrize("weighted", [False, True])
@@ -50,14 +49,6 @@ def test_a_matrix_of_low_numerical_rank_matches_libsvm(kernel):
     assert set(model.support_) == set(np.flatnonzero(kept)[oracle.support_])
 
 
-def test_a_held_out_label_does_not_reach_its_score():
-    X, y = make_moons(600, noise=0.3, random_state=0)
-    splits, flipped = list(KFold(3).split(X)), y ^ (np.arange(600) < 200)
-    search = RobustSVCCV(Cs=[1.0], gammas=[0.2], cv=splits, correct_flips=False)
-    scores = [search.fit(X, labels).oof_decision_[:200] for labels in (y, flipped)]
-    np.testing.assert_allclose(*scores, atol=1e-4)
-
-
 @pytest.mark.parametrize("kernel", ["rbf", "laplacian"])
 def test_a_whole_matrix_built_from_its_upper_blocks_matches_libsvm(blobs, kernel):
     (X, y), weights = blobs(900, noise=0.1), np.arange(900) % 5
@@ -79,21 +70,31 @@ def excess(model, X, y):
     return objective / model.objective_path_[-1] - 1
 
 
-def test_rows_that_hold_the_function_up_stay_in_the_support(monkeypatch):
+def test_rows_that_hold_the_function_up_stay_in_the_support():
     X, y = make_blobs(150, centers=2, cluster_std=2.5, random_state=11)
     X, y = np.round(X / 4), y ^ (np.arange(150) < 8)
     model = RobustSVC(1e4, kernel="laplacian", gamma=0.5)
     assert abs(excess(model.fit(X, y), X, y)) < 1e-3 and len(model.support_) < 150
-    monkeypatch.setattr(support, "_MOST_TRIES", 1)
-    assert abs(excess(model.fit(X, y), X, y)) < 1e-3 and len(model.support_) == 150
+
+
+@pytest.mark.parametrize(("tries", "kept"), [(1, 30), (4, 29)])
+def test_every_row_stays_if_no_support_is_found_in_time(tries, kept):
+    duals = np.r_[np.ones(29), 0.0][None]
+    matrix, needed = CentredMatrix(np.eye(30), np.ones(30)), np.arange(30) < 20
+    rows, found = on_support(matrix, np.ones(30), duals, duals, needed, np.full(30, 0.01), tries)
+    assert len(rows) == kept
+    np.testing.assert_allclose(found, duals[:, :kept])
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_near_a_hard_margin_the_model_keeps_the_objective_that_was_reached(seed, monkeypatch):
-    monkeypatch.setattr(working_set, "_MOST_VARIABLES", -1)  # so that ADMM finishes
+def test_near_a_hard_margin_admm_keeps_the_objective_that_it_reached(seed, fit_by_plan):
     X, y = make_blobs(100, centers=[[0], [2]], random_state=seed)
-    model = RobustSVC(1e5, kernel="laplacian", gamma=0.5, loss="hinge").fit(X, y)
-    assert excess(model, X, y) < 0.01
+    kernel = KernelFunction("laplacian", 0.5)
+    fit = fit_by_plan(X, y, kernel, 1e5, "hinge", working_set=False)
+    values, model = fit.expansion(X)[:, 0], fit.expansion
+    norm = model.terms[0].coef[:, 0] @ (values[fit.support] - model.intercept)
+    objective = norm / 2 + 1e5 * np.maximum(1 - (2 * y - 1) * values, 0).sum()
+    assert objective < 1.01 * fit.objective_path[-1]
 
 
 def test_one_far_row_does_not_drown_the_others_in_round_off():

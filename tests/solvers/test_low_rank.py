@@ -3,7 +3,7 @@ import pytest
 from scipy import sparse
 
 from robustkernel import RobustSVC, RobustSVCCV, datasets
-from robustkernel._solvers import plan
+from robustkernel._kernels.functions import KernelFunction
 
 
 def test_nearly_full_rank_is_nearly_exact(blobs):
@@ -35,18 +35,20 @@ def test_a_search_refits_on_enough_landmarks_for_a_linear_boundary():
     assert auto.score(X[4000:], y[4000:]) > low.score(X[4000:], y[4000:]) + 0.1
 
 
-def test_a_head_start_begins_lower_and_ends_no_higher(blobs, monkeypatch):
-    X, y = blobs(40_000, noise=0.2)
-    periodic = np.arange(40_000) % 11 == 0
-    cold, unfair = RobustSVC(rank=20).fit(X, y), RobustSVC(rank=20).fit(X, periodic)
-    monkeypatch.setattr(plan, "_HEAD_START_ROWS", 1000)
-    warm = RobustSVC(rank=20).fit(X, y)
-    assert warm.objective_path_[0] < cold.objective_path_[0]
-    assert warm.objective_path_[-1] <= 1.001 * cold.objective_path_[-1]
+def test_a_head_start_begins_lower_and_ends_no_higher(blobs, fit_by_plan):
+    def both(y):
+        problem = X, y, KernelFunction("rbf", 0.15), 1.0, "rch", 20
+        return [fit_by_plan(*problem, head_start=each) for each in (False, True)]
+
+    (X, y), (X_test, y_test) = blobs(40_000, noise=0.2), blobs(20_000, seed=1)
+    cold, warm = both(y)
+    assert warm.objective_path[0] < cold.objective_path[0]
+    assert warm.objective_path[-1] <= 1.001 * cold.objective_path[-1]
     # The objective is not convex, so the two may end at different points that are equally good.
-    X_test, y_test = blobs(20_000, seed=1)
-    assert warm.score(X_test, y_test) >= cold.score(X_test, y_test) - 0.002
-    np.testing.assert_array_equal(RobustSVC(rank=20).fit(X, periodic).dual_coef_, unfair.dual_coef_)
+    right = [np.mean((each.expansion(X_test)[:, 0] > 0) == y_test) for each in (cold, warm)]
+    assert right[1] >= right[0] - 0.002
+    periodic = both(np.arange(40_000) % 11 == 0)
+    np.testing.assert_array_equal(*(each.expansion.terms[0].coef for each in periodic))
 
 
 def test_max_memory_bounds_the_peak_and_changes_nothing(blobs, peak_bytes):

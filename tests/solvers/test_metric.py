@@ -12,13 +12,14 @@ def learn(examples, groups):
 
 def small_block():
     rng = np.random.default_rng(0)
-    return Examples.merged(rng.normal(size=(30, 4)), rng.integers(3, size=30), rng.random(30) + 0.2)
+    X, values = rng.normal(size=(30, 4)), np.eye(3)[rng.integers(3, size=30)]
+    return Examples.merged(X, values, rng.random(30) + 0.2)
 
 
 def test_the_error_is_that_of_refitting_without_each_row():
     block, weights, ridge = small_block(), np.array([0.1, 0.5, 0.2, 0.9]), 0.3
     K = np.exp(-cdist(block.X, block.X, "minkowski", p=1, w=weights))
-    Y, errors = block.shares - np.average(block.shares, 0, block.weights), []
+    Y, errors = block.values - np.average(block.values, 0, block.weights), []
     for row, rest in enumerate(~np.eye(30, dtype=bool)):
         duals = np.linalg.solve(K[rest][:, rest] + np.diag(ridge / block.weights[rest]), Y[rest])
         errors.append(np.sum((K[row, rest] @ duals - Y[row]) ** 2))
@@ -40,7 +41,7 @@ def test_the_gradients_match_finite_differences():
 
 def test_columns_that_matter_only_together_are_found_and_a_group_shares_its_weight():
     X = np.random.default_rng(0).normal(size=(200, 12))
-    examples = Examples.merged(X, X[:, 0] * X[:, 1] > 0, np.ones(200))
+    examples = Examples.merged(X, np.sign(X[:, [0]] * X[:, [1]]), np.ones(200))
     weights = learn(examples, np.r_[np.arange(11), 10])
     assert weights[:2].min() > 5 * weights[2:].max()
     assert weights[10] == weights[11] != weights[9]
@@ -50,13 +51,13 @@ def test_a_weight_is_a_repeated_row_in_any_order():
     rng = np.random.default_rng(0)
     X, counts = rng.normal(size=(60, 3)), rng.integers(3, size=60)
     rows = rng.permutation(np.arange(60).repeat(counts))
-    weighted = Examples.merged(X, X[:, 0] > 0, counts)
-    repeated = Examples.merged(X[rows], X[rows, 0] > 0, np.ones(len(rows)))
+    weighted = Examples.merged(X, np.sign(X[:, :1]), counts)
+    repeated = Examples.merged(X[rows], np.sign(X[rows, :1]), np.ones(len(rows)))
     first, second = (learn(each, np.arange(3)) for each in (weighted, repeated))
     np.testing.assert_array_equal(first, second)
 
 
 def test_one_class_leaves_the_weights_near_their_start():
     X = np.random.default_rng(0).normal(size=(20, 3))
-    weights = learn(Examples.merged(X, np.zeros(20), np.ones(20)), np.arange(3))
+    weights = learn(Examples.merged(X, np.zeros((20, 1)), np.ones(20)), np.arange(3))
     np.testing.assert_allclose(weights, weights.mean(), rtol=0.3)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from robustkernel._solvers.footprint import Sizes
-from robustkernel._solvers.plan import Request, Rung, most_averaged, plan_fit
+from robustkernel._solvers.plan import Request, Stage, most_averaged, plan_fit
 from robustkernel._solvers.stopping import Stopping
 
 
@@ -30,10 +30,10 @@ def test_the_effort_falls_without_a_jump_as_rows_grow(purpose):
 
 
 @pytest.mark.parametrize("rank", [None, 100, 5000])
-def test_a_given_rank_is_the_only_rung_and_keeps_its_tol(rank):
+def test_a_given_rank_is_the_only_stage_and_keeps_its_tol(rank):
     plan = planned(3000, "search", request=Request(rank))
     assert plan.ranks == (min(rank or 3000, 3000),) and plan.exact == (rank != 100)
-    assert plan.stopping == Stopping() and plan.step(Rung(plan.ranks[0]), True, True) is None
+    assert plan.stopping == Stopping() and plan.step(Stage(plan.ranks[0]), True, True) is None
 
 
 def test_an_exact_plan_and_a_tight_tol_are_never_loosened():
@@ -43,18 +43,18 @@ def test_an_exact_plan_and_a_tight_tol_are_never_loosened():
     assert plan.stopping == tight and plan.dtype == "float64"
 
 
-def rungs(plan):
-    found = [Rung(plan.ranks[0])]
+def stages(plan):
+    found = [Stage(plan.ranks[0])]
     while higher := plan.step(found[-1], double=True, sweep=True):
         found.append(higher)
     return found
 
 
 def test_sweeps_come_when_they_are_cheaper_than_landmarks_and_only_where_they_can_run():
-    assert rungs(planned(15_000))[:4] == [(128, False), (256, False), (256, True), (512, True)]
-    assert rungs(planned(15_000, n_columns=400))[2:4] == [(512, False), (512, True)]
+    assert stages(planned(15_000))[:4] == [(128, False), (256, False), (256, True), (512, True)]
+    assert stages(planned(15_000, n_columns=400))[2:4] == [(512, False), (512, True)]
     for plan in (planned(15_000, place="cluster"), planned(200_000)):
-        assert rungs(plan) == [(2**k, False) for k in range(7, 12)]
+        assert stages(plan) == [(2**k, False) for k in range(7, 12)]
 
 
 def test_memory_limits_the_ranks():

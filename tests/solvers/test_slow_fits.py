@@ -6,32 +6,30 @@ from sklearn.datasets import make_moons
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.svm import SVC
 
-from robustkernel import RobustSVC, RobustSVCCV
-from robustkernel._solvers.rows import placement
-from robustkernel._solvers.rows.state import SplitBlock
+from robustkernel import RobustSVCCV
+from robustkernel._kernels.functions import KernelFunction
+from robustkernel._solvers.rows.split import SplitBlock
 
 
-def slow_fit():
+def slow_fit(fit_by_plan, block_rows):
     """An integer rank keeps the fit with ADMM, and this one spans the kernel."""
     X, y = make_moons(300, noise=0.2, random_state=0)
-    model = RobustSVC(100, gamma=0.5, loss="squared_hinge", rank=299, tol=1e-7).fit(X, y)
+    fit = fit_by_plan(X, y, KernelFunction("rbf", 0.5), 100, "squared_hinge", 299, 1e-7, block_rows)
     # The squared hinge is a hard margin on the kernel plus a ridge.
     K = rbf_kernel(X, gamma=0.5)
     oracle = SVC(C=1e9, kernel="precomputed", tol=1e-9).fit(K + np.eye(300) / 200, y)
-    np.testing.assert_allclose(model.decision_function(X), oracle.decision_function(K), atol=5e-3)
-    return model
+    np.testing.assert_allclose(fit.expansion(X)[:, 0], oracle.decision_function(K), atol=5e-3)
+    return fit
 
 
-def test_several_row_blocks_reach_libsvm_as_one_does(monkeypatch):
-    whole = slow_fit()
-    monkeypatch.setattr(placement, "BLOCK_ROWS", 80)
-    parts = slow_fit()
-    assert parts.n_iter_ == whole.n_iter_
-    np.testing.assert_allclose(parts.objective_path_, whole.objective_path_, rtol=1e-9)
+def test_several_row_blocks_reach_libsvm_as_one_does(fit_by_plan):
+    whole, parts = (slow_fit(fit_by_plan, rows) for rows in (300, 80))
+    assert parts.n_iter == whole.n_iter
+    np.testing.assert_allclose(parts.objective_path, whole.objective_path, rtol=1e-9)
 
 
 @pytest.mark.parametrize("method", ["step", "measure"])
-def test_a_block_may_lose_its_state(method, monkeypatch):
+def test_a_block_may_lose_its_state(method, monkeypatch, fit_by_plan):
     answer, lost = getattr(SplitBlock, method), []
 
     def forgetful(block, round_, turn, coef):
@@ -40,9 +38,8 @@ def test_a_block_may_lose_its_state(method, monkeypatch):
             block._split = None
         return answer(block, round_, turn, coef)
 
-    monkeypatch.setattr(placement, "BLOCK_ROWS", 150)
     monkeypatch.setattr(SplitBlock, method, forgetful)
-    slow_fit()
+    slow_fit(fit_by_plan, 150)
     assert lost
 
 

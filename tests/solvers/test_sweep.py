@@ -6,21 +6,22 @@ import pytest
 from sklearn.metrics.pairwise import rbf_kernel
 
 from robustkernel import losses
-from robustkernel._solvers.finishing import sweep
+from robustkernel._classification.labels import Labels
 from robustkernel._solvers.stopping import Stopping
-from robustkernel._solvers.targets import Targets
+from robustkernel._solvers.sweeps import Sweep
 
 N_ROWS = 90
 
 
-def task(loss):
+def task(loss, batch_rows=N_ROWS):
     """Return a sweep over three classes, its kernel, and the values that it starts from."""
     rng = np.random.default_rng(0)
     R = 0.3 * rbf_kernel(rng.normal(size=(N_ROWS, 8)), gamma=0.3)
-    labels = Targets(np.arange(N_ROWS) % 3, 3, np.ones(N_ROWS))
+    labels = Labels.of(np.arange(N_ROWS) % 3, 3).responses
     problems = labels.problems([(1.0, loss)])
     costs = rng.choice([0, 0.5, 2], size=(3, N_ROWS))
-    each = sweep.Sweep(problems, labels.signs(), costs, lambda which, duals: duals @ R[which])
+    rows = labels.signs(), labels.margins, costs
+    each = Sweep(problems, *rows, lambda which, duals: duals @ R[which], batch_rows=batch_rows)
     return each, R, labels.signs() + rng.normal(size=(3, N_ROWS))
 
 
@@ -34,9 +35,8 @@ def task(loss):
         (losses.Pinball(0.5), lambda u: cp.maximum(u, -0.5 * u)),
     ],
 )
-def test_sweeps_converge_to_the_minimum_that_cvxpy_finds(loss, formula, batch_rows, monkeypatch):
-    monkeypatch.setattr(sweep, "_BATCH_ROWS", batch_rows)
-    each, R, start = task(loss)
+def test_sweeps_converge_to_the_minimum_that_cvxpy_finds(loss, formula, batch_rows):
+    each, R, start = task(loss, batch_rows)
     duals, values = np.zeros_like(start), start.copy()
     for _ in range(300):
         duals, change, *_ = each.run(values, duals, 0.0, Stopping())
@@ -51,9 +51,8 @@ def test_sweeps_converge_to_the_minimum_that_cvxpy_finds(loss, formula, batch_ro
     np.testing.assert_allclose(values, start + w.value @ root.T, atol=1e-3)
 
 
-def test_a_sweep_that_promises_too_little_ends_after_one_batch(monkeypatch):
-    monkeypatch.setattr(sweep, "_BATCH_ROWS", 30)
-    each, R, start = task(losses.SquaredHinge())
+def test_a_sweep_that_promises_too_little_ends_after_one_batch():
+    each, R, start = task(losses.SquaredHinge(), 30)
     batches = []
 
     def counted(which, duals):

@@ -5,6 +5,7 @@ import pytest
 
 from robustkernel import MKLClassifier, RobustSVC, RobustSVCCV
 from robustkernel._kernels.functions import KINDS
+from robustkernel._solvers.admm import ADMM
 
 
 @pytest.mark.parametrize("rank", [None, 30])
@@ -53,23 +54,25 @@ def test_a_search_matches_numpy(torch, device, blobs, n):
 
 def test_iterations_never_wait_for_the_device(torch, device, blobs, monkeypatch):
     """Reads of a tensor's values grow with the rounds of a fit, not with its iterations."""
-    from robustkernel._solvers import dca
-
     reads = []
     for name in ("cpu", "item", "tolist", "__bool__", "__float__", "__int__", "__array__"):
         original = getattr(torch.Tensor, name)
         spy = lambda *args, _read=original, **more: reads.append(1) or _read(*args, **more)  # noqa: E731
         monkeypatch.setattr(torch.Tensor, name, spy)
     X, y = blobs(200, noise=0.2)
-    counts = []
-    for length in (5, 40):
-        monkeypatch.setattr(dca, "_LENGTHS", dca._LENGTHS._replace(shortest=length))
+    run, by_length = ADMM.run, {}
+
+    def counted(admm, round_, coef, iterations):
         reads.clear()
-        with pytest.warns(UserWarning, match="max_iter"):
-            model = RobustSVC(rank=20, tol=1e-14, max_iter=length)
-            model.fit(torch.asarray(X, device=device), y)
-        counts.append(len(reads))
-    assert 0 < counts[0] == counts[1]
+        result = run(admm, round_, coef, iterations)
+        by_length[iterations] = len(reads)
+        return result
+
+    monkeypatch.setattr(ADMM, "run", counted)
+    RobustSVC(rank=20, tol=1e-9).fit(torch.asarray(X, device=device), y)
+    # The first round also places the rows.
+    (_, *later) = by_length.values()
+    assert max(by_length) > 20 and len(set(later)) == 1 and later[0] > 0
 
 
 def test_nan_in_a_tensor_is_named(torch, blobs):

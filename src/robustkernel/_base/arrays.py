@@ -23,6 +23,10 @@ _CACHE_ENTRIES = 2**18
 _DEVICE_ENTRIES = 2**27
 
 
+def is_dask_frame(X: Any) -> bool:
+    return hasattr(X, "to_dask_array")
+
+
 def namespace(x: Matrix) -> Any:
     """Return the array API namespace in which results for `x` are computed."""
     if isinstance(x, np.ndarray) or not is_tensor(x):

@@ -62,7 +62,7 @@ def _blas_threads() -> int:
     return next((int(each) for each in asked if each.isdecimal()), os.cpu_count()) or 1
 
 
-class _Task(threading.local):
+class _ThreadState(threading.local):
     cancelled: threading.Event | None = None
 
 
@@ -71,7 +71,7 @@ class _Cancelled(Exception):
 
 
 borrow_cores = _Cores().borrow
-_task = _Task()
+_state = _ThreadState()
 
 
 @cache
@@ -100,12 +100,12 @@ def one_at_a_time(entries: int) -> AbstractContextManager[object]:
 
 def beside_others() -> bool:
     """Whether this is a piece of a `parallel_map`, however many cores that has."""
-    return _task.cancelled is not None
+    return _state.cancelled is not None
 
 
 def checkpoint() -> None:
     """End this thread's work if it is no longer wanted: Ctrl-C reaches the main thread alone."""
-    if _task.cancelled is not None and _task.cancelled.is_set():
+    if _state.cancelled is not None and _state.cancelled.is_set():
         raise _Cancelled
 
 
@@ -119,7 +119,7 @@ def parallel_map(
     queue, cancelled = iter(range(len(items))), threading.Event()
 
     def work() -> None:
-        _task.cancelled = cancelled
+        _state.cancelled = cancelled
         try:
             for index in queue:
                 checkpoint()
@@ -130,7 +130,7 @@ def parallel_map(
             cancelled.set()
             raise
         finally:
-            _task.cancelled = None
+            _state.cancelled = None
 
     with borrow_cores() as cores:
         helpers = [_pool(os.getpid()).submit(work) for _ in range(min(cores, len(items)) - 1)]

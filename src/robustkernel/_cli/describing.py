@@ -14,8 +14,8 @@ from robustkernel._report.content import Audit
 from robustkernel._report.fitted import beats_chance, chosen_settings, views_of
 from robustkernel._report.scores import Scores
 from robustkernel._report.view_scores import scored_views
-from robustkernel._selection.swaps import FALSE_DISCOVERY_RATE
 from robustkernel._tables.messages import counted, listed, log, quoted
+from robustkernel._views.swaps import FALSE_DISCOVERY_RATE
 
 _SHOWN_COLUMNS = 15
 

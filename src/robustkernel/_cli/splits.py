@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from robustkernel._base.fences import as_counts
+from robustkernel._base.weights import as_counts
+from robustkernel._classification.labels import Labels
 from robustkernel._search.copies import Copies, find_copies
 from robustkernel._search.folds import make_folds
-from robustkernel._solvers.targets import Targets
 
 Split = tuple[NDArray, NDArray]
 
@@ -23,5 +23,5 @@ def split_rows(
     y: NDArray, groups: NDArray | None, original: NDArray, folds: int, seed: int
 ) -> list[Split]:
     classes, codes = np.unique(y, return_inverse=True)
-    labels = Targets(codes, len(classes), np.ones(len(y)))
+    labels = Labels.of(codes, len(classes)).responses
     return make_folds(folds, None, labels, groups, seed, original=original).splits

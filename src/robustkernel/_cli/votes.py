@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from robustkernel._classification.crowd.votes import Votes
 from robustkernel._cli.flags import ColumnFlags
-from robustkernel._crowd.votes import Votes
 from robustkernel._models.crowd.votes import from_columns, from_rows, one_row_per_id
 from robustkernel._models.training import Roles
 from robustkernel._tables.formats.options import ReadOptions

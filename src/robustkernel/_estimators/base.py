@@ -1,6 +1,6 @@
 """What the four classifiers share: validation, the life of a fit, and prediction."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from typing import Any
@@ -11,10 +11,10 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
 from robustkernel._base.arrays import Array, Matrix, is_dask, is_tensor, like, to_numpy
+from robustkernel._base.caller import warn_caller
 from robustkernel._base.tensors import full_precision
-from robustkernel._estimators.caller import warn_caller
-from robustkernel._estimators.outliers import warn_of_wild_cells, watched
-from robustkernel._estimators.progress import progress_bar
+from robustkernel._classification.labels import Labels
+from robustkernel._estimators.outliers import warn_of_outliers, watched
 from robustkernel._estimators.rows import check_rows, computed_together
 from robustkernel._estimators.validation import accuracy, check_labels, check_request
 from robustkernel._kernels.checks import check_kernel_matrix
@@ -22,7 +22,6 @@ from robustkernel._kernels.columns import Columns
 from robustkernel._kernels.expansion import Expansion
 from robustkernel._solvers.plan import Request
 from robustkernel._solvers.stopping import Status
-from robustkernel._solvers.targets import Targets
 
 
 class KernelClassifier(ClassifierMixin, BaseEstimator):
@@ -33,6 +32,7 @@ class KernelClassifier(ClassifierMixin, BaseEstimator):
     classes_: np.ndarray
     _expansion: Expansion
     _training_range: np.ndarray | None  # (low and high, columns); None if it is not known
+    _sources: np.ndarray | None = None  # the table column that each input column comes from
     _takes_gaps = False  # whether NaN passes validation, for the subclass to judge
 
     def decision_function(self, X: Any) -> Array:
@@ -81,22 +81,23 @@ class KernelClassifier(ClassifierMixin, BaseEstimator):
 
     def _validate_training(
         self, X: Any, y: Any, sample_weight: Any, pairwise: bool = False
-    ) -> tuple[Matrix, Targets]:
+    ) -> tuple[Matrix, Labels]:
         X = check_rows(self, X, fitting=True, gaps=self._takes_gaps)
-        targets = self._validate_labels(y, sample_weight, X.shape[0])
+        labels = self._validate_labels(y, sample_weight, X.shape[0])
         if pairwise:
             X = _dense_kernel(X)
             check_kernel_matrix(X, "the precomputed kernel")
-        return X, targets
+        return X, labels
 
-    def _note_columns(self, X: Matrix, targets: Targets, columns: Columns) -> None:
-        """Warn of wild cells, and keep the range against which new rows are checked."""
-        warn_of_wild_cells(X, targets.weights, columns, getattr(self, "feature_names_in_", None))
-        self._training_range = columns.range
+    def _note_columns(self, X: Matrix, labels: Labels, columns: Columns) -> None:
+        """Warn of outliers, and keep the range against which new rows are checked."""
+        warn_of_outliers(X, labels.weights, columns, getattr(self, "feature_names_in_", None))
+        # A table's encoder checks new rows itself, in their own names and units.
+        self._training_range = columns.range if self._sources is None else None
 
-    def _validate_labels(self, y: Any, sample_weight: Any, n_rows: int) -> Targets:
-        self.classes_, targets = check_labels(y, sample_weight, self.class_weight, n_rows)
-        return targets
+    def _validate_labels(self, y: Any, sample_weight: Any, n_rows: int) -> Labels:
+        self.classes_, labels = check_labels(y, sample_weight, self.class_weight, n_rows)
+        return labels
 
     def _validate_rows(self, X: Any) -> Matrix:
         X = check_rows(self, X, fitting=False, gaps=self._takes_gaps)
@@ -119,3 +120,17 @@ def _dense_kernel(K: Matrix) -> Matrix:
     if is_dask(K) or hasattr(K, "tocsr"):
         raise TypeError("A precomputed kernel must be a dense array, not a sparse or a Dask one.")
     return K if is_tensor(K) or K.dtype.kind == "f" else K.astype(float)
+
+
+@contextmanager
+def progress_bar() -> Iterator[Callable[[str, float], None]]:
+    """Yield a function that shows a stage and its share done, on standard error."""
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeElapsedColumn
+
+    columns = ("{task.description}", BarColumn(), TaskProgressColumn(), TimeElapsedColumn())
+    with Progress(*columns, console=Console(stderr=True), redirect_stdout=False) as bar:
+        task = bar.add_task("Fitting", total=1.0)
+        # A bar that has once been full stops its clock.
+        yield lambda stage, done: bar.update(task, description=stage, completed=min(done, 0.99))
+        bar.update(task, description="Fitted", completed=1.0)

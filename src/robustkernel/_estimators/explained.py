@@ -8,13 +8,14 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from robustkernel._base.arrays import Array, Matrix, is_dask, like, take_rows, to_numpy
-from robustkernel._base.fences import even_sample
+from robustkernel._base.weights import even_sample
 from robustkernel._estimators.base import KernelClassifier
 from robustkernel._kernels.attribution import Attribution, has_parts
-from robustkernel._kernels.expansion import Expansion
+from robustkernel._search.result import FoldModels
 
 _ROWS = 256  # on which importances are measured
 _FEW_ROWS = 64  # from which parts are measured, and on which the folds are compared
+_MOST_FOLDS = 10
 _UNKNOWN = (
     "This model cannot say which columns matter: it has a precomputed or callable kernel, or was "
     "read from a file that is older than this feature. Fit it with a named kernel, or use "
@@ -23,14 +24,9 @@ _UNKNOWN = (
 
 
 class ExplainedClassifier(KernelClassifier):
-    """A subclass's `fit` calls `_measure_importances` once it has set `_expansion`.
-
-    A table's encoder may set `_sources` before `fit`: the number, from zero, of the table column
-    that each input column comes from. `_known_importances` and `_explain` can report by those.
-    """
+    """`_known_importances` and `_explain` can report by the `_sources` of the input columns."""
 
     n_features_in_: int
-    _sources: np.ndarray | None = None
     _reference: Matrix | None
     _importances: np.ndarray | None  # (shares and their spreads, input columns)
     _source_importances: np.ndarray | None  # the same by table column, if there are `_sources`
@@ -74,8 +70,8 @@ class ExplainedClassifier(KernelClassifier):
     def _attribution(self, reference: Matrix) -> Callable[..., np.ndarray]:
         return Attribution(self._expansion, reference)
 
-    def _measure_importances(self, X: Matrix, weights: np.ndarray, by_fold: Expansion) -> None:
-        """`by_fold` has the outputs of one fold's model after those of another."""
+    def _measure_importances(self, X: Matrix, weights: np.ndarray, models: FoldModels) -> None:
+        by_fold = models.side_by_side(range(min(len(models.folds.splits), _MOST_FOLDS)))
         self._reference = self._importances = self._source_importances = None
         if not has_parts(by_fold):
             return

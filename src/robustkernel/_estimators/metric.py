@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from robustkernel._base.fences import as_counts
+from robustkernel._base.weights import as_counts
 from robustkernel._estimators.mkl_sources import BankSource, Source
 from robustkernel._kernels.columns import Columns
 from robustkernel._kernels.views import WHOLE_TABLE, View

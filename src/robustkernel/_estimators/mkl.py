@@ -7,20 +7,22 @@ from typing import Any, Self
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from robustkernel._estimators.caller import warn_caller
+from robustkernel._base.caller import warn_caller
+from robustkernel._classification.target import ClassTarget
 from robustkernel._estimators.mkl_base import MKLBase
-from robustkernel._estimators.mkl_fallback import MOST_VIEWS
 from robustkernel._estimators.mkl_sources import Source
 from robustkernel._estimators.rows import computed_together
 from robustkernel._kernels.expansion import Expansion, Term
 from robustkernel._kernels.stack import Stack
 from robustkernel._kernels.stack_checks import check_each
 from robustkernel._search.folds import make_folds
-from robustkernel._search.mkl_weights import exact_stack, output_groups, single_kernels
+from robustkernel._search.mkl import exact_stack, output_groups, single_kernels
+from robustkernel._search.trials import Sample
 from robustkernel._solvers.fit import fit_robust, own_threads
 from robustkernel._solvers.plan import Request
+from robustkernel._solvers.problems import Responses
 from robustkernel._solvers.stopping import worst_status
-from robustkernel._solvers.targets import Targets
+from robustkernel._views.fallback import MOST_VIEWS
 from robustkernel.criteria._base import Criterion, Solution, check_C_and_p, resolve
 from robustkernel.criteria._low_rank import Model, fit_low_rank
 from robustkernel.losses import Loss, _resolve
@@ -139,17 +141,18 @@ class MKLClassifier(MKLBase):
             criterion = resolve(self.criterion)
             loss = None if self.loss is None else _resolve(self.loss)
             C, p = check_C_and_p(self.C, self.p)
-            source, targets = self._prepare(X, y, sample_weight)
-            groups = output_groups(targets, self.shared)
+            source, labels = self._prepare(X, y, sample_weight)
+            responses = labels.responses
+            groups = output_groups(responses, self.shared)
             stack = exact_stack(source, criterion, groups[0].stop, request, "fit")
             solutions: list[Any]
             if stack is None:
                 kernels, X = single_kernels(source), source.X
-                solutions, fits = fit_low_rank(kernels, X, targets, groups, C, p, loss, request)
+                solutions, fits = fit_low_rank(kernels, X, responses, groups, C, p, loss, request)
             else:
-                solutions = self._solve(criterion, stack, source, targets, request)
+                solutions = self._solve(criterion, stack, source, responses, request)
                 del stack
-                fits = self._fit_exact(source, targets, solutions, loss, request)
+                fits = self._fit_exact(source, responses, solutions, loss, request)
             shares = np.array([solution.kernel_weights for solution in solutions])
             self._set_weights(source, shares, solutions[0].scales)
             Cs = [solution.C for solution in solutions]
@@ -159,35 +162,34 @@ class MKLClassifier(MKLBase):
             self.rank_ = max(fit.rank for fit in fits)
             statuses: list[Any] = [each.status for each in (*solutions, *fits)]
             self._expansion = _side_by_side([fit.expansion for fit in fits])
-            self._weighted = bool((targets.costs() != 1).any())
+            self._weighted = bool((responses.costs() != 1).any())
             fitted, n_views = None, len(self.view_weights_)
             if n_views > 1 and (n_views <= MOST_VIEWS or not source.present.all()):
-                folds = make_folds(_FOLDS, X, targets, seed=request.seed)
+                folds = make_folds(_FOLDS, X, responses, seed=request.seed)
+                whole = Sample.whole(source.X, ClassTarget(labels), folds)
                 with own_threads(source.X, request):
-                    fitted = self._fit_views(source, solutions[0].scales, targets, folds, request)
-            self._set_fallback(source, targets, fitted, np.eye(targets.n_classes), _SLOPE)
+                    fitted = self._fit_views(source, solutions[0].scales, whole, request)
+            self._set_fallback(source, labels, fitted, np.eye(labels.n_classes), _SLOPE)
         if "stalled" in statuses:
             _warn_stalled(self.gap_, self.tol)
         self._warn(worst_status(status for status in statuses if status != "stalled"))
         return self
 
-    def _groups(self, targets: Targets) -> list[Targets]:
-        """Return the labels of each problem that has kernel weights of its own."""
-        if self.shared or targets.n_classes == 2:
-            return [targets]
-        return [Targets((targets.codes == k) * 1, 2, targets.costs()) for k in targets.outputs]
-
     def _solve(
-        self, criterion: Criterion, stack: Stack, source: Source, targets: Targets, request: Request
+        self,
+        criterion: Criterion,
+        stack: Stack,
+        source: Source,
+        responses: Responses,
+        request: Request,
     ) -> list[Solution]:
-        groups = self._groups(targets)
-        arguments: dict[str, Any] = {"C": self.C, "p": self.p, "costs": targets.costs()}
+        arguments: dict[str, Any] = {"C": self.C, "p": self.p, "costs": responses.costs()}
         arguments["stopping"] = request.stopping
         # The screen of a large stack looks at a sample. A solver in trouble earns a full check.
         try:
             solutions = [
-                criterion.solve(stack, group.signs(), targets.weights, **arguments)
-                for group in groups
+                criterion.solve(stack, responses.signs()[group], responses.weights, **arguments)
+                for group in output_groups(responses, self.shared)
             ]
         except np.linalg.LinAlgError:
             check_each(stack, source.names, range(len(stack)))
@@ -199,13 +201,13 @@ class MKLClassifier(MKLBase):
     def _fit_exact(
         self,
         source: Source,
-        targets: Targets,
+        responses: Responses,
         solutions: list[Solution],
         loss: Loss | None,
         request: Request,
     ) -> list[Model]:
         models = []
-        for solution, group in zip(solutions, self._groups(targets), strict=True):
+        for solution, group in zip(solutions, output_groups(responses, self.shared), strict=True):
             kernel = source.combined(solution.kernel_weights * solution.scales)
             if loss is None:
                 support = np.flatnonzero(solution.dual_coef.any(axis=0))
@@ -214,7 +216,7 @@ class MKLClassifier(MKLBase):
                 expansion = Expansion(terms if len(support) else (), solution.intercept)
                 models.append(Model(expansion, source.X.shape[0], "converged"))
             else:
-                fit = fit_robust(kernel, source.X, group, solution.C, loss, request)
+                fit = fit_robust(kernel, source.X, responses.only(group), solution.C, loss, request)
                 models.append(Model(fit.expansion, fit.rank, fit.status))
         return models
 

@@ -9,32 +9,30 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from robustkernel._base.arrays import Array, Matrix, is_dask, map_rows, namespace
+from robustkernel._base.caller import warn_caller
 from robustkernel._base.tensors import full_precision
+from robustkernel._classification.labels import Labels
 from robustkernel._estimators.base import KernelClassifier
-from robustkernel._estimators.caller import warn_caller
-from robustkernel._estimators.mkl_columns import validate_by_view
-from robustkernel._estimators.mkl_fallback import Fallback, Router
-from robustkernel._estimators.mkl_presence import (
-    Presence,
-    check_training_presence,
-    with_absent_views,
-)
 from robustkernel._estimators.mkl_sources import BankSource, PrecomputedSource, Source
 from robustkernel._kernels.absence import has_gaps
 from robustkernel._kernels.bank import fit_bank
 from robustkernel._kernels.combined import CombinedKernel, CombinedStack, summands
-from robustkernel._kernels.functions import FittedKernel
 from robustkernel._kernels.stack_checks import (
     as_stack_array,
     check_test_stack,
     check_training_stack,
 )
 from robustkernel._kernels.views import resolve_views
-from robustkernel._search.folds import Folds
-from robustkernel._search.samples import Sample
-from robustkernel._search.view_models import ViewModels, sample_for
+from robustkernel._search.trials import Sample
 from robustkernel._solvers.plan import Request
-from robustkernel._solvers.targets import Targets
+from robustkernel._views.columns import validate_by_view
+from robustkernel._views.fallback import Fallback, Router
+from robustkernel._views.models import ViewFit
+from robustkernel._views.presence import (
+    Presence,
+    check_training_presence,
+    with_absent_views,
+)
 
 _NAMES_SHOWN = 10
 
@@ -82,27 +80,27 @@ class MKLBase(KernelClassifier):
     def _precomputed(self) -> bool:
         return isinstance(self.kernels, str) and self.kernels == "precomputed"
 
-    def _prepare(self, X: Any, y: Any, sample_weight: Any) -> tuple[Source, Targets]:
+    def _prepare(self, X: Any, y: Any, sample_weight: Any) -> tuple[Source, Labels]:
         """Check the training data, and settle the kernels on it."""
         if not self._precomputed:
             _refuse_stack(X)
             validate = partial(self._validate_training, y=y, sample_weight=sample_weight)
-            X, targets = validate_by_view(validate, X, self.views)
+            X, labels = validate_by_view(validate, X, self.views)
             columns, presence = getattr(self, "feature_names_in_", None), self._presence()
             present = presence.of(X)
-            check_training_presence(present, list(presence.views or ()), targets)
+            check_training_presence(present, list(presence.views or ()), labels)
             bank, measured = fit_bank(
                 self.kernels,
                 self.views,
                 X,
-                targets.weights,
+                labels.weights,
                 columns,
                 self.standardize,
                 self.kernel_names,
                 present,
             )
-            self._note_columns(X, targets, measured)
-            return BankSource(X, bank, self.standardize, present), targets
+            self._note_columns(X, labels, measured)
+            return BankSource(X, bank, self.standardize, present), labels
         if self.views is not None:
             raise ValueError(
                 'views selects columns of features, which kernels="precomputed" does not have. '
@@ -112,9 +110,9 @@ class MKLBase(KernelClassifier):
         names, present = check_training_stack(X, self.kernel_names), ~np.isnan(X.diagonal().T)
         self.n_features_in_ = len(X)
         self.__dict__.pop("feature_names_in_", None)
-        targets = self._validate_labels(y, sample_weight, len(X))
-        check_training_presence(present, names, targets)
-        return PrecomputedSource(X, names, present), targets
+        labels = self._validate_labels(y, sample_weight, len(X))
+        check_training_presence(present, names, labels)
+        return PrecomputedSource(X, names, present), labels
 
     def _validate_rows(self, X: Any) -> Matrix:
         if not self._precomputed:
@@ -145,33 +143,21 @@ class MKLBase(KernelClassifier):
     def _scores(self, X: Matrix) -> Array:
         return self._router()(X) if is_dask(X) or has_gaps(X) else self._expansion(X)
 
-    def _view_kernels(self, source: Source, scales: np.ndarray) -> list[FittedKernel | None]:
-        """Return the mean of each view's kernels, as `scales` normalise them."""
-        own = [scales * [each == view for each in source.views] for view in self.view_weights_]
-        return [source.combined(each) if each.any() else None for each in own]
-
     def _fit_views(
-        self, source: Source, scales: np.ndarray, targets: Targets, folds: Folds, request: Request
-    ) -> tuple[ViewModels, Sample]:
-        """Fit the views' own models."""
-        request.stopping.report("Fitting each view", 0.0)
-        sample = sample_for(Sample.whole(source.X, targets, folds), request)
-        kernels = self._view_kernels(source, scales)
-        return ViewModels.fit(kernels, sample, source.present[sample.rows], request), sample
+        self, source: Source, scales: np.ndarray, whole: Sample, request: Request
+    ) -> ViewFit:
+        """Fit each view's own models, on the mean of its kernels as `scales` normalise them."""
+        own = [scales * [each == view for each in source.views] for view in self.view_weights_]
+        kernels = [source.combined(each) if each.any() else None for each in own]
+        return ViewFit.of(kernels, whole, source.present, request)
 
     def _set_fallback(
-        self,
-        source: Source,
-        targets: Targets,
-        fitted: tuple[ViewModels, Sample] | None,
-        rates: np.ndarray,
-        slope: float,
+        self, source: Source, labels: Labels, fit: ViewFit | None, rates: np.ndarray, slope: float
     ) -> None:
-        sizes, models = np.bincount(targets.codes, targets.weights, targets.n_classes), None
-        if fitted is not None:
-            models = fitted[0].thinned(sizes, fitted[1])
+        sizes = labels.sizes
+        models = fit.thinned().balanced(sizes) if fit else None
         lacking = ~source.present if self._precomputed and not source.present.all() else None
-        self._fallback = Fallback(models, sizes, targets.class_factors(), rates, slope, lacking)
+        self._fallback = Fallback(models, sizes, labels.class_costs(sizes), rates, slope, lacking)
 
     def _set_weights(self, source: Source, shares: np.ndarray, scales: np.ndarray) -> None:
         """Store `shares`, `(1 or n_classes, n_kernels)`, of the kernels normalised by `scales`."""

@@ -1,30 +1,30 @@
 """Multiple kernel learning, tuned, calibrated and audited in one fit."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from sklearn.utils import check_scalar
 
 from robustkernel._base.arrays import Matrix, is_dask, to_numpy
+from robustkernel._classification.curve import Curve
+from robustkernel._classification.labels import Labels
 from robustkernel._estimators.metric import with_view_metrics
 from robustkernel._estimators.mkl_base import MKLBase, view_totals
-from robustkernel._estimators.mkl_evidence import earned_share, lone_view_evidence, view_evidence
 from robustkernel._estimators.mkl_sources import Source
-from robustkernel._estimators.rows import computed_together
-from robustkernel._estimators.study import Study, make_study
+from robustkernel._estimators.study import Given, make_study
 from robustkernel._estimators.tuned import TunedClassifier
-from robustkernel._kernels.expansion import Expansion
 from robustkernel._search.grid import Grid
 from robustkernel._search.mkl import Norms
-from robustkernel._search.view_components import ViewComponents
+from robustkernel._search.result import Result
 from robustkernel._solvers.fit import own_threads
-from robustkernel._solvers.plan import SCREENED_ROWS, Request
-from robustkernel._solvers.targets import Targets
+from robustkernel._solvers.plan import Request
+from robustkernel._solvers.stopping import Status
+from robustkernel._views.blend import blended
+from robustkernel._views.evidence import lone_view_evidence, view_evidence
+from robustkernel._views.models import ViewFit
 from robustkernel.criteria._base import Criterion, resolve
 from robustkernel.losses import Loss
-
-_MOST_BLENDED = 0.5  # so that the kernel weights describe at least half of the model
 
 
 class MKLClassifierCV(TunedClassifier, MKLBase):
@@ -169,73 +169,51 @@ class MKLClassifierCV(TunedClassifier, MKLBase):
         self.random_state = random_state
         self.verbose = verbose
 
-    def fit(
-        self,
-        X: Any,
-        y: Any,
-        sample_weight: Any = None,
-        groups: Any = None,
-        trusted: Any = None,
-        **params: Any,
-    ) -> Self:
-        """Fit on rows of features, or on a stack of shape (n, n, n_kernels).
+    def _learn(self, given: Given, request: Request) -> tuple[Result, Status]:
+        criterion = resolve(self.criterion)
+        check_scalar(self.shared, "shared", (bool, np.bool_))
+        source, labels = self._prepare(given.X, given.y, given.metadata.get("sample_weight"))
+        if is_dask(source.X) and source.X.shape[0] <= request.screened_rows:
+            source = source.on(to_numpy(source.X))
+        norms = Norms(source, criterion, self.shared, self.ps)
+        learners = with_view_metrics(self, norms.learners, source, labels.weights)
+        grid = Grid.of(learners, self.Cs, self.losses)
+        with own_threads(source.X, request):
+            study = make_study(self, given, source.X, labels, request.seed, source.columns)
+            result, fit = study.search(grid, request, self.average), None
+            scales = self._average_weights(source, norms, result)
+            if len(self.view_weights_) > 1:
+                fit = self._fit_views(source, scales, study.whole, request)
+                if self._is_open_search:
+                    result = blended(result, fit, study.rows, self._presence())
+            status = self._conclude(result, study)
+            self._judge_views(source, fit, study.labels, request)
+        return result, status
 
-        `groups` names each row's group, such as a patient, and goes to the splitter. `trusted` is
-        a mask of the rows whose labels were checked: these are never discounted, nor suspects.
-        `params` are further metadata, for a scorer that requests them.
-        """
-        X, y, sample_weight, groups, trusted = computed_together(
-            X, y=y, sample_weight=sample_weight, groups=groups, trusted=trusted
-        )
-        metadata = {"sample_weight": sample_weight, "groups": groups, "trusted": trusted}
-        given = X, y, metadata | params
-        with self._fitting(X) as request:
-            self._check_selection()
-            criterion = resolve(self.criterion)
-            check_scalar(self.shared, "shared", (bool, np.bool_))
-            source, targets = self._prepare(X, y, sample_weight)
-            if is_dask(source.X) and source.X.shape[0] <= SCREENED_ROWS:
-                source = source.on(to_numpy(source.X))
-            norms = Norms(source, criterion, self.shared, self.ps)
-            learners = with_view_metrics(self, norms.learners, source, targets.weights)
-            grid = Grid.of(learners, self.Cs, self.losses)
-            with own_threads(source.X, request):
-                study = make_study(self, given, source.X, targets, request.seed, source.columns)
-                status = self._tune(search := study.search(grid, request), study)
-            ps, Cs, shares = (self.cv_results_[key] for key in ("param_p", "param_C", "weight"))
-            blend = norms.blend(ps, shares, len(targets.outputs))
-            self._set_weights(source, blend.weights.shares, blend.weights.scales)
-            self.view_weights_std_ = _spreads(source.views, blend.by_split)
-            self.C_, self.gap_ = float(np.prod(Cs**shares)), blend.weights.gap
-            with own_threads(source.X, request):
-                self._judge_views(source, blend.weights.scales, targets, study, request)
-                self._measure_importances(study.rows, targets.weights, search.by_fold)
-        self._warn(status)
-        return self
+    def _average_weights(self, source: Source, norms: Norms, result: Result) -> np.ndarray:
+        """Average the kernel weights as the settings are, and return the kernels' scales."""
+        choice = result.choice
+        ps, Cs = (np.array([each[name] for each in choice.settings]) for name in ("p", "C"))
+        blend = norms.blend(ps, choice.weights, result.oof.shape[1])
+        self._set_weights(source, blend.weights.shares, blend.weights.scales)
+        self.view_weights_std_ = _spreads(source.views, blend.by_split)
+        self.C_, self.gap_ = float(np.prod(Cs**choice.weights)), blend.weights.gap
+        return blend.weights.scales
 
     def _judge_views(
-        self, source: Source, scales: np.ndarray, targets: Targets, study: Study, request: Request
+        self, source: Source, fit: ViewFit | None, labels: Labels, request: Request
     ) -> None:
-        fitted, rates = None, self.flip_rates_ if self.correct_flips else np.eye(targets.n_classes)
-        if len(self.view_weights_) > 1:
-            models, sample = fitted = self._fit_views(source, scales, targets, study.folds, request)
-            kernels, present = self._view_kernels(source, scales), models.scores.present
-            components = ViewComponents.fit(kernels, sample, present, request)
-            found = view_evidence(
-                models, components, sample.rows, study, self._presence(), self.flip_rates_
-            )
+        if fit is None:
+            found = lone_view_evidence(self.oof_decision_, labels)
         else:
-            found = lone_view_evidence(self.oof_decision_, study)
+            found = view_evidence(
+                fit, source.X, labels, self._presence(), self.flip_rates_, request
+            )
         scores, self.view_quality_, self._swapped = found
-        rows = source.present[targets.weights > 0].sum(axis=0)
+        rows = source.present[labels.weights > 0].sum(axis=0)
         self.view_scores_ = {"view": list(self.view_weights_), "rows": rows} | scores
-        self._set_fallback(source, targets, fitted, rates, self._slope)
-        # One kernel for all rows suits incomplete rows less well than a model per view does.
-        share = np.average(~source.present.all(axis=1), weights=targets.weights)
-        if fitted and self._beats_chance and self._is_open_search:
-            share = max(share, earned_share(models, sample.rows, self.oof_decision_, study, rates))
-        if share:
-            self._blend(min(share, _MOST_BLENDED))
+        rates = self.flip_rates_ if self.correct_flips else np.eye(labels.n_classes)
+        self._set_fallback(source, labels, fit, rates, self._slope)
 
     @property
     def _is_open_search(self) -> bool:
@@ -243,15 +221,9 @@ class MKLClassifierCV(TunedClassifier, MKLBase):
         given = any(each is not None for each in (self.ps, self.Cs, self.losses, self.scoring))
         return self.average and not given and self.learn_metric in ("auto", False)
 
-    def _blend(self, share: float) -> None:
-        """Give the views' own models this share in the decision on complete rows."""
-        assert self._fallback is not None
-        own = self._fallback.on_views(np.ones(len(self.view_weights_), bool))
-        own, main = (
-            own.rescaled(share, np.zeros(1)),
-            self._expansion.rescaled(1 - share, np.zeros(1)),
-        )
-        self._expansion = Expansion(main.terms + own.terms, main.intercept + own.intercept)
+    def _recalibrate(self, curve: Curve, sizes: np.ndarray, costs: np.ndarray) -> None:
+        super()._recalibrate(curve, sizes, costs)
+        self._fallback = self._fallback and self._fallback.recalibrated(self._slope, sizes, costs)
 
     def _attribution(self, reference: Matrix) -> Callable[..., np.ndarray]:
         return self._router().attribution(reference)

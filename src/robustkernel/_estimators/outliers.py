@@ -1,4 +1,4 @@
-"""Warnings of wild cells in the training rows, and of new rows far outside their range."""
+"""Warnings of outliers in the training rows, and of new rows far outside their range."""
 
 from functools import partial
 from typing import Any
@@ -17,8 +17,8 @@ from robustkernel._base.arrays import (
     namespace,
     to_numpy,
 )
-from robustkernel._base.fences import WORTH_A_WARNING, OutlierWarning
-from robustkernel._estimators.caller import warn_caller
+from robustkernel._base.caller import warn_caller
+from robustkernel._base.outliers import WORTH_A_WARNING, OutlierWarning
 from robustkernel._kernels.columns import Columns
 
 # Each column of a new row may be outside the training range by that range's own length, and all of
@@ -26,7 +26,7 @@ from robustkernel._kernels.columns import Columns
 _SPARE_RANGES = 20
 
 
-def warn_of_wild_cells(
+def warn_of_outliers(
     X: Matrix, weights: np.ndarray, columns: Columns, names: np.ndarray | None
 ) -> None:
     """Name the furthest cell of the column whose scale was most at risk."""
@@ -35,7 +35,7 @@ def warn_of_wild_cells(
         return
     worst = columns.inflation.argmax(axis=0, keepdims=True)
     cells = np.concat(map_rows(partial(dense_columns, columns=worst), X))[:, 0]
-    low, high = columns.tame_range[:, worst[0]]
+    low, high = columns.inlier_range[:, worst[0]]
     excess = np.where((weights > 0) & ~np.isnan(cells), abs(cells - cells.clip(low, high)), 0)
     row, count = excess.argmax(), np.count_nonzero(excess)
     others = f" That column has {count} such cells." if count > 1 else ""

@@ -13,12 +13,8 @@ from sklearn.utils import (
 )
 from sklearn.utils.validation import validate_data
 
-from robustkernel._base.arrays import Matrix, is_dask, is_tensor, map_rows, namespace
+from robustkernel._base.arrays import Matrix, is_dask, is_dask_frame, is_tensor, map_rows, namespace
 from robustkernel._base.tensors import as_float_tensor
-
-
-def is_dask_frame(X: Any) -> bool:
-    return hasattr(X, "to_dask_array")
 
 
 def check_aligned(X: Any, **columns: Any) -> None:

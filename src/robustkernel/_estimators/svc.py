@@ -31,7 +31,7 @@ class RobustSVC(KernelClassifier):
         Or a callable, which maps two sets of rows to their kernel matrix.
     gamma : "scale", "auto" or float
         The coefficient of rbf, laplacian, poly and chi2. "scale" is one over the number of
-        features times the weighted variance of `X`, without any wild cells.
+        features times the weighted variance of `X`, without any outliers.
     degree : int
         The degree of the poly kernel.
     coef0 : float
@@ -65,7 +65,7 @@ class RobustSVC(KernelClassifier):
     dual_coef_ : ndarray of shape (1, n_support) or (n_classes, n_support)
     coef_ : ndarray of shape (1, n_features) or (n_classes, n_features)
         Under a linear kernel only. ``X @ coef_.T + intercept_`` is the decision function, except
-        on wild cells, which the model clips.
+        on outliers, which the model clips.
     intercept_ : ndarray of shape (1,) or (n_classes,)
     objective_path_ : ndarray
         The objective at the convex start and after each DCA step, summed over classes.
@@ -113,14 +113,14 @@ class RobustSVC(KernelClassifier):
         X, y, sample_weight = computed_together(X, y=y, sample_weight=sample_weight)
         with self._fitting(X) as request:
             C, loss = check_positive(self.C, "C"), _resolve(self.loss)
-            X, targets = self._validate_training(X, y, sample_weight, self.kernel == "precomputed")
+            X, labels = self._validate_training(X, y, sample_weight, self.kernel == "precomputed")
             columns = None
             if reads_columns(self.kernel):
-                self._note_columns(X, targets, columns := measure_columns(X, targets.weights))
+                self._note_columns(X, labels, columns := measure_columns(X, labels.weights))
             kernel = fit_kernel(self.kernel, X, columns, self.gamma, self.degree, self.coef0)
-            fit = fit_robust(kernel, X, targets, C, loss, request)
+            fit = fit_robust(kernel, X, labels.responses, C, loss, request)
             self._expansion = fit.expansion
-            self._weighted = bool((targets.costs() != 1).any())
+            self._weighted = bool((labels.responses.costs() != 1).any())
             self.support_ = fit.support
             self._set_duals()
             self.objective_path_ = fit.objective_path

@@ -1,19 +1,21 @@
 """The robust classifier, tuned, calibrated and audited in one fit."""
 
 from collections.abc import Callable, Iterable
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from sklearn.utils import Tags
 
 from robustkernel._estimators.metric import with_metric
-from robustkernel._estimators.rows import computed_together
-from robustkernel._estimators.study import make_study
+from robustkernel._estimators.study import Given, make_study
 from robustkernel._estimators.tuned import TunedClassifier
 from robustkernel._kernels.columns import measure_columns
 from robustkernel._kernels.functions import KINDS
 from robustkernel._search.grid import Grid, fixed_kernels
+from robustkernel._search.result import Result
 from robustkernel._solvers.fit import own_threads
+from robustkernel._solvers.plan import Request
+from robustkernel._solvers.stopping import Status
 from robustkernel.losses import Loss
 
 
@@ -152,41 +154,19 @@ class RobustSVCCV(TunedClassifier):
         self.random_state = random_state
         self.verbose = verbose
 
-    def fit(
-        self,
-        X: Any,
-        y: Any,
-        sample_weight: Any = None,
-        groups: Any = None,
-        trusted: Any = None,
-        **params: Any,
-    ) -> Self:
-        """Fit on an array, DataFrame, sparse matrix, tensor or Dask array.
-
-        `groups` names each row's group, such as a patient, and goes to the splitter. `trusted` is
-        a mask of the rows whose labels were checked: these are never discounted, nor suspects.
-        `params` are further metadata, for a scorer that requests them.
-        """
-        X, y, sample_weight, groups, trusted = computed_together(
-            X, y=y, sample_weight=sample_weight, groups=groups, trusted=trusted
-        )
-        metadata = {"sample_weight": sample_weight, "groups": groups, "trusted": trusted}
-        given = X, y, metadata | params
-        with self._fitting(X) as request:
-            self._check_selection()
-            rows, targets = self._validate_training(X, y, sample_weight, self._uses("precomputed"))
-            columns = None
-            if any(map(self._uses, ("auto", *KINDS))):
-                self._note_columns(rows, targets, columns := measure_columns(rows, targets.weights))
-            kernels = self.kernel, self.gammas, self.degree, self.coef0
-            plain = fixed_kernels(rows, columns, *kernels)
-            grid = Grid.of(with_metric(self, plain, columns, targets.weights), self.Cs, self.losses)
-            with own_threads(rows, request):
-                study = make_study(self, given, rows, targets, request.seed)
-                status = self._tune(search := study.search(grid, request), study)
-                self._measure_importances(study.rows, targets.weights, search.by_fold)
-        self._warn(status)
-        return self
+    def _learn(self, given: Given, request: Request) -> tuple[Result, Status]:
+        X, y, metadata = given
+        pairwise = self._uses("precomputed")
+        rows, labels = self._validate_training(X, y, metadata.get("sample_weight"), pairwise)
+        columns = None
+        if any(map(self._uses, ("auto", *KINDS))):
+            self._note_columns(rows, labels, columns := measure_columns(rows, labels.weights))
+        plain = fixed_kernels(rows, columns, self.kernel, self.gammas, self.degree, self.coef0)
+        grid = Grid.of(with_metric(self, plain, columns, labels.weights), self.Cs, self.losses)
+        with own_threads(rows, request):
+            study = make_study(self, given, rows, labels, request.seed)
+            result = study.search(grid, request, self.average)
+            return result, self._conclude(result, study)
 
     def _uses(self, kind: str) -> bool:
         listed = isinstance(self.kernel, list | tuple | np.ndarray)

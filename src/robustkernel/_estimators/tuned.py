@@ -1,41 +1,41 @@
 """What the CV classes share: from a search's out-of-fold scores to a model and an audit."""
 
+from collections.abc import Iterator, Mapping
+from copy import copy
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
+from scipy.stats import rankdata
 from sklearn.metrics import get_scorer
 from sklearn.utils import check_scalar
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
 
 from robustkernel._base.arrays import Array, is_dask, like, namespace
+from robustkernel._classification.audit import audit_labels
+from robustkernel._classification.calibration import Calibration, calibrate
+from robustkernel._classification.crowd.consensus import Consensus, find_consensus
+from robustkernel._classification.crowd.votes import Votes
+from robustkernel._classification.curve import Curve
+from robustkernel._classification.discount import alignment, discounts
+from robustkernel._classification.flags import share_of_flags
+from robustkernel._classification.labels import Labels
+from robustkernel._classification.scores import per_class, predicted_codes
 from robustkernel._estimators import verdicts
 from robustkernel._estimators.explained import ExplainedClassifier
-from robustkernel._estimators.held_out import HeldOut
-from robustkernel._estimators.results import cv_results
-from robustkernel._estimators.study import Study
-from robustkernel._search.balance import matched
+from robustkernel._estimators.rows import computed_together
+from robustkernel._estimators.study import Given, Study
+from robustkernel._estimators.validation import check_labels
+from robustkernel._kernels.expansion import Expansion
+from robustkernel._search.averaging import summarise
 from robustkernel._search.folds import Folds
-from robustkernel._search.results import Screening
-from robustkernel._search.search import Search
-from robustkernel._selection.audit import audit_labels
-from robustkernel._selection.averaging import closeness, family_shares, sparse_weights, tempered
-from robustkernel._selection.calibration import Calibration, calibrate
-from robustkernel._selection.curve import Curve
-from robustkernel._selection.discount import alignment, discounts
-from robustkernel._selection.flags import share_of_flags
-from robustkernel._selection.scores import predicted_codes
-from robustkernel._selection.validation import Validation, summarise
-from robustkernel._solvers.plan import can_fit_noise, most_averaged
-from robustkernel._solvers.stopping import Status, worst_status
-from robustkernel._solvers.targets import Targets
+from robustkernel._search.result import Choice, FoldModels, Result
+from robustkernel._solvers.plan import Request, can_fit_noise
+from robustkernel._solvers.stopping import Status
 
 
 class TunedClassifier(ExplainedClassifier):
-    """A subclass's `fit` makes a `Study`, a search on that, and hands both to `_tune`.
-
-    Once its model is final, it calls `_measure_importances`.
-    """
+    """A subclass's `_learn` makes a `Study`, searches it, and hands the result to `_conclude`."""
 
     cv: Any
     scoring: Any
@@ -45,7 +45,25 @@ class TunedClassifier(ExplainedClassifier):
     _oof_to_decision: np.ndarray  # a scale and an offset for each output of `oof_decision_`
     _beats_chance: bool | None  # None in a model file that predates the test
     _n_copies: int
-    _keeps_folds = False  # a table's review sheet sets it, and takes `_held_out` away after the fit
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        groups: Any = None,
+        trusted: Any = None,
+        **params: Any,
+    ) -> Self:
+        """Fit on an array, DataFrame, sparse matrix, tensor, Dask array or precomputed kernels.
+
+        `groups` names each row's group, such as a patient, and goes to the splitter. `trusted` is
+        a mask of the rows whose labels were checked: these are never discounted, nor suspects.
+        `params` are further metadata, for a scorer that requests them.
+        """
+        by_row = {"sample_weight": sample_weight, "groups": groups, "trusted": trusted}
+        self._fit(X, y, by_row, params)
+        return self
 
     def predict_proba(self, X: Any) -> Array:
         """Return the probability of each true class, with columns in the order of `classes_`.
@@ -79,71 +97,62 @@ class TunedClassifier(ExplainedClassifier):
             )
         get_scorer(self.scoring)
 
-    def _tune(self, search: Search, study: Study) -> Status:
+    def _fit(
+        self,
+        X: Any,
+        y: Any,
+        by_row: Mapping[str, Any],
+        params: Mapping[str, Any],
+        sources: np.ndarray | None = None,
+    ) -> FoldModels:
+        """Fit, and return the folds' models, which the estimator does not keep."""
+        X, y, *columns = computed_together(X, y=y, **by_row)
+        given = Given(X, y, {**dict(zip(by_row, columns, strict=True)), **params})
+        with self._fitting(X) as request:
+            self._check_selection()
+            self._sources = sources
+            result, status = self._learn(given, request)
+        self._warn(status)
+        return result.fold_models
+
+    def _learn(self, given: Given, request: Request) -> tuple[Result, Status]:
+        raise NotImplementedError
+
+    def _conclude(self, result: Result, study: Study) -> Status:
         """Set every attribute that the CV classes share, and return the status to warn of."""
-        targets, screening = study.targets, search.screen()
-        average, oof = search.refit(self._choose(screening, study))
+        labels, average, choice = study.labels, result.average, result.choice
+        self.cv_results_, self.best_params_ = (
+            _cv_results(choice),
+            dict(choice.settings[choice.best]),
+        )
         self.rank_, self.n_iter_, self._n_copies = average.rank, average.n_iter, study.n_copies
-        self.oof_decision_ = oof[:, 0] if targets.n_classes == 2 else oof
-        scores = _informative(oof, targets, study.folds)
-        flags = 0.0 if study.pairwise else share_of_flags(study.rows, scores, targets.weights)
-        calibration = calibrate(scores, study.evidence, len(screening.settings), flags)
+        self.oof_decision_ = np.array(result.oof[:, 0] if labels.n_classes == 2 else result.oof)
+        scores = _informative(result.oof, labels, study.folds)
+        flags = 0.0 if study.pairwise else share_of_flags(study.rows, scores, labels.weights)
+        calibration = calibrate(scores, labels, len(choice.settings), flags)
         self._audit(calibration, scores, study)
 
-        status, model = worst_status([screening.status, average.status]), None
-        flexible = can_fit_noise(len(np.flatnonzero(targets.weights)), average.rank)
+        status, model = result.status, average.model
+        flexible = can_fit_noise(len(np.flatnonzero(labels.weights)), average.rank)
         if self.correct_flips and flexible and status == "converged":
-            labels = targets.codes, targets.weights, study.trusted
-            factors = discounts(calibration.flips.suspected, scores, *labels)
+            known = labels.codes, labels.weights, study.trusted
+            factors = discounts(calibration.flips.suspected, scores, *known)
             if factors is not None:
-                second = search.reweighted(factors)
+                second = result.reweighted(factors)
                 if (status := second.status) == "converged":
-                    aligned = alignment(second.scores, average.scores, targets.weights)
+                    aligned = alignment(second.scores, average.scores, labels.weights)
                     model = second.model.rescaled(*aligned)
-        model = matched(model or average.model, study.rows, scores, targets)
+        model = study.target.matched(model, study.rows, scores)
 
         curve = calibration.flips.claimed if self.correct_flips else calibration.flips.even
-        rule = self._decide(curve, np.where(np.isnan(scores), average.scores, scores), study)
+        rule = self._decide(curve, np.where(np.isnan(scores), average.scores, scores), labels)
         self._expansion = model.rescaled(*rule)
-        if self._keeps_folds:
-            self._held_out = HeldOut.of(search.by_fold, study.folds, len(targets.outputs))
+        self._measure_importances(study.rows, labels.weights, result.fold_models)
         return status
 
-    def _choose(self, screening: Screening, study: Study) -> np.ndarray:
-        """Score the settings, and return each one's weight in the model."""
-        targets, rows = study.targets, screening.rows
-        if (scoring := study.scoring) is None:
-            table = screening.likelihoods
-            log_weights = tempered(screening.gains + screening.credits, len(targets.outputs))
-        else:
-            tests = [test for _, test in screening.splits]
-            known = Validation(screening.oof, study.evidence.take(rows), tests)
-            costs = study.class_costs(np.bincount(targets.codes, targets.weights))
-            table, error = known.by_scorer(lambda at: scoring.on(rows[at]), self.classes_, costs)
-            log_weights = closeness(summarise(table)[0], error)
-        best = int(np.nanargmax(summarise(table)[0].round(12)))
-        weights = (np.arange(len(table)) == best).astype(float)
-        learned = np.array([each.learns_metric for each in screening.learners])
-        if self.average and len(table) > 1:
-            learners = list(dict.fromkeys(screening.learners))
-            groups = np.array([learners.index(each) for each in screening.learners])
-            log_weights = log_weights + np.array([each.log_prior() for each in learners])[groups]
-            most = most_averaged(len(np.flatnonzero(targets.weights)))
-            # A scorer's log weights are in standard errors already.
-            n_rows = 1 if scoring else study.evidence.take(rows).counts.sum()
-            weights = sum(
-                share * sparse_weights(np.where(learned == k, log_weights, -np.inf), groups, *most)
-                for k, share in enumerate(family_shares(log_weights, learned * 1, n_rows))
-                if share
-            )
-        self.cv_results_ = cv_results(screening.settings, table, weights)
-        self.cv_results_["learned_metric"] = learned
-        self.best_params_ = dict(screening.settings[best])
-        return weights
-
     def _audit(self, calibration: Calibration, scores: np.ndarray, study: Study) -> None:
-        targets = study.targets
-        audit = audit_labels(calibration, scores, targets.codes, targets.weights, study.trusted)
+        labels = study.labels
+        audit = audit_labels(calibration, scores, labels.codes, labels.weights, study.trusted)
         self.flip_rates_ = calibration.flips.claimed.rates
         self.label_quality_ = audit.quality
         self.suspects_ = audit.suspects
@@ -153,11 +162,10 @@ class TunedClassifier(ExplainedClassifier):
         if not calibration.beats_chance:
             verdicts.warn_of_chance()
 
-    def _decide(self, curve: Curve, scores: np.ndarray, study: Study) -> np.ndarray:
+    def _decide(self, curve: Curve, scores: np.ndarray, labels: Labels) -> np.ndarray:
         """Return the scale and offset that make each output decide for the least costly class."""
-        targets = study.targets
-        sizes = np.bincount(targets.codes, targets.weights)
-        costs = study.class_costs(_true_sizes(sizes, curve.rates))
+        sizes = labels.sizes
+        costs = labels.class_costs(_true_sizes(sizes, curve.rates))
         scales, offsets, self._slope = curve.weighted(costs).decision()
         self._oof_to_decision = np.array([scales, offsets])
         if self._beats_chance:
@@ -172,6 +180,73 @@ class TunedClassifier(ExplainedClassifier):
         scales, offsets = self._oof_to_decision
         return rows, self.classes_[predicted_codes(scores[rows] * scales + offsets)]
 
+    def _held_out_by(
+        self, models: FoldModels, rows: np.ndarray
+    ) -> Iterator[tuple[Self, np.ndarray]]:
+        """Yield stand-ins that never saw some of these training `rows`, with their places in it.
+
+        The final model is drawn towards each label that it saw, most of all towards a wrong one.
+        """
+        splits = np.full(models.folds.n_rows, -1)
+        for split, test in enumerate(models.folds.tests):
+            splits[test] = split
+        for split in np.unique(splits[rows]).tolist():
+            own = self if split < 0 else copy(self)._deciding_by(models.side_by_side([split]))
+            yield own, np.flatnonzero(splits[rows] == split)
+
+    def _deciding_by(self, model: Expansion) -> Self:
+        self._expansion = model.rescaled(*self._oof_to_decision)
+        return self
+
+    def _reconcile(self, votes: Votes, codes: np.ndarray) -> Consensus:
+        """Find the votes' consensus, and make the probabilities and the audit follow it.
+
+        `codes` are the labels of the fit. It is not repeated: each row's consensus has seen its
+        neighbours' votes, and would hand them back to those neighbours as their prior.
+        """
+        scales, offsets = self._oof_to_decision
+        scores = per_class(self.oof_decision_.reshape(len(codes), -1) * scales + offsets)
+        consensus = find_consensus(votes, scores)
+        truth, (slope, intercepts) = consensus.rows.truth, consensus.prior.line()
+        if self._beats_chance and slope > 0:
+            # The fit's own curve is for weighted labels, whose class shares are not the true ones.
+            sizes, k = truth.sum(axis=0), len(self.classes_)
+            costs = check_labels(self.classes_, sizes, self.class_weight, k)[1].class_costs(sizes)
+            self._recalibrate(Curve(np.full(k, slope), intercepts, np.eye(k)), sizes, costs)
+        voted = np.bincount(votes.rows, None, len(codes)) > 0
+        quality, best = truth[np.arange(len(codes)), codes], truth.argmax(axis=1)
+        suspects = np.flatnonzero(voted & (best != codes))
+        self.label_quality_ = np.where(voted, quality, 1.0)
+        self.suspects_ = suspects[np.argsort(quality[suspects], kind="stable")]
+        self.suggested_labels_, self.suggestion_proba_ = self.classes_[best], truth.max(axis=1)
+        return consensus
+
+    def _recalibrate(self, curve: Curve, sizes: np.ndarray, costs: np.ndarray) -> None:
+        _, shifts, self._slope = curve.weighted(costs).decision()
+        self._expansion = self._expansion.rescaled(1.0, shifts)
+        self._oof_to_decision = self._oof_to_decision + np.outer([0, 1], shifts)
+
+
+def _cv_results(choice: Choice) -> dict[str, Any]:
+    """Return the columns that `GridSearchCV` users know, and each setting's `weight`."""
+
+    def column(values: list[Any]) -> np.ndarray:
+        numeric = all(isinstance(value, int | float) for value in values)
+        return np.fromiter(values, dtype=float if numeric else object)
+
+    settings, (means, spreads) = list(choice.settings), summarise(choice.table)
+    ranks = rankdata(np.nan_to_num(-means.round(12), nan=np.inf), method="min")
+    return {
+        **{f"param_{name}": column([each[name] for each in settings]) for name in settings[0]},
+        "params": settings,
+        **{f"split{split}_test_score": scores for split, scores in enumerate(choice.table.T)},
+        "mean_test_score": means,
+        "std_test_score": spreads,
+        "rank_test_score": ranks.astype(np.int32),
+        "weight": choice.weights,
+        "learned_metric": choice.learns_metric,
+    }
+
 
 def _true_sizes(sizes: np.ndarray, rates: np.ndarray) -> np.ndarray:
     """Return the sizes of the true classes that flips at these rates most likely made `sizes`."""
@@ -181,13 +256,13 @@ def _true_sizes(sizes: np.ndarray, rates: np.ndarray) -> np.ndarray:
     return true
 
 
-def _informative(oof: np.ndarray, targets: Targets, folds: Folds) -> np.ndarray:
+def _informative(oof: np.ndarray, labels: Labels, folds: Folds) -> np.ndarray:
     """Blank the scores of rows whose class the model that scored them had never seen."""
     blind = np.zeros(len(oof), dtype=bool)
     for train, test in folds.splits:
-        seen = np.bincount(targets.codes[train], targets.weights[train], targets.n_classes) > 0
-        blind[test] |= ~seen[targets.codes[test]]
-    remaining = ~blind & np.isfinite(oof[:, 0]) & (targets.weights > 0)
+        seen = np.bincount(labels.codes[train], labels.weights[train], labels.n_classes) > 0
+        blind[test] |= ~seen[labels.codes[test]]
+    remaining = ~blind & np.isfinite(oof[:, 0]) & (labels.weights > 0)
     return np.where(blind[:, None], np.nan, oof) if blind.any() and remaining.any() else oof
 
 

@@ -2,6 +2,7 @@
 
 import numbers
 import time
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,11 +17,11 @@ from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 
 from robustkernel._base.arrays import to_numpy
+from robustkernel._base.caller import warn_caller
 from robustkernel._base.memory import parse_size
-from robustkernel._estimators.caller import warn_caller
+from robustkernel._classification.labels import Labels
 from robustkernel._solvers.plan import Request
 from robustkernel._solvers.stopping import Stopping
-from robustkernel._solvers.targets import Targets
 
 
 def check_positive(value: Any, name: str) -> float:
@@ -55,7 +56,7 @@ def check_request(estimator: Any) -> Request:
 
 def check_labels(
     y: Any, sample_weight: Any, class_weight: Any, n_rows: int
-) -> tuple[np.ndarray, Targets]:
+) -> tuple[np.ndarray, Labels]:
     """Return the classes in order, and each row's class and weight."""
     if y is None:
         raise ValueError("This classifier requires y to be passed, but the target y is None.")
@@ -69,11 +70,12 @@ def check_labels(
     if len(classes) < 2:
         raise ValueError(f"y has only one class, {classes.tolist()[0]!r}; a classifier needs two.")
     weights = _check_weights(sample_weight, n_rows)
-    targets = Targets(codes, len(classes), weights, _check_class_weight(class_weight, classes))
-    if np.count_nonzero(np.bincount(codes, targets.costs())) < 2:
+    costs = _check_class_weight(class_weight, classes)
+    labels = replace(Labels.of(codes, len(classes), weights), class_weight=costs)
+    if np.count_nonzero(labels.sizes * labels.class_costs(labels.sizes)) < 2:
         raise ValueError("The weights leave only one class, or none; a classifier needs two.")
     _warn_of_unlabelled(classes, codes, weights)
-    return classes, targets
+    return classes, labels
 
 
 def accuracy(y: Any, predicted: np.ndarray, sample_weight: Any) -> float:

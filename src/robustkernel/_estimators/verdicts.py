@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from robustkernel._estimators.caller import warn_caller
+from robustkernel._base.caller import warn_caller
 
 _MANY_COPIES = 0.05  # of the rows; most real tables have a few
 _CLASSES_SHOWN = 5

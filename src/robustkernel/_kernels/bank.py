@@ -11,7 +11,7 @@ from scipy import sparse
 from sklearn.utils import check_scalar
 
 from robustkernel._base.arrays import Array, Matrix, like, map_rows, take_rows, to_numpy
-from robustkernel._base.fences import WILD
+from robustkernel._base.outliers import WORTH_CLIPPING
 from robustkernel._base.threads import parallel_map
 from robustkernel._kernels import pairwise
 from robustkernel._kernels.absence import among_whole_rows, has_gaps, whole_rows, zero_filled
@@ -93,8 +93,8 @@ def fit_bank(
         scaled = standardize and "tanimoto" not in kinds
         centred = scaled and not sparse.issparse(X) and "chi2" not in kinds
         scale = np.where(scaled & (deviation[used] > 0), sizes[used], 1.0)
-        # Left as it is, one wild cell would hold all of a linear kernel's scatter.
-        limits = measured.limits(WILD, used)
+        # Left as it is, one outlier would hold all of a linear kernel's scatter.
+        limits = measured.limits(WORTH_CLIPPING, used)
         view = View(name, used, mean[used] if centred else None, scale, limits)
         centre = np.zeros(len(used)) if centred else mean[used] / scale
         spread = _Spread(view, X, by_view[name], centre, deviation[used] / scale)
@@ -122,7 +122,7 @@ def _measure(
 
 
 def _arrays(columns: Columns) -> tuple[np.ndarray, ...]:
-    return *columns.moments, columns.range, columns.tame_range, columns.inflation
+    return *columns.moments, columns.range, columns.inlier_range, columns.inflation
 
 
 def _is_filled(X: Matrix) -> Matrix:

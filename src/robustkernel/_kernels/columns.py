@@ -1,4 +1,4 @@
-"""The scale and the range of each training column, as they would be without its wild cells."""
+"""The scale and the range of each training column, as they would be without its outliers."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 from scipy import sparse
 
-from robustkernel._base import fences as rule
+from robustkernel._base import outliers as rule
 from robustkernel._base.arrays import (
     Matrix,
     dense_columns,
@@ -18,7 +18,8 @@ from robustkernel._base.arrays import (
     take_rows,
     to_numpy,
 )
-from robustkernel._base.fences import Fences
+from robustkernel._base.outliers import Cutoffs
+from robustkernel._base.weights import as_counts, even_sample
 from robustkernel._kernels.moments import Moments, column_moments
 
 _SORTED_COLUMNS = 512
@@ -27,21 +28,21 @@ _UNBOUNDED = np.array([[-np.inf], [np.inf]])
 
 @dataclass(frozen=True, eq=False)
 class Columns:
-    """Arrays have an entry per column. Except in `range`, a wild cell counts as the median."""
+    """Arrays have an entry per column. Except in `range`, an outlier counts as the median."""
 
     moments: Moments
     range: np.ndarray  # (low and high, columns)
-    tame_range: np.ndarray
-    inflation: np.ndarray  # the factor by which wild cells would raise the standard deviation
+    inlier_range: np.ndarray
+    inflation: np.ndarray  # the factor by which outliers would raise the standard deviation
 
     def limits(
         self, least_inflation: float, columns: np.ndarray | slice = slice(None)
     ) -> np.ndarray | None:
         """Return where to clip those of these columns whose inflation is above that, if any is."""
-        if not (wild := self.inflation[columns] > least_inflation).any():
+        if not (distorted := self.inflation[columns] > least_inflation).any():
             return None
-        low, high = self.tame_range[:, columns]
-        return rule.limits(low, high, wild)
+        low, high = self.inlier_range[:, columns]
+        return rule.limits(low, high, distorted)
 
 
 def measure_columns(X: Matrix, weights: np.ndarray, used: np.ndarray | None = None) -> Columns:
@@ -50,19 +51,20 @@ def measure_columns(X: Matrix, weights: np.ndarray, used: np.ndarray | None = No
     mean, variance = column_moments(X, weights)
     ends, inflation = _UNBOUNDED.repeat(X.shape[1], axis=1), np.ones(X.shape[1])
     ends[:, used] = _range(X, weights)[:, used]
-    tame_ends, fences = ends.copy(), _fences(take_rows(X, rule.even_sample(weights)), used)
-    crossed = np.flatnonzero(fences.outside(ends[:, used]).any(axis=0))
+    inlier_ends, cutoffs = ends.copy(), _cutoffs(take_rows(X, even_sample(weights)), used)
+    crossed = np.flatnonzero(cutoffs.outside(ends[:, used]).any(axis=0))
     if count := len(crossed):
         suspects = used[crossed]
-        tamed = partial(_tamed, suspects, fences.take(crossed))
-        tame = column_moments(X, weights, tamed, 3 * count)
-        counts = (tame.mean[count:].reshape(2, -1) * rule.as_counts(weights).sum()).round(6)
-        factors = rule.inflation(variance[suspects], tame.variance[:count], *counts)
-        if len(wild := np.flatnonzero(factors > rule.WILD)):
-            at = suspects[wild]
-            mean[at], variance[at] = tame.mean[wild], tame.variance[wild]
-            tame_ends[:, at], inflation[at] = _range(X, weights, tamed)[:, wild], factors[wild]
-    return Columns(Moments(mean, variance), ends, tame_ends, inflation)
+        trimmed = partial(_trimmed, suspects, cutoffs.take(crossed))
+        inliers = column_moments(X, weights, trimmed, 3 * count)
+        counts = (inliers.mean[count:].reshape(2, -1) * as_counts(weights).sum()).round(6)
+        factors = rule.inflation(variance[suspects], inliers.variance[:count], *counts)
+        if len(distorted := np.flatnonzero(factors > rule.WORTH_CLIPPING)):
+            at = suspects[distorted]
+            mean[at], variance[at] = inliers.mean[distorted], inliers.variance[distorted]
+            inlier_ends[:, at] = _range(X, weights, trimmed)[:, distorted]
+            inflation[at] = factors[distorted]
+    return Columns(Moments(mean, variance), ends, inlier_ends, inflation)
 
 
 def _range(
@@ -88,7 +90,7 @@ def _block_range(
     return to_numpy(xp.stack([xp.min(X, axis=0), xp.max(X, axis=0)]))
 
 
-def _fences(sample: Matrix, used: np.ndarray) -> Fences:
+def _cutoffs(sample: Matrix, used: np.ndarray) -> Cutoffs:
     medians, spreads = np.zeros(len(used)), np.full(len(used), np.nan)
     filled = np.arange(len(used))
     if sparse.issparse(sample):  # most columns are too empty to have a median or a spread
@@ -98,11 +100,11 @@ def _fences(sample: Matrix, used: np.ndarray) -> Fences:
     for span in row_spans(len(filled), _SORTED_COLUMNS):
         at = filled[span]
         medians[at], spreads[at] = rule.medians_and_spreads(dense_columns(sample, used[at]))
-    return rule.fences(medians, spreads)
+    return rule.cutoffs(medians, spreads)
 
 
-def _tamed(columns: np.ndarray, fences: Fences, X: Matrix) -> np.ndarray:
-    """Return these columns tamed, then which cells were outside, then which are off the median."""
+def _trimmed(columns: np.ndarray, cutoffs: Cutoffs, X: Matrix) -> np.ndarray:
+    """Return the cells with medians for outliers, then which those were, then which deviate."""
     cells = dense_columns(X, columns)
-    outside = fences.outside(cells)
-    return np.hstack([np.where(outside, fences.median, cells), outside, cells != fences.median])
+    outside = cutoffs.outside(cells)
+    return np.hstack([np.where(outside, cutoffs.median, cells), outside, cells != cutoffs.median])

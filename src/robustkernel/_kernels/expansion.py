@@ -32,16 +32,16 @@ class Term:
     centres: Any
     coef: np.ndarray
 
-    def pieces(self, X: Matrix) -> list[Callable[[Matrix], Array]]:
+    def tiles(self, X: Matrix) -> list[Callable[[Matrix], Array]]:
         """Return functions of some rows of `X` that sum to this term, and each stay in cache."""
         kernel, dense = self.kernel, all(isinstance(x, np.ndarray) for x in (X, self.centres))
         if dense and isinstance(kernel, KernelFunction) and kernel.kind == "rbf":
             whole = GaussianSum(kernel, self.centres, self.coef, _TILE)
             if whole.precise:
                 return [whole]
-        return [partial(self._piece, span) for span in row_spans(len(self.coef), _TILE)]
+        return [partial(self._tile, span) for span in row_spans(len(self.coef), _TILE)]
 
-    def _piece(self, span: slice, X: Matrix) -> Array:
+    def _tile(self, span: slice, X: Matrix) -> Array:
         values = self.kernel(X, some_centres(self.centres, span), dtype_name(self.coef))
         return product(values, like(self.coef[span], X))
 
@@ -71,21 +71,21 @@ class Expansion:
             X = X.rechunk({1: -1})
             chunks = (X.chunks[0], (len(self.intercept),))
             return X.map_blocks(self.__call__, chunks=chunks, meta=np.empty((0, 0)))
-        pieces = [piece for term in self.terms for piece in term.pieces(X)]
+        tiles = [tile for term in self.terms for tile in term.tiles(X)]
         width = min(max((len(term.coef) for term in self.terms), default=1), _TILE)
-        return namespace(X).concat(map_rows(partial(self._block, pieces), X, width=width))
+        return namespace(X).concat(map_rows(partial(self._block, tiles), X, width=width))
 
     def __add__(self, other: "Expansion") -> "Expansion":
         return Expansion(self.terms + other.terms, self.intercept + other.intercept)
 
-    def rescaled(self, scale: np.ndarray | float, offsets: np.ndarray) -> "Expansion":
+    def rescaled(self, scale: np.ndarray | float, offsets: np.ndarray | float) -> "Expansion":
         terms = tuple(
             replace(term, coef=(scale * term.coef).astype(term.coef.dtype)) for term in self.terms
         )
         return Expansion(terms, scale * self.intercept + offsets)
 
-    def _block(self, pieces: list[Callable[[Matrix], Array]], X: Matrix) -> Array:
+    def _block(self, tiles: list[Callable[[Matrix], Array]], X: Matrix) -> Array:
         scores = like(np.zeros((X.shape[0], 1)) + self.intercept, X)
-        for piece in pieces if X.shape[0] else ():
-            scores += piece(X)
+        for tile in tiles if X.shape[0] else ():
+            scores += tile(X)
         return scores

@@ -22,7 +22,7 @@ from robustkernel._base.arrays import (
     take_rows,
     to_numpy,
 )
-from robustkernel._base.fences import WORTH_A_WARNING
+from robustkernel._base.outliers import WORTH_A_WARNING
 from robustkernel._kernels import pairwise
 from robustkernel._kernels.checks import check_kernel_matrix
 from robustkernel._kernels.columns import Columns
@@ -170,7 +170,7 @@ def fit_kernel(
     assert columns is not None
     mean, variance = columns.moments
     gamma = _resolve_gamma(gamma, mean, variance)
-    # A wild cell only sets its row apart under a distance, but in a product it outweighs all rows.
+    # An outlier only sets its row apart under a distance, but in a product it outweighs all rows.
     limits = columns.limits(WORTH_A_WARNING) if kind in ("linear", "poly") else None
     origin = _origin(kind, mean, variance)
     kernel = KernelFunction(kind, gamma, int(degree), float(coef0), origin, limits)

@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from robustkernel._base.arrays import Matrix, spread, take_rows, to_numpy
-from robustkernel._base.fences import even_sample, far_out
+from robustkernel._base.outliers import far_out
+from robustkernel._base.weights import even_sample
 from robustkernel._kernels.functions import UNIT_KINDS, FittedKernel, KernelFunction, is_precomputed
 
 _ROWS, _DIAGONAL_ROWS = 200, 2000

@@ -46,7 +46,6 @@ def estimator_for(template: Any, views: Views, encoder: Encoder) -> Any:
     estimator = clone(template)
     if not isinstance(encoder, ColumnEncoder):
         return estimator
-    estimator._sources = encoder.sources
     # Rows of TF-IDF have unit Euclidean length, and the Laplacian kernel measures another.
     texts = encoder.parts(TextEncoder).keys()
     if isinstance(estimator, RobustSVCCV):

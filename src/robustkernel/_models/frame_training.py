@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from sklearn.utils import check_consistent_length, column_or_1d
 
-from robustkernel._estimators.caller import is_called_by
+from robustkernel._base.caller import is_called_by
 from robustkernel._estimators.validation import check_labels, check_trusted
 from robustkernel._kernels.views import resolve_views
 from robustkernel._models.review.corrections import Review, review_rows

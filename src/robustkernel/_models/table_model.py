@@ -26,6 +26,7 @@ from robustkernel._models.review.sheet import (
 )
 from robustkernel._models.training import KINDS, Encoded, Encoder, Plan, TrainingSet
 from robustkernel._search.folds import is_fold_count
+from robustkernel._search.result import FoldModels
 from robustkernel._tables.column import Column
 from robustkernel._tables.encoding.encoder import ColumnEncoder, warn_of_empty
 from robustkernel._tables.encoding.matrices import StackEncoder, matrix_table
@@ -377,11 +378,8 @@ class TableModel(ClassifierMixin, BaseEstimator):
         encoded = rows.encode(scaling_for(self.classifier), by_view=by_view)
         encoded = encoded._replace(X=place(encoded.X), notes=() if quiet else encoded.notes)
         metadata = rows.weights, rows.groups, rows.table.rows, rows.ids, rows.trusted
-        self._fit_encoded(rows.plan, encoded, rows.y, *metadata, keep_folds=not quiet)
-        held_out = vars(self.estimator_).pop("_held_out", None)
-        self._material = (
-            None if quiet else Material(rows.table, rows.unlabelled, rows.whole, held_out)
-        )
+        folds = self._fit_encoded(rows.plan, encoded, rows.y, *metadata)
+        self._material = None if quiet else Material(rows.table, rows.unlabelled, rows.whole, folds)
         return self
 
     def _fit_encoded(
@@ -394,22 +392,18 @@ class TableModel(ClassifierMixin, BaseEstimator):
         rows: NDArray,
         ids: Column | None = None,
         trusted: NDArray | None = None,
-        *,
-        keep_folds: bool = False,
-    ) -> Self:
+    ) -> FoldModels:
         for note in encoded.notes:
             log.info(note)
         views = views_for(self.classifier, plan)
         estimator = estimator_for(self.classifier, views, encoded.encoder)
-        estimator._keeps_folds = keep_folds
-        estimator.fit(encoded.X, y, sample_weight=weights, groups=groups, trusted=trusted)
-        del estimator._keeps_folds
-        if isinstance(encoded.encoder, ColumnEncoder):
-            # The encoder checks new rows, in their own names and units.
-            estimator._training_range = None
+        sources = encoded.encoder.sources if isinstance(encoded.encoder, ColumnEncoder) else None
+        by_row = {"sample_weight": weights, "groups": groups, "trusted": trusted}
+        fold_models = estimator._fit(encoded.X, y, by_row, {}, sources)
         labelled = LabelledRows.of(rows, y, estimator.classes_, ids, trusted)
         table = plan.target, plan.roles.id, views, plan.columns, plan.missing
-        return self._set_fitted(encoded.encoder, estimator, *table, encoded.notes, labelled)
+        self._set_fitted(encoded.encoder, estimator, *table, encoded.notes, labelled)
+        return fold_models
 
     def _set_fitted(
         self,

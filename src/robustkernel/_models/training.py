@@ -8,8 +8,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from robustkernel._base.fences import as_counts
-from robustkernel._crowd.votes import Votes
+from robustkernel._base.weights import as_counts
+from robustkernel._classification.crowd.votes import Votes
 from robustkernel._models.review.corrections import Review, review_rows
 from robustkernel._tables import views as grouping
 from robustkernel._tables.column import Column

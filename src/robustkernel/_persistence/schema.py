@@ -17,7 +17,6 @@ from scipy import sparse
 from robustkernel import criteria, losses
 from robustkernel._estimators.mkl import MKLClassifier
 from robustkernel._estimators.mkl_cv import MKLClassifierCV
-from robustkernel._estimators.mkl_fallback import Fallback
 from robustkernel._estimators.svc import RobustSVC
 from robustkernel._estimators.svc_cv import RobustSVCCV
 from robustkernel._kernels.bank import ViewKernel
@@ -29,8 +28,9 @@ from robustkernel._kernels.views import View
 from robustkernel._kernels.warp import Warp
 from robustkernel._persistence.record import UNSET, Field, NotSaved, Parts, Record
 from robustkernel._persistence.table_schema import CROWD_MODELS, ENCODERS, TABLE_MODELS
-from robustkernel._search.view_models import ViewModels
-from robustkernel._selection.view_evidence import ViewScores
+from robustkernel._views.fallback import Fallback
+from robustkernel._views.fusion import ViewScores
+from robustkernel._views.models import ViewModels
 
 _COMMON = "rank class_weight tol max_iter max_time max_memory random_state verbose"
 _SEARCH = "Cs losses learn_metric cv scoring average correct_flips"

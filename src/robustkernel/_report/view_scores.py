@@ -11,8 +11,8 @@ from robustkernel._report.content import Audit
 from robustkernel._report.findings import Finding, about_views
 from robustkernel._report.fitted import mean_views, views_of
 from robustkernel._report.section import Run, Section
-from robustkernel._selection.swaps import FALSE_DISCOVERY_RATE
 from robustkernel._tables.messages import counted
+from robustkernel._views.swaps import FALSE_DISCOVERY_RATE
 
 _CLEAR = 2  # standard errors
 

@@ -3,6 +3,7 @@
 import numbers
 import warnings
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,7 @@ from sklearn.model_selection import (
 )
 
 from robustkernel._base.arrays import is_tensor, to_numpy
-from robustkernel._solvers.targets import Targets
+from robustkernel._solvers.problems import Responses
 
 _STRATIFIED_GROUPS = 2000  # more are slow to stratify, and random folds of them are even enough
 
@@ -30,6 +31,18 @@ class Folds:
     splits: list[tuple[np.ndarray, np.ndarray]]
     n_rows: int
     groups: np.ndarray | None = None  # numbers from zero
+
+    @cached_property
+    def times_held_out(self) -> np.ndarray:
+        """How many splits hold out each row, or NaN for none."""
+        counts = np.zeros(self.n_rows, np.float32)
+        for _, test in self.splits:
+            counts[test] += 1
+        return np.where(counts > 0, counts, np.nan)
+
+    @property
+    def tests(self) -> list[np.ndarray]:
+        return [test for _, test in self.splits]
 
     def training_sets(self) -> np.ndarray:
         """Return how often each split trains on each row, and then a set of all rows."""
@@ -51,18 +64,18 @@ def is_fold_count(cv: Any) -> bool:
 def make_folds(
     cv: Any,
     X: Any,
-    targets: Targets,
+    responses: Responses,
     groups: Any = None,
     seed: int = 0,
     *,
     y: Any = None,
     original: np.ndarray | None = None,
 ) -> Folds:
-    """An integer gives shuffled, stratified folds that keep groups whole and allow rare classes.
+    """An integer gives shuffled folds that share out each stratum and keep groups whole.
 
     It also keeps each row with the `original` that it copies. A splitter is shown `X` and `y`.
     """
-    n_rows, numbered = len(targets.codes), None
+    n_rows, numbered = len(responses.strata), None
     if groups is not None:
         groups = np.asarray(to_numpy(groups))
         if groups.shape != (n_rows,):
@@ -71,17 +84,17 @@ def make_folds(
         numbered = pd.factorize(groups, use_na_sentinel=False)[0]
     if is_fold_count(cv):
         original = np.arange(n_rows) if original is None else original
-        fold = _assign(5 if cv is None else int(cv), targets, numbered, original, seed)
+        fold = _assign(5 if cv is None else int(cv), responses, numbered, original, seed)
         masks = (fold == each for each in np.unique(fold))
         splits = [(np.flatnonzero(~mask), np.flatnonzero(mask)) for mask in masks]
         return Folds(splits, n_rows, numbered)
-    y = targets.codes if y is None else y
+    y = responses.strata if y is None else y
     rows = np.empty((n_rows, 0)) if hasattr(X, "dask") or is_tensor(X) else X
-    pairs = check_cv(cv, y, classifier=True).split(rows, y, groups)
+    pairs = check_cv(cv).split(rows, y, groups)
     splits = [(_positions(train, n_rows), _positions(test, n_rows)) for train, test in pairs]
     if not splits:
         raise ValueError("cv gave no splits. A generator is used up by one fit; pass a list.")
-    if not all(targets.weights[train].any() for train, _ in splits):
+    if not all(responses.weights[train].any() for train, _ in splits):
         raise ValueError("cv gave a split with no training rows of positive weight.")
     return Folds(splits, n_rows, numbered)
 
@@ -91,7 +104,7 @@ def _positions(rows: Any, n_rows: int) -> np.ndarray:
 
 
 def _assign(
-    count: int, targets: Targets, groups: np.ndarray | None, original: np.ndarray, seed: int
+    count: int, responses: Responses, groups: np.ndarray | None, original: np.ndarray, seed: int
 ) -> np.ndarray:
     """Return each row's fold. There are fewer than `count` if the rows or groups are too few."""
     if count < 2:
@@ -99,23 +112,23 @@ def _assign(
     rows, kinds = np.arange(len(original)), (StratifiedKFold, KFold)
     if groups is None:
         # Copies and rows of weight zero are left out, so the others fall as if they were not there.
-        rows = np.flatnonzero((targets.weights > 0) & (original == rows))
+        rows = np.flatnonzero((responses.weights > 0) & (original == rows))
         n_units = len(rows)
     else:
         groups, kinds = _joined(groups, original), (StratifiedGroupKFold, GroupKFold)
         if (n_units := len(np.unique(groups))) < 2:
             raise ValueError("groups has only one group; holding rows out needs at least two.")
-    count, codes = min(count, n_units), targets.codes[rows]
+    count, strata = min(count, n_units), responses.strata[rows]
     fold = np.arange(len(original)) % count
     if count < 2:
         return fold
-    stratify = np.bincount(codes).max() >= count and (
+    stratify = np.bincount(strata).max() >= count and (
         groups is None or n_units <= _STRATIFIED_GROUPS
     )
     splitter = kinds[0 if stratify else 1](count, shuffle=True, random_state=seed % 2**32)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The least populated class")
-        for index, (_, test) in enumerate(splitter.split(rows, codes, groups)):
+        for index, (_, test) in enumerate(splitter.split(rows, strata, groups)):
             fold[rows[test]] = index
     return fold[original] if groups is None else fold
 

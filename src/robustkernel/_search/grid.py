@@ -18,10 +18,10 @@ from robustkernel._kernels.functions import (
 )
 from robustkernel._kernels.scale import kernel_scales, largest_diagonal
 from robustkernel._search.learners import FixedKernel, KernelLearner
-from robustkernel._search.samples import Sample
+from robustkernel._search.trials import Sample
+from robustkernel._solvers.fit import SOFT_MARGIN, require_solvable
 from robustkernel._solvers.plan import Purpose
-from robustkernel._solvers.stiffness import SOFT_MARGIN, require_solvable
-from robustkernel._solvers.targets import Settings
+from robustkernel._solvers.problems import Settings
 from robustkernel.losses import Loss, _resolve
 
 CS = (0.1, 0.3, 1.0, 3.0, 10.0, 30.0)
@@ -61,7 +61,7 @@ class Grid:
 
     def settings(self, learner: KernelLearner, kernel: FittedKernel, sample: Sample) -> Settings:
         """Return the first settings to try on a learner, of which this is one kernel."""
-        X, weights = sample.X, sample.targets.weights
+        X, weights = sample.X, sample.responses.weights
         if self.Cs is not None:
             require_solvable(min(self.Cs), largest_diagonal(kernel, X, weights))
         Cs = self.Cs or learner.Cs or default_Cs(kernel, X, weights, learner.has_units())
@@ -76,7 +76,7 @@ class Grid:
         if self.Cs is not None or Cs[0] < best < Cs[-1]:
             return None
         added = [C / 10 for C in Cs[:2]] if best == Cs[0] else [3 * best, 10 * best]
-        if max(added) * largest_diagonal(kernel, sample.X, sample.targets.weights) > SOFT_MARGIN:
+        if max(added) * largest_diagonal(kernel, sample.X, sample.responses.weights) > SOFT_MARGIN:
             return None
         losses = dict.fromkeys(loss for _, loss in settings)
         return [(C, loss) for loss in losses for C in sorted(Cs + added)]

@@ -14,13 +14,13 @@ from robustkernel._kernels.functions import (
     is_precomputed,
 )
 from robustkernel._solvers.plan import Request
+from robustkernel._solvers.problems import Responses
 from robustkernel._solvers.stopping import Status
-from robustkernel._solvers.targets import Targets
 
 
 @dataclass(frozen=True, eq=False)
 class Learned:
-    """The kernel of some training sets, for some of their one-vs-rest problems.
+    """The kernel of some training sets, for some of the outputs.
 
     `matrix` gives its values among the rows that it was learned on, if that saves evaluating it.
     """
@@ -46,11 +46,11 @@ class KernelLearner:
     loss: str | None = None
 
     def learn(
-        self, X: Matrix, targets: Targets, folds: Sequence[int], request: Request
+        self, X: Matrix, responses: Responses, folds: Sequence[int], request: Request
     ) -> list[Learned]:
-        """Return kernels for these training sets, each from the labels of its own set alone.
+        """Return kernels for these training sets, each from the responses of its own set alone.
 
-        The last of `targets.sets` is all rows. If `X` is a sample, its kernels serve on all rows.
+        The last of `responses.sets` is all rows. If `X` is a sample, its kernels serve on all rows.
         """
         raise NotImplementedError
 
@@ -73,14 +73,14 @@ class KernelLearner:
 
 @dataclass(frozen=True, eq=False)
 class FixedKernel(KernelLearner):
-    """A kernel that owes nothing to the labels."""
+    """A kernel that owes nothing to the responses."""
 
     kernel: FittedKernel
     params: dict[str, Any]
     free_width: bool = False
 
     def learn(
-        self, X: Matrix, targets: Targets, folds: Sequence[int], request: Request
+        self, X: Matrix, responses: Responses, folds: Sequence[int], request: Request
     ) -> list[Learned]:
         return [Learned(self.kernel, tuple(folds))]
 

@@ -15,12 +15,11 @@ from robustkernel._kernels.functions import KernelFunction
 from robustkernel._kernels.views import View
 from robustkernel._kernels.warp import Warp
 from robustkernel._search.learners import KernelLearner, Learned
-from robustkernel._search.mkl import KernelWeights
-from robustkernel._search.mkl_weights import output_groups
+from robustkernel._search.mkl import KernelWeights, output_groups
 from robustkernel._solvers.metric import Examples, column_weights
 from robustkernel._solvers.plan import Request, metric_rows
+from robustkernel._solvers.problems import Responses
 from robustkernel._solvers.stopping import Status
-from robustkernel._solvers.targets import Targets
 
 # The metric is fitted to a squared error, near a known ridge. That loss also ranks rows better than
 # a bounded one, which the plain kernels still offer. On a few heavy columns, a margin loss would
@@ -41,22 +40,24 @@ class Metric:
         self.status: Status = "converged"
 
     def kernel(
-        self, X: Matrix, targets: Targets, fold: int, request: Request, gamma: float = 1.0
+        self, X: Matrix, responses: Responses, fold: int, request: Request, gamma: float = 1.0
     ) -> ViewKernel:
         if fold not in self._views:
-            self._views[fold] = self._learn(X, targets, fold, request)
+            self._views[fold] = self._learn(X, responses, fold, request)
         name = f"{self._name}:learned"
         return ViewKernel(name, self._views[fold], KernelFunction("laplacian", gamma))
 
-    def _learn(self, X: Matrix, targets: Targets, fold: int, request: Request) -> View:
-        weights, columns = targets.weights * targets.sets[fold], self._columns
-        rows = _sample(targets.codes, weights, metric_rows(len(columns)), request.seed)
+    def _learn(self, X: Matrix, responses: Responses, fold: int, request: Request) -> View:
+        weights, columns = responses.weights * responses.sets[fold], self._columns
+        rows = _sample(responses.strata, weights, metric_rows(len(columns)), request.seed)
         cells = dense_columns(take_rows(X, rows), columns)
         rows, cells = rows[whole := whole_rows(cells)], cells[whole]
         if not (varying := (cells != cells[:1]).any(axis=0)).any():
             return View(self._name, columns, None, np.ones(len(columns)))
         columns = columns[varying]
-        examples = Examples.merged(cells[:, varying], targets.codes[rows], weights[rows])
+        examples = Examples.merged(
+            cells[:, varying], responses.take(rows).values().T, weights[rows]
+        )
         warp = Warp.fit(examples.X, examples.weights)
         # The flags of one category share a weight. The parts of a date, say, do not.
         flags = (examples.X[..., None] == warp.knots[:, [0, -1]]).any(axis=2).all(axis=0)
@@ -81,11 +82,11 @@ class ColumnWeights(KernelLearner):
     learns_metric, Cs, loss = True, _CS, _LOSS
 
     def learn(
-        self, X: Matrix, targets: Targets, folds: Sequence[int], request: Request
+        self, X: Matrix, responses: Responses, folds: Sequence[int], request: Request
     ) -> list[Learned]:
         def learn(fold: int) -> Learned:
             request.stopping.report("Learning column weights", folds.index(fold) / len(folds))
-            kernel = self.metric.kernel(X, targets, fold, request, self.factor)
+            kernel = self.metric.kernel(X, responses, fold, request, self.factor)
             return Learned(kernel, (fold,), status=self.metric.status, effort=_EFFORT)
 
         return parallel_map(learn, folds, serial=request.max_memory is not None)
@@ -109,30 +110,30 @@ class ViewMetrics(KernelLearner):
         self._base, self._bank, self._metrics, self.params = base, bank, metrics, base.params
 
     def learn(
-        self, X: Matrix, targets: Targets, folds: Sequence[int], request: Request
+        self, X: Matrix, responses: Responses, folds: Sequence[int], request: Request
     ) -> list[Learned]:
         if missing := [fold for fold in folds if fold not in self._base.weights]:
-            self._base.learn(X, targets, missing, request)
+            self._base.learn(X, responses, missing, request)
 
         def learn(fold: int) -> list[Learned]:
             request.stopping.report("Learning column weights", folds.index(fold) / len(folds))
-            return self._learn(X, targets, fold, request)
+            return self._learn(X, responses, fold, request)
 
         found = parallel_map(learn, folds, serial=request.max_memory is not None)
         return [each for kernels in found for each in kernels]
 
-    def _learn(self, X: Matrix, targets: Targets, fold: int, request: Request) -> list[Learned]:
+    def _learn(self, X: Matrix, responses: Responses, fold: int, request: Request) -> list[Learned]:
         weights, bank = self._base.weights[fold], list(self._bank)
         shares, status = weights.shares.copy(), weights.status
         for index, metric in self._metrics.items():
             own = [each.view.name == bank[index].view.name for each in bank]
             if weights.scales[index] and (total := shares[:, own].sum(axis=1)).any():
                 shares[:, own], shares[:, index] = 0, total
-                bank[index] = metric.kernel(X, targets, fold, request)
+                bank[index] = metric.kernel(X, responses, fold, request)
                 status = status if metric.status == "converged" else metric.status
         return [
             Learned(CombinedKernel.of(bank, row * weights.scales), (fold,), outputs, status)
-            for row, outputs in zip(shares, output_groups(targets, len(shares) == 1), strict=True)
+            for row, outputs in zip(shares, output_groups(responses, len(shares) == 1), strict=True)
         ]
 
     def takes_samples(self, request: Request) -> bool:
@@ -145,9 +146,9 @@ class ViewMetrics(KernelLearner):
         return self._base.log_prior()
 
 
-def _sample(codes: np.ndarray, weights: np.ndarray, size: int, seed: int) -> np.ndarray:
-    """Return up to `size` rows that have weight. The largest classes give up theirs first."""
+def _sample(strata: np.ndarray, weights: np.ndarray, size: int, seed: int) -> np.ndarray:
+    """Return up to `size` rows that have weight. The largest strata give up theirs first."""
     rows = np.random.default_rng(seed).permutation(np.flatnonzero(weights))
-    by_class = [rows[codes[rows] == code][:size] for code in np.unique(codes[rows])]
-    turns = np.concat([np.arange(len(each)) for each in by_class])
-    return np.sort(np.concat(by_class)[np.argsort(turns, kind="stable")[:size]])
+    by_stratum = [rows[strata[rows] == each][:size] for each in np.unique(strata[rows])]
+    turns = np.concat([np.arange(len(each)) for each in by_stratum])
+    return np.sort(np.concat(by_stratum)[np.argsort(turns, kind="stable")[:size]])

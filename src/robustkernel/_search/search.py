@@ -2,104 +2,85 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from robustkernel._base.arrays import Matrix
-from robustkernel._search.fold_models import fold_models
-from robustkernel._search.folds import Folds
+from robustkernel._search.averaging import Scorer, choose
 from robustkernel._search.grid import Grid
 from robustkernel._search.learners import pooled
-from robustkernel._search.pieces import Piece, Task
-from robustkernel._search.results import Average, Screening
-from robustkernel._search.samples import Sample
+from robustkernel._search.result import Average, FoldModels, Result
 from robustkernel._search.screening import Screener
-from robustkernel._search.trials import Trial, run
-from robustkernel._selection.calibration import Evidence
+from robustkernel._search.trials import Job, KernelFit, Sample, Trial, run
 from robustkernel._solvers.plan import Request
-from robustkernel._solvers.stopping import worst_status
-from robustkernel._solvers.targets import Targets
+from robustkernel._solvers.stopping import Stopping, worst_status
 
 _SCREENING_TIME = 0.6
 
 
-class Search:
-    """Call `screen`, then `refit`, and then perhaps `reweighted`. `refit` sets `by_fold`."""
+def search(
+    whole: Sample, grid: Grid, request: Request, average: bool = True, scorer: Scorer | None = None
+) -> Result:
+    """Compare the grid's settings in a target's folds, and fit the average of the near-best.
 
-    def __init__(
-        self,
-        X: Matrix,
-        targets: Targets,
-        folds: Folds,
-        evidence: Evidence,
-        grid: Grid,
-        request: Request,
-    ) -> None:
-        self._whole = Sample.whole(X, targets, folds)
-        self._evidence, self._grid, self._request = evidence, grid, request
-        self._screened: list[Trial] = []
-        self._chosen: list[tuple[Trial, Task]] = []
+    Without `average`, fit the best alone. Under `max_time`, kernels not reached are left out.
+    """
+    screening = Screener(whole, grid, request.within(_SCREENING_TIME)).screen()
+    choice = choose(screening, len(np.flatnonzero(whole.responses.weights)), average, scorer)
+    ends = np.cumsum([len(trial.settings) for trial in screening.trials])
+    by_trial = zip(screening.trials, np.split(choice.weights, ends[:-1]), strict=True)
+    chosen, status = [pair for pair in by_trial if pair[1].any()], screening.status
+    del screening, by_trial  # the other trials' factors
+    work = [_continued(trial, weights, whole, grid, request) for trial, weights in chosen]
+    trials, jobs = run(work, request.stopping), [job for _, job in work]
+    # A trial that was not solved in the folds again keeps its scores from the screening.
+    scored = [
+        (trial, np.ones(1, np.float32)) if len(job.folds) > 1 else screened
+        for screened, trial, job in zip(chosen, trials, jobs, strict=True)
+    ]
+    parts = [part.mixed(weights) for trial, weights in scored for part in trial.fold_parts]
+    fitted = _average(trials, whole)
+    return Result(
+        choice=choice,
+        oof=np.sum([np.tensordot(weights, trial.oof, 1) for trial, weights in scored], axis=0),
+        fold_models=FoldModels(parts, whole.folds, whole.responses.n_outputs),
+        average=fitted,
+        status=worst_status([status, fitted.status]),
+        reweighted=partial(_reweighted, trials, jobs, whole, request.stopping),
+    )
 
-    def screen(self) -> Screening:
-        """Score every setting. Under `max_time`, kernels that are not reached are left out."""
-        request = self._request.within(_SCREENING_TIME)
-        screener = Screener(self._whole, self._evidence, self._grid, request)
-        self._screened, screening = screener.screen()
-        return screening
 
-    def refit(self, weights: np.ndarray) -> tuple[Average, np.ndarray]:
-        """Fit the average of the settings under `weights`: the model, and out-of-fold scores."""
-        sizes = np.cumsum([len(trial.settings) for trial in self._screened])
-        split = np.split(np.asarray(weights, dtype=float), sizes[:-1])
-        chosen = [pair for pair in zip(self._screened, split, strict=True) if pair[1].any()]
-        self.by_fold = fold_models(chosen)
-        work, scores = zip(*(self._resumed(*pair) for pair in chosen), strict=True)
-        trials = [
-            trial if known is None else replace(trial, oof=known)
-            for trial, known in zip(self._run(work), scores, strict=True)
-        ]
-        self._chosen = [(each, task) for each, (_, task) in zip(trials, work, strict=True)]
-        return self._average(trials), np.sum([trial.oof for trial in trials], axis=0)[0]
+def _continued(
+    trial: Trial, weights: np.ndarray, whole: Sample, grid: Grid, request: Request
+) -> tuple[Trial, Job]:
+    """Return the work that takes a screened trial's chosen settings to all rows."""
+    used, folds = np.flatnonzero(weights), range(whole.everything + 1)
+    settings = [trial.settings[each] for each in used.tolist()]
+    # Settings that were chosen at the first stage might fit noise far beyond it.
+    rough, deadline = not trial.is_refined, request.stopping.deadline
+    job = Job(settings, folds, weights[None, used], trial.stage, deadline, rough, refines=True)
+    fits = trial.fits
+    if trial.sample is not whole:
+        final = trial.learner.learn(whole.X, whole.responses, folds[-1:], request.within(0.4))
+        kernels, C = pooled([each.learned for each in fits] + final), max(C for C, _ in settings)
+        fits = [KernelFit.planned(each, whole, C, request, grid.purpose) for each in kernels]
+    elif not trial.stage.sweeps:  # the screening's few sweeps make no model to deliver
+        if later := trial.plan.final_step(trial.stage, *trial.gap):
+            job = replace(job, stage=later)
+        else:
+            job = replace(job, folds=folds[-1:], refines=False)
+    return Trial(trial.learner, settings, fits), job
 
-    def reweighted(self, factors: np.ndarray) -> Average:
-        """Fit the same average again, with each row's weight multiplied by its factor."""
-        whole = self._whole
-        work = [
-            (trial, replace(task, folds=[whole.everything], rung=None, climbs=False))
-            for trial, task in self._chosen
-        ]
-        sets = np.broadcast_to(factors, whole.targets.sets.shape)
-        return self._average(self._run(work, sets))
 
-    def _resumed(
-        self, trial: Trial, weights: np.ndarray
-    ) -> tuple[tuple[Trial, Task], np.ndarray | None]:
-        """Return the work on a trial's chosen settings, and their scores if those will stand."""
-        whole, used, request = self._whole, np.flatnonzero(weights), self._request
-        settings, shares = [trial.settings[each] for each in used.tolist()], weights[None, used]
-        chosen, folds = replace(trial, settings=settings), range(whole.everything + 1)
-        # Settings that were chosen on the lowest rung might fit noise far above it.
-        rough, deadline = not trial.has_climbed, request.stopping.deadline
-        task = Task(settings, folds, shares, trial.rung, deadline, rough, climbs=True)
-        if trial.sample is whole:
-            if trial.rung.sweeps:  # the screening's few sweeps make no model to deliver
-                return (chosen, task), None
-            if higher := trial.plan.final_step(trial.rung, *trial.headroom):
-                return (chosen, replace(task, rung=higher)), None
-            task = replace(task, folds=folds[-1:], climbs=False)
-            return (chosen, task), np.tensordot(weights[None], trial.oof, 1)
-        final = trial.learner.learn(whole.X, whole.targets, folds[-1:], request.within(0.4))
-        kernels = pooled([each.learned for each in trial.pieces] + final)
-        C = max(C for C, _ in settings)
-        pieces = [Piece.planned(each, whole, C, request, self._grid.purpose) for each in kernels]
-        return (replace(chosen, pieces=pieces), task), None
+def _reweighted(
+    trials: list[Trial], jobs: list[Job], whole: Sample, stopping: Stopping, factors: np.ndarray
+) -> Average:
+    jobs = [replace(job, folds=[whole.everything], stage=None, refines=False) for job in jobs]
+    sets = np.broadcast_to(factors, whole.responses.sets.shape)
+    return _average(run(list(zip(trials, jobs, strict=True)), stopping, sets), whole)
 
-    def _run(
-        self, work: Sequence[tuple[Trial, Task]], sets: np.ndarray | None = None
-    ) -> list[Trial]:
-        return run(work, self._request.stopping, sets)
 
-    def _average(self, trials: Sequence[Trial]) -> Average:
-        parts = [part for trial in trials for part in trial.parts]
-        average = Average.of(parts, self._whole.X, len(self._whole.targets.outputs))
-        return replace(average, status=worst_status(trial.status for trial in trials))
+def _average(trials: Sequence[Trial], whole: Sample) -> Average:
+    parts = [part for trial in trials for part in trial.parts]
+    average = Average.of(parts, whole.X, whole.responses.n_outputs)
+    return replace(average, status=worst_status(trial.status for trial in trials))

@@ -7,9 +7,8 @@ import numpy as np
 from robustkernel._base.arrays import Array, cast, namespace, to_numpy
 from robustkernel._base.threads import checkpoint
 from robustkernel._solvers.ridge import Ridge
-from robustkernel._solvers.rows.local import Blocks
-from robustkernel._solvers.rows.split import Round, Totals
-from robustkernel._solvers.rows.state import SplitBlock
+from robustkernel._solvers.rows.blocks import Blocks
+from robustkernel._solvers.rows.split import Round, SplitBlock, Totals
 from robustkernel._solvers.stopping import Stopping
 
 RESIDUAL_PER_TOL = 10.0

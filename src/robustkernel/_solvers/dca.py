@@ -9,9 +9,8 @@ from robustkernel._base.arrays import Array, like, namespace
 from robustkernel._solvers.admm import ADMM, Progress, adapted_rho, initial_rho
 from robustkernel._solvers.problems import Problems
 from robustkernel._solvers.ridge import Ridge
-from robustkernel._solvers.rows.local import Blocks
-from robustkernel._solvers.rows.split import Round
-from robustkernel._solvers.rows.state import SplitBlock
+from robustkernel._solvers.rows.blocks import Blocks
+from robustkernel._solvers.rows.split import Round, SplitBlock
 from robustkernel._solvers.stopping import Status, Stopping, worst_status
 
 _START_TOL = 1.0  # solving the convex start any further led DCA to the same place
@@ -94,7 +93,7 @@ def minimise(
     start: WarmStart | None = None,
     polisher: Polisher | None = None,
 ) -> Solution:
-    """Minimise ``0.5 |w|**2 + sum_i cost_i loss(1 - y_i f_i)`` for each problem.
+    """Minimise ``0.5 |w|**2 + sum_i cost_i loss(margin_i - sign_i f_i)`` for each problem.
 
     The `blocks` are new `SplitBlock`s, and hold the state of this solve alone.
 

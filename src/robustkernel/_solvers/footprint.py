@@ -19,7 +19,6 @@ from robustkernel._base.arrays import (
 )
 from robustkernel._base.memory import free_memory
 from robustkernel._kernels.functions import FittedKernel, is_precomputed
-from robustkernel._solvers.rows.placement import BLOCK_ROWS
 
 _STATE_ARRAYS = 16  # per problem and row, that a solver keeps between iterations
 _MATRICES = 5  # an exact kernel, and its factors or the workspace of an eigendecomposition
@@ -71,6 +70,7 @@ class Footprint:
     limit: int | None = None
     n_kernels: int = 0  # that share the factor, if their weights are learned on it
     n_problems: int = 1
+    block_rows: int = 4096
 
     def exact(self) -> int:
         n_rows = self.sizes.n_rows
@@ -81,12 +81,12 @@ class Footprint:
         n_rows, itemsize = self._local_rows, self._itemsize
         spills = self.limit is not None and self.sizes.place != "device"
         features = 0 if spills else n_rows * rank * itemsize
-        in_flight = 6 * min(n_rows, BLOCK_ROWS) * rank * itemsize
+        in_flight = 6 * min(n_rows, self.block_rows) * rank * itemsize
         state = n_rows * (40 + self.n_problems * _STATE_ARRAYS * itemsize)
         if not self.n_kernels:
             return features + in_flight + state + 64 * rank**2
         # Per problem, in float64: passes over the blocks, past moves, and the weights' Hessian.
-        working = 2 * min(n_rows, 2 * BLOCK_ROWS) + (30 + 5 * self.n_kernels) * rank
+        working = 2 * min(n_rows, 2 * self.block_rows) + (30 + 5 * self.n_kernels) * rank
         return features + in_flight + state + 48 * rank**2 + 8 * self.n_problems * working
 
     def affords(self, rank: int) -> bool:
@@ -104,6 +104,13 @@ class Footprint:
     def for_features(self, rank: int) -> float:
         """Return the bytes of features that one process may hold in memory."""
         return 0.6 * self._spare(rank)
+
+    def curvature_rows(self) -> int:
+        """Return how many rows the problems with a Hessian of their own may hold together.
+
+        With its factors, such a row takes up to six times the memory of its features.
+        """
+        return 2000 if self.limit is None else 500
 
     def batch_size(self, rank: int | None, rows_held: int) -> int:
         """Return how many problems to solve at once. The `rank` of an exact factor is None."""

@@ -1,6 +1,6 @@
-"""Column weights w for the kernel ``exp(-sum_j w_j |x_j - z_j|)``, learned from labels.
+"""Column weights w for the kernel ``exp(-sum_j w_j |x_j - z_j|)``, learned from responses.
 
-They minimise the leave-one-out error of kernel ridge regression on the class indicators, under a
+They minimise the leave-one-out error of kernel ridge regression on the responses, under a
 heavy-tailed prior that they are all equal. Each step of Adam sees one small block of rows, so the
 cost does not grow with the rows. See docs/mathematics/metric.md.
 """
@@ -27,25 +27,23 @@ _HEAVIEST = 10.0  # so does this limit on the factor by which a row's weight low
 
 @dataclass(frozen=True, eq=False)
 class Examples:
-    """Distinct rows, the (rows, classes) shares of their labels, and their weights."""
+    """Distinct rows, their mean (rows, outputs) responses, and their weights."""
 
     X: np.ndarray
-    shares: np.ndarray
+    values: np.ndarray
     weights: np.ndarray
 
     @classmethod
-    def merged(cls, X: np.ndarray, codes: np.ndarray, weights: np.ndarray) -> "Examples":
+    def merged(cls, X: np.ndarray, values: np.ndarray, weights: np.ndarray) -> "Examples":
         """Join copies, which would predict each other. Then a weight equals repeating a row."""
         used = weights > 0
         X, row = np.unique(X[used], axis=0, return_inverse=True)
-        classes, codes = np.unique(codes[used], return_inverse=True)
-        counts = np.zeros((len(X), len(classes)))
-        np.add.at(counts, (row, codes), weights[used])
-        totals = counts.sum(axis=1)
-        return cls(X, counts / totals[:, None], totals / totals.mean())
+        sums, totals = np.zeros((len(X), values.shape[1])), np.bincount(row, weights[used])
+        np.add.at(sums, row, values[used] * weights[used, None])
+        return cls(X, sums / totals[:, None], totals / totals.mean())
 
     def take(self, rows: np.ndarray) -> "Examples":
-        return Examples(self.X[rows], self.shares[rows], self.weights[rows])
+        return Examples(self.X[rows], self.values[rows], self.weights[rows])
 
 
 def column_weights(
@@ -57,10 +55,10 @@ def column_weights(
     unless time runs out, and the result is the mean over their second half.
     """
     prior, rng = Prior.of(examples, groups), np.random.default_rng(seed)
-    n_rows, n_classes = examples.shares.shape
-    examples = Examples(examples.X.astype(np.float32), examples.shares, examples.weights)
-    # What one block says, all blocks and all independent indicators would say.
-    evidence = max(n_rows / BLOCK, 1) * (n_classes - 1)
+    n_rows, freedom = len(examples.X), np.linalg.matrix_rank(examples.values - examples.values[0])
+    examples = Examples(examples.X.astype(np.float32), examples.values, examples.weights)
+    # What one block says, all blocks and all independent outputs would say.
+    evidence = max(n_rows / BLOCK, 1) * freedom
     x, path = prior.start(), []
     mean, square = np.zeros_like(x), np.zeros_like(x)
     blocks = _blocks(n_rows, rng)
@@ -86,18 +84,18 @@ def leave_one_out(
 ) -> tuple[float, np.ndarray, float]:
     """Return ``n / 2 * log(mean squared residual)``, and its slopes in log weights and log ridge.
 
-    With A the inverse of the kernel matrix plus the ridge, and Y the centred indicators, row i's
+    With A the inverse of the kernel matrix plus the ridge, and Y the centred responses, row i's
     residual when it is left out is ``(A @ Y)[i] / A[i, i]``. The precision is that of the rows.
     """
     n, dtype = len(block.X), block.X.dtype
-    if not np.ptp(block.shares, axis=0).any():
+    if not np.ptp(block.values, axis=0).any():
         return 0.0, np.zeros(len(weights)), 0.0
     X, shares = block.X * weights.astype(dtype), block.weights / block.weights.sum()
     kernel = exponentiate(laplacian_exponent(X, X, 1.0, dtype.name))
     ridges = ridge / block.weights.clip(1e-6, _HEAVIEST)
     inverse = _inverse(kernel, ridges)
     pivots = inverse.diagonal()[:, None]
-    duals = inverse @ (block.shares - shares @ block.shares).astype(dtype)
+    duals = inverse @ (block.values - shares @ block.values).astype(dtype)
     residuals = duals / pivots
     error = shares @ np.sum(residuals**2, axis=1)
     # `slopes` is the derivative in each entry of the matrix that was inverted.

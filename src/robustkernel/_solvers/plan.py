@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from math import isqrt
 from typing import Literal, NamedTuple, TypeAlias
 
+from robustkernel._base.arrays import row_spans
 from robustkernel._solvers.footprint import Footprint, Sizes
 from robustkernel._solvers.stopping import Stopping
 
@@ -23,9 +24,9 @@ _LOOSEST = {"fit": (0.01, 0.02), "folds": (0.2, 0.05), "search": (0.2, 0.05)}
 _SWEEP_COST = 16  # a sweep of n rows costs as much as a factor whose rank squared is this times n
 _ROUGH_SWEEPS, _FEWEST_SWEEPS, _MOST_SWEEPS = 2, 4, 12
 _SWEPT_ROWS = 2**16  # a sweep makes the model as large as an exact one
-# Headroom, as a share of the variance that is explained so far. The first costs about
-# half a point of accuracy, and the second enough to upset a comparison of kernels.
-HALF_A_POINT, WORTH_COMPARING = 0.06, 0.25
+# Approximation gaps, as shares of the variance that is explained so far. The first costs about half
+# a point of accuracy, and the second enough to upset a comparison of kernels.
+GAP_TOLERANCE, COMPARISON_GAP_TOLERANCE = 0.06, 0.25
 _TINY_ROWS, _HEAD_START_ROWS = 400, 200_000
 _SIDE_BY_SIDE_ENTRIES = 2**23  # factors this small are made in a thread each, and kept
 
@@ -55,14 +56,15 @@ class Request:
     max_memory: int | None = None
     seed: int = 0
     stopping: Stopping = field(default_factory=Stopping)
+    screened_rows: int = SCREENED_ROWS
 
     def within(self, share: float) -> "Request":
         """Return the request with only a share of the time that is left."""
         return replace(self, stopping=self.stopping.within(share))
 
 
-class Rung(NamedTuple):
-    """One level of effort: so many landmarks, and perhaps sweeps over the rest of the kernel."""
+class Stage(NamedTuple):
+    """A stage of a rank schedule: so many landmarks, and perhaps sweeps over what they miss."""
 
     rank: int
     sweeps: bool = False
@@ -70,7 +72,7 @@ class Rung(NamedTuple):
 
 @dataclass(frozen=True)
 class FitPlan:
-    """A fit starts at the first of the `ranks`, and climbs while its estimate says that it pays."""
+    """`ranks` is the rank schedule. A fit follows it until its approximation gap is small."""
 
     exact: bool
     ranks: tuple[int, ...]
@@ -92,41 +94,47 @@ class FitPlan:
 
     @property
     def is_fixed(self) -> bool:
-        """Whether there is only one rung."""
+        """Whether there is only one stage."""
         return len(self.ranks) == 1 and not self.sweeps_up_to
 
-    def rung_like(self, other: Rung) -> Rung:
-        """Return the first rung that does as much as one of another plan, or else the nearest."""
+    def stage_like(self, other: Stage) -> Stage:
+        """Return the first stage that does as much as one of another plan, or else the nearest."""
         rank = next((rank for rank in self.ranks if rank >= other.rank), self.ranks[-1])
-        return Rung(rank, other.sweeps and rank <= self.sweeps_up_to)
+        return Stage(rank, other.sweeps and rank <= self.sweeps_up_to)
 
     def sweeps_at(self, rank: int) -> int:
-        """Return the most sweeps on one rung, which may cost as much as the next factor."""
+        """Return the most sweeps on one stage, which may cost as much as the next factor."""
         affordable = (2 * rank) ** 2 // (_SWEEP_COST * self.footprint.sizes.n_weighted)
         return _ROUGH_SWEEPS if self.rough else min(max(affordable, _FEWEST_SWEEPS), _MOST_SWEEPS)
 
-    def step(self, rung: Rung, double: bool, sweep: bool) -> Rung | None:
-        """Return the cheaper of the ways up from `rung` that are wanted and open, if any is."""
-        higher = next((rank for rank in self.ranks if rank > rung.rank), None) if double else None
-        sweep = sweep and not rung.sweeps and rung.rank <= self.sweeps_up_to
-        if higher is None:
-            return Rung(rung.rank, True) if sweep else None
-        cheap = higher**2 <= _SWEEP_COST * self.footprint.sizes.n_weighted
-        if sweep and not cheap and not self._misses_linear(rung):
-            return Rung(rung.rank, True)
-        return self.rung_like(Rung(higher, rung.sweeps))
+    def batches(self, n_problems: int, rank: int, rows_held: int) -> list[slice]:
+        """Return as many problems at a time as memory allows."""
+        return row_spans(
+            n_problems, self.footprint.batch_size(None if self.exact else rank, rows_held)
+        )
 
-    def final_step(self, rung: Rung, likely: float, possible: float) -> Rung | None:
-        """Return the next rung of a model that is to be delivered, given its headroom.
+    def step(self, stage: Stage, double: bool, sweep: bool) -> Stage | None:
+        """Return the cheaper of the ways on from `stage` that are wanted and open, if any is."""
+        higher = next((rank for rank in self.ranks if rank > stage.rank), None) if double else None
+        sweep = sweep and not stage.sweeps and stage.rank <= self.sweeps_up_to
+        if higher is None:
+            return Stage(stage.rank, True) if sweep else None
+        cheap = higher**2 <= _SWEEP_COST * self.footprint.sizes.n_weighted
+        if sweep and not cheap and not self._misses_linear(stage):
+            return Stage(stage.rank, True)
+        return self.stage_like(Stage(higher, stage.sweeps))
+
+    def final_step(self, stage: Stage, likely: float, possible: float) -> Stage | None:
+        """Return the next stage of a model that is to be delivered, given its gap.
 
         Noisy labels hide the gain of more landmarks on few rows, but there sweeps cost little.
         """
-        for_rank = possible if self._misses_linear(rung) else likely
-        return self.step(rung, for_rank > HALF_A_POINT, possible > HALF_A_POINT)
+        for_rank = possible if self._misses_linear(stage) else likely
+        return self.step(stage, for_rank > GAP_TOLERANCE, possible > GAP_TOLERANCE)
 
-    def _misses_linear(self, rung: Rung) -> bool:
+    def _misses_linear(self, stage: Stage) -> bool:
         """Whether too few landmarks span the linear functions, along which a sweep overshoots."""
-        return rung.rank < min(self.footprint.sizes.n_columns, _LINEAR_RANK)
+        return stage.rank < min(self.footprint.sizes.n_columns, _LINEAR_RANK)
 
     def is_small(self, rank: int) -> bool:
         """Whether several factors of this rank may be held at once, and solved on in threads."""

@@ -14,7 +14,6 @@ from robustkernel._kernels.stack import Stack
 from robustkernel._kernels.stack_checks import as_stack_array
 from robustkernel._solvers.plan import is_tiny
 from robustkernel._solvers.stopping import Stopping
-from robustkernel._solvers.targets import Targets
 from robustkernel.criteria._task import Learned, Task
 
 _BY_NAME: dict[str, type["Criterion"]] = {}
@@ -213,4 +212,5 @@ def _signs(y: Any, n_rows: int) -> np.ndarray:
     classes, codes = np.unique(y, return_inverse=True)
     if len(classes) < 2:
         raise ValueError("y holds one class; at least two are needed.")
-    return Targets(codes, len(classes), np.ones(n_rows)).signs()
+    positive = np.arange(len(classes)) if len(classes) > 2 else np.array([1])
+    return np.where(codes == positive[:, None], 1.0, -1.0)

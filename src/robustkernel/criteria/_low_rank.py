@@ -9,14 +9,14 @@ from robustkernel._base.arrays import Array, Matrix, to_numpy
 from robustkernel._base.threads import borrow_cores
 from robustkernel._kernels.expansion import Expansion
 from robustkernel._kernels.functions import FittedKernel
-from robustkernel._solvers.factors.multi import MultiFactor
+from robustkernel._solvers.factors.low_rank import MultiFactor
+from robustkernel._solvers.fit import solve_weighted
 from robustkernel._solvers.footprint import Sizes, largest_offset
 from robustkernel._solvers.plan import Request, plan_shared_factor, rough_stopping
+from robustkernel._solvers.problems import Responses
 from robustkernel._solvers.smooth.rows import WorkingRows
 from robustkernel._solvers.smooth.solver import SquaredHingeSolver
-from robustkernel._solvers.solve import solve_weighted
 from robustkernel._solvers.stopping import Status, Stopping
-from robustkernel._solvers.targets import Targets
 from robustkernel._solvers.weights.gauges import (
     IDENTITY_LIMITS,
     Boundary,
@@ -59,7 +59,7 @@ class Model:
 def fit_low_rank(
     kernels: Sequence[FittedKernel],
     X: Matrix,
-    targets: Targets,
+    responses: Responses,
     groups: Sequence[slice],
     C: float | None,
     p: float,
@@ -67,14 +67,14 @@ def fit_low_rank(
     request: Request,
 ) -> tuple[list[LowRankSolution], list[Model]]:
     """Learn weights for each of the `groups` of one-vs-rest problems, and fit `loss` on them."""
-    trace, stopping = LowRankTrace(kernels, X, targets, request, WEIGHTS_EFFORT), request.stopping
+    trace, stopping = LowRankTrace(kernels, X, responses, request, WEIGHTS_EFFORT), request.stopping
     solutions = [trace.solve(0, outputs, C, p, stopping.within(0.6)) for outputs in groups]
     used: np.ndarray | slice = slice(None)
     if request.rank == "auto" and not trace.complete and not stopping.out_of_time():
         # The kernels that were dropped leave their features to those that were kept.
         del trace
         used = np.flatnonzero(np.sum([each.kernel_weights for each in solutions], axis=0))
-        trace = LowRankTrace([kernels[k] for k in used.tolist()], X, targets, request)
+        trace = LowRankTrace([kernels[k] for k in used.tolist()], X, responses, request)
     elif loss is None:
         return solutions, [trace.model(solution.coef) for solution in solutions]
     loss = loss or SquaredHinge()
@@ -111,18 +111,18 @@ class LowRankTrace:
         self,
         kernels: Sequence[FittedKernel],
         X: Matrix,
-        targets: Targets,
+        responses: Responses,
         request: Request,
         effort: float = 1.0,
     ) -> None:
-        weights = targets.weights
+        weights = responses.weights
         sizes = replace(
             Sizes.of(kernels[0], X, weights), offset=largest_offset(kernels, X, weights)
         )
-        plan = plan_shared_factor(sizes, request, len(kernels), len(targets.outputs), effort)
+        plan = plan_shared_factor(sizes, request, len(kernels), responses.n_outputs, effort)
         request.stopping.report("Factorising", 0.0)
-        self._rows = WorkingRows(MultiFactor.of(kernels, X, weights, plan), targets, plan)
-        self._targets, scatters = targets, self._rows.factor.scatters
+        self._rows = WorkingRows(MultiFactor.of(kernels, X, weights, plan), responses, plan)
+        self._responses, scatters = responses, self._rows.factor.scatters
         if not scatters.any():
             raise ValueError(ALL_CONSTANT)
         self.scales = 1 / np.where(scatters > 0, scatters, np.inf)
@@ -149,12 +149,11 @@ class LowRankTrace:
             gauge, shares = _Gradual(p, least_identity), np.pad(shares, ((0, 0), (0, 1)))
             start, loads = np.append(start, 1.0), np.append(loads, 1.0)
         mixture = Mixture(shares * self.scales[:, None], loads, unit / (C or np.inf))
-        problems = self._targets.problems([(unit, SquaredHinge())], outputs, [fold])
+        problems = self._responses.problems([(unit, SquaredHinge())], outputs, [fold])
         point, gap, n_iter, status = learn_weights(
             self._rows, problems, mixture, gauge, start, stopping
         )
-        present = self._targets.codes[self._targets.costs(self._targets.sets[fold]) > 0]
-        if not np.isin(self._targets.outputs[outputs], present).any():
+        if not self._responses.varies(fold, outputs):
             gap, status = 0.0, "converged"  # a constant is perfect, under any weights
         weights = shares @ point.weights
         C = float((C or unit / point.weights[-1]) * weights.sum())
@@ -172,12 +171,12 @@ class LowRankTrace:
         """Fit `loss` on the kernel of a `solution`, among whose kernels ours are at `held`."""
         shares, (unit, loads) = solution.kernel_weights[held], self._identity(0)
         C = unit / (unit / solution.C + loads @ shares)
-        problems = self._targets.problems([(C, loss)], outputs, [0])
+        problems = self._responses.problems([(C, loss)], outputs, [0])
         coefficients = shares * solution.scales[held]
         if not isinstance(loss, SquaredHinge):
             self._rows.prepare_for(C)
             factor = self._rows.factor
-            fitted = solve_weighted(factor, coefficients, self._targets, problems, stopping)
+            fitted = solve_weighted(factor, coefficients, self._responses, problems, stopping)
             return self.model(fitted.coef, fitted.status)
         solver = SquaredHingeSolver(self._rows, stopping)
         last = solver.solve(coefficients, problems, lambda last: last.within(stopping.tol))
@@ -190,9 +189,8 @@ class LowRankTrace:
 
     def _identity(self, fold: int) -> tuple[float, np.ndarray]:
         """Return the `C` whose ridge is the normalised identity, and each kernel's part of that."""
-        members = self._targets.sets[fold]
-        counts = self._targets.weights * members
+        counts = self._responses.weights * self._responses.sets[fold]
         n_rows = np.count_nonzero(counts)
         total = max(counts.sum(), n_rows)
-        unit = max(total - 1, 1) / (2 * self._targets.costs(members).sum())
+        unit = max(total - 1, 1) / (2 * self._responses.costs(fold).sum())
         return unit, self._rows.factor.missed * (total / n_rows)

@@ -18,9 +18,9 @@ def table_of(frame):
     return from_frame(frame, frame.columns)
 
 
-def summary_of(frame, weights=None, fenced_by=None):
+def summary_of(frame, weights=None, cut_by=None):
     weights = np.ones(len(frame)) if weights is None else weights
-    sample, counts = (frame, weights) if fenced_by is None else (fenced_by, np.ones(len(fenced_by)))
+    sample, counts = (frame, weights) if cut_by is None else (cut_by, np.ones(len(cut_by)))
     shapes = shapes_of([table_of(sample).columns[name] for name in FEATURES.numeric], counts)
     return Summary.of(table_of(frame), FEATURES, weights, shapes, {})
 
@@ -49,7 +49,7 @@ def test_new_rows_are_encoded_as_scikit_learn_would(frame):
 
 
 @pytest.mark.parametrize("typo", [99999, -1e30])
-def test_a_wild_cell_is_named_and_sets_neither_the_scale_nor_the_filling(frame, typo):
+def test_an_outlier_is_named_and_sets_neither_the_scale_nor_the_filling(frame, typo):
     frame.loc[7, "b"] = np.nan
     expected = encoder_of(frame).transform(table_of(frame))
     frame.loc[7, "b"] = typo
@@ -68,7 +68,7 @@ def test_new_rows_far_outside_the_training_range_are_named_in_their_own_units(fr
 @pytest.mark.parametrize("cell", [1, 99999])
 def test_summaries_of_parts_add_up(frame, cell):
     frame.loc[7, "b"] = cell
-    parts = [summary_of(frame[a:b], fenced_by=frame) for a, b in [(0, 0), (0, 1), (1, 30)]]
+    parts = [summary_of(frame[a:b], cut_by=frame) for a, b in [(0, 0), (0, 1), (1, 30)]]
     encoder, table = (parts[0] + parts[1] + parts[2]).encoder(), table_of(frame)
     expected = encoder_of(frame).transform(table)
     np.testing.assert_allclose(encoder.transform(table), expected, atol=1e-6)

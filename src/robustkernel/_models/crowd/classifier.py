@@ -10,11 +10,9 @@ from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted
 
-from robustkernel._crowd.findings import accuracies, worth_of_a_vote
-from robustkernel._crowd.labels import weighted_vote
-from robustkernel._crowd.votes import Votes
-from robustkernel._estimators.caller import is_called_by
-from robustkernel._estimators.crowd import reconcile
+from robustkernel._base.caller import is_called_by
+from robustkernel._classification.crowd.findings import accuracies, weighted_vote, worth_of_a_vote
+from robustkernel._classification.crowd.votes import Votes
 from robustkernel._estimators.rows import check_aligned
 from robustkernel._estimators.svc_cv import RobustSVCCV
 from robustkernel._estimators.tuned import TunedClassifier
@@ -101,7 +99,7 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):
         """`train` returns a classifier that was fitted on these labels and weights."""
         codes, weights = weighted_vote(votes)
         model = train(votes.classes[codes], weights)
-        consensus = reconcile(getattr(model, "estimator_", model), votes, codes)
+        consensus = getattr(model, "estimator_", model)._reconcile(votes, codes)
         self.estimator_, self.consensus_proba_ = model, consensus.rows.truth
         self.relabel_gain_ = worth_of_a_vote(votes, consensus)
         self.annotators_, self.annotator_votes_ = votes.names, votes.by_annotator().astype(int)

@@ -5,7 +5,7 @@ from contextlib import suppress
 import numpy as np
 import pandas as pd
 
-from robustkernel._crowd.votes import Votes
+from robustkernel._classification.crowd.votes import Votes
 from robustkernel._models.crowd.classifier import CrowdClassifier
 from robustkernel._models.review.fingerprints import with_fingerprints
 from robustkernel._models.review.headings import id_heading, value_headings

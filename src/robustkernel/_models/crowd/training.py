@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from robustkernel._crowd.labels import weighted_vote
-from robustkernel._crowd.votes import Votes
+from robustkernel._classification.crowd.findings import weighted_vote
+from robustkernel._classification.crowd.votes import Votes
 from robustkernel._models.crowd.votes import warn_of_minus_one
 from robustkernel._models.review.headings import KEEP
 from robustkernel._models.training import Roles, TrainingSet, prepare

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from robustkernel._base.arrays import to_numpy
-from robustkernel._crowd.votes import Votes
+from robustkernel._classification.crowd.votes import Votes
 from robustkernel._tables.cells import BLANKS, GAP_WORDS, GAPS, fold
 from robustkernel._tables.column import Column
 from robustkernel._tables.frames import as_frame, is_frame

@@ -10,13 +10,13 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from robustkernel._estimators.held_out import HeldOut
 from robustkernel._models.reasons import Reason, can_explain, top_reasons
 from robustkernel._models.review.fingerprints import with_fingerprints
 from robustkernel._models.review.headings import id_heading, value_headings
 from robustkernel._models.review.values import shown_values
 from robustkernel._models.swaps import all_suspects, with_findings
 from robustkernel._models.training import Encoder
+from robustkernel._search.result import FoldModels
 from robustkernel._tables.column import Column
 from robustkernel._tables.encoding.encoder import ColumnEncoder
 from robustkernel._tables.encoding.matrices import StackEncoder
@@ -90,7 +90,7 @@ class Material(NamedTuple):
     labelled: Table
     unlabelled: Table
     whole: Table
-    held_out: HeldOut
+    fold_models: FoldModels
 
 
 def suspects_sheet(
@@ -124,7 +124,7 @@ def held_out_reasons(
     """What speaks for these `labels` over the given ones, by the models that held the rows out."""
     estimator, reasons = model.estimator_, dict[int, list[Reason]]()
     classes, given = estimator.classes_.searchsorted(labels), model._labelled.codes[positions]
-    for judge, own in material.held_out.models(estimator, positions):
+    for judge, own in estimator._held_out_by(material.fold_models, positions):
         rows = material.labelled.take(positions[own])
         found = top_reasons(judge, model.encoder_, rows, _REASONS, classes[own], given[own])
         reasons |= zip(own.tolist(), found, strict=True)

@@ -33,7 +33,7 @@ class Slack:
         )
 
     def duality_gap(self, alpha: np.ndarray, residuals: np.ndarray) -> float:
-        """Return the primal objective minus the dual one, given `residuals = 1 - y f`."""
+        """Return the primal objective minus the dual one, given the rows' `residuals`."""
         # No optimal alpha exceeds their sum. Saying so keeps a hard margin's primal finite.
         bound = np.minimum(self.bound, alpha.sum())
         best = np.clip(residuals / np.maximum(self.ridge, 1e-100), 0, bound)
@@ -46,14 +46,17 @@ def solve_svm(
     slack: Slack,
     start: np.ndarray | None = None,
     watch: Callable[[int], None] | None = None,
+    margins: np.ndarray | float = 1.0,
 ) -> QPSolution:
-    """Maximise `sum(alpha) - 0.5 v'(K + diag(ridge)) v` over `0 <= alpha <= bound`, `sum(v) = 0`.
+    """Maximise `margins'alpha - v'(K + ridge) v / 2` over `0 <= alpha <= bound`, `sum(v) = 0`.
 
     `v = alpha * signs`, and the decision values are `K v + offset`. `start` is an earlier `v`, and
     `watch` is as in `BoxQP`.
     """
     reach = signs * slack.bound
-    qp = BoxQP(K, signs, np.minimum(reach, 0), np.maximum(reach, 0), 0.0, slack.ridge, watch)
+    qp = BoxQP(
+        K, signs * margins, np.minimum(reach, 0), np.maximum(reach, 0), 0.0, slack.ridge, watch
+    )
     solution = solve_box_qp(qp, _first_guess(K, signs, slack) if start is None else start)
     if not (qp.lower.any() and qp.upper.any()):  # the weights leave one side without rows
         zeros = np.zeros(len(K))

@@ -8,7 +8,7 @@ from robustkernel._base.arrays import Array, Matrix
 from robustkernel._kernels.expansion import Expansion
 from robustkernel._kernels.functions import FittedKernel
 from robustkernel._solvers.ridge import Ridge
-from robustkernel._solvers.rows.local import Blocks
+from robustkernel._solvers.rows.blocks import Blocks
 
 
 class Duals(NamedTuple):
@@ -48,3 +48,6 @@ class Factor(Protocol):
 
     def values(self, coef: Array) -> np.ndarray:
         """Return the decision values on all rows of `X`, (problems, rows)."""
+
+    def duals(self, coef: Array) -> Duals:
+        """Return the same functions as sums of the kernels of all the factor's centres."""

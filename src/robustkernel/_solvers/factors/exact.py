@@ -1,4 +1,4 @@
-"""The exact factor: the whole kernel matrix, as one row block."""
+"""The exact factor: the whole kernel matrix as one row block, and a model on few of its rows."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -9,6 +9,7 @@ from robustkernel._base.arrays import (
     Array,
     Matrix,
     cast,
+    dtype_name,
     is_dask,
     is_tensor,
     like,
@@ -20,15 +21,16 @@ from robustkernel._base.arrays import (
 from robustkernel._base.memory import require_memory
 from robustkernel._base.threads import parallel_map
 from robustkernel._kernels.functions import FittedKernel, some_centres
-from robustkernel._solvers.centred import CentredMatrix
 from robustkernel._solvers.factors.base import Duals
-from robustkernel._solvers.factors.support import on_support
+from robustkernel._solvers.inverse import ShiftedInverse
 from robustkernel._solvers.plan import FitPlan
-from robustkernel._solvers.ridge import KernelRidge
+from robustkernel._solvers.ridge import CentredMatrix, KernelRidge
+from robustkernel._solvers.rows.blocks import LocalBlocks
 from robustkernel._solvers.rows.features import KernelBlock
-from robustkernel._solvers.rows.local import LocalBlocks
 
 _BLOCK_ENTRIES = 2**17
+
+_JITTER = {"float32": 1e-4, "float64": 1e-9}
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +70,11 @@ class ExactFactor:
             values[:, idle] = to_numpy(cast(duals, dtype) @ K.T + intercept[:, None])
         return values
 
-    def duals(self, coef: Array, needed: np.ndarray, share: float, most: float) -> Duals:
+    def duals(self, coef: Array) -> Duals:
+        duals, intercept = map(to_numpy, self.ridge.duals(coef))
+        return Duals(self.rows, duals.T, intercept)
+
+    def sparse_duals(self, coef: Array, needed: np.ndarray, share: float, most: float) -> Duals:
         """Return the functions on few rows, among them those `needed`.
 
         No other row moves into the margin by more than `most`, nor so far that its weight times
@@ -100,3 +106,46 @@ def _kernel_matrix(
     most = 4096 if on_accelerator(X) else max(256, _BLOCK_ENTRIES // len(columns))
     parallel_map(fill, row_spans(len(rows), most), serial=is_tensor(X))
     return matrix
+
+
+def on_support(
+    matrix: CentredMatrix,
+    weights: np.ndarray,
+    duals: Array,
+    values: np.ndarray,
+    needed: np.ndarray,
+    allowance: np.ndarray,
+    tries: int = 4,
+) -> tuple[np.ndarray, Array]:
+    """Return the rows that the model keeps, at least those `needed`, and their duals.
+
+    ADMM's other duals only tend to zero, and dropping them would shift every decision value.
+    Projecting `w` on the span of the support keeps the `values` there, (problems, rows), but not
+    elsewhere: a row that it would move further than its `allowance` into the margin joins in.
+    """
+    dtype, sides = dtype_name(matrix.mean), np.sign(values)
+    room = (abs(values) - 1).clip(0) + allowance
+    for _ in range(tries):
+        if needed.all() or not needed.any():
+            break
+        support = np.flatnonzero(needed)
+        columns = like(support, duals)
+        change = -cast(duals, dtype)
+        change[:, columns] = 0
+        lost = -matrix.raw_product(change)[:, columns]
+        change[:, columns] = _interpolated(matrix.raw_block(columns), weights[support], lost)
+        harmed = (sides * to_numpy(matrix.raw_product(change)) < -room).any(axis=0) & ~needed
+        if not harmed.any():
+            return support, duals[:, columns] + change[:, columns]
+        needed = needed | harmed
+    return np.arange(len(needed)), duals
+
+
+def _interpolated(block: Array, weights: np.ndarray, values: Array) -> Array:
+    """Return the duals that give these values under the kernel `block`, which is overwritten."""
+    dtype = dtype_name(block)
+    roots = like(weights**0.5, block, dtype)
+    block *= roots
+    block *= roots[:, None]
+    jitter = _JITTER[dtype] * float(block.trace()) / weights.sum() or 1.0
+    return ShiftedInverse(block).solver(np.full(values.shape[0], jitter))(values * roots) * roots

@@ -19,7 +19,7 @@ import numpy as np
 from distributed import Client, Future, get_worker, wait
 
 from robustkernel._base.arrays import Array, Matrix, Packed, chunk_spans
-from robustkernel._solvers.rows.local import LocalBlocks
+from robustkernel._solvers.rows.blocks import LocalBlocks
 
 # A guess at a row's features or state, which tells the scheduler that a shard is costly to move.
 _BYTES_PER_ROW = 512

@@ -1,8 +1,8 @@
 """The side of ADMM that lives on the rows: the z-step and its state.
 
-Everything here is elementwise on (problems, rows) arrays of residuals ``u = 1 - y f``. ADMM is
-kept in its Douglas-Rachford form, with one state `s`: the split variable is ``z = prox(s)`` and
-the dual is ``rho (s - z)``.
+Everything here is elementwise on (problems, rows) arrays of residuals ``u = margin - sign * f``.
+ADMM is kept in its Douglas-Rachford form, with one state `s`: the split variable is ``z = prox(s)``
+and the dual is ``rho (s - z)``.
 """
 
 from dataclasses import dataclass
@@ -11,7 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from robustkernel._base.arrays import Array, cast, clip, clip_, dtype_name, like, namespace
+from robustkernel._base.threads import one_at_a_time
 from robustkernel._solvers.problems import Problems
+from robustkernel._solvers.rows.features import Block, FeatureBlock
 
 _RELAXATION = 1.7
 _PER_PROBLEM = (
@@ -78,8 +80,9 @@ class Split:
         self,
         round_: Round,
         f: Array,
-        codes: np.ndarray,
         weights: np.ndarray,
+        strata: np.ndarray,
+        margins: np.ndarray,
         sets: np.ndarray,
         distances: np.ndarray,
         offsets: np.ndarray | None = None,
@@ -88,22 +91,22 @@ class Split:
         xp, uniform = namespace(f), weights.min() == weights.max()
         # NumPy applies a number twice as fast as a row or a column.
         self._weights = float(weights[0]) if uniform else like(weights, f, self._dtype)
-        codes, counts = (
-            like(codes.astype(np.int64), f),
-            like(sets, f, self._dtype)[like(problems.fold, f)],
-        )
-        factors = like(problems.C[:, None] * problems.class_factors, f, self._dtype)
-        self._costs = xp.take(factors, codes, axis=1)
+        strata = like(strata.astype(np.int64), f)
+        counts = like(sets, f, self._dtype)[like(problems.fold, f)]
+        costs = like(problems.C[:, None] * problems.stratum_costs, f, self._dtype)
+        self._costs = xp.take(costs, strata, axis=1)
         self._costs *= counts
-        # A held-out row counts as positive, so that its label cannot reach even the round-off.
-        negative = (codes != like(problems.target[:, None], f)) & (counts > 0)
-        self._signs = 1 - 2 * cast(negative, self._dtype)
+        # A held-out row has a sign and a margin of 1, so that its own cannot reach even round-off.
+        signs = xp.take(like(problems.stratum_signs, f, self._dtype), strata, axis=1)
+        self._signs = xp.where(counts > 0, signs, 1.0)
+        self._margins: Array = 1.0
+        if (margins != 1).any():
+            self._margins = xp.where(counts > 0, like(margins, f, self._dtype), 1.0)
         self._weighted_signs = self._signs * self._weights
         self._trained_weights = cast(self._costs > 0, self._dtype) * self._weights
         self._nearness = like((round_.far / np.maximum(distances, round_.far)) ** 2, f, self._dtype)
-        self._margins: Array = 1.0
         if offsets is not None:
-            self._margins = 1 - self._signs * like(offsets, f, self._dtype)
+            self._margins = self._margins - self._signs * like(offsets, f, self._dtype)
         self._z = self._s = self._u = self._margins - self._signs * f
         self._anchor = self._residual(self._u)
         self._linearise()
@@ -230,3 +233,73 @@ class Split:
 
 def _stack(parts: list[Array]) -> Array:
     return parts[0] if len(parts) == 1 else namespace(parts[0]).concat(parts)
+
+
+class SplitBlock:
+    """One solve's side of a row block: its part of `Responses.by_row`, and ADMM's state on that.
+
+    `offsets`, (problems, rows), add to the decision values. Every message has a turn number, and a
+    block that missed one rebuilds its state.
+    """
+
+    def __init__(
+        self,
+        block: Block,
+        strata: np.ndarray,
+        margins: np.ndarray,
+        sets: np.ndarray,
+        offsets: np.ndarray | None = None,
+        distances: np.ndarray | None = None,
+    ) -> None:
+        self._block, self._by_row, self._offsets = block, (strata, margins, sets), offsets
+        self._distances = block.distances() if distances is None else distances
+        self._split: Split | None = None
+        self._turn = -1
+
+    @classmethod
+    def rescaled(
+        cls, squares: np.ndarray, block: FeatureBlock, *by_row: np.ndarray
+    ) -> "SplitBlock":
+        """Return the state for a solve that weights each feature by the root of its entry."""
+        strata, margins, sets = by_row
+        return cls(block, strata, margins, sets, distances=block.distances(squares))
+
+    def step(self, round_: Round, turn: int, coef: Array) -> Array:
+        """Finish an iteration with `coef`, start the next, and return its sums."""
+        design, split = self._block.design(), self._state(turn)
+        measured = split is not None and split.round.number != round_.number  # at this `coef`
+        values = None if measured else design.values(coef)
+        with one_at_a_time(coef.shape[0] * len(self._distances)):
+            if split is None:
+                split = self._rebuild(round_, values)
+            else:
+                if not measured:
+                    split.observe(values)
+                split.advance(round_)
+            targets = split.targets()
+        return design.sums(targets)
+
+    def measure(self, round_: Round, turn: int, coef: Array) -> Array:
+        """Return a row per problem: the `Totals` and the duals' sums."""
+        design, split = self._block.design(), self._state(turn)
+        values = design.values(coef)
+        if split is None:
+            split = self._rebuild(round_, values)
+        with one_at_a_time(coef.shape[0] * len(self._distances)):
+            split.observe(values)
+            totals, duals = split.measure()
+        columns = [cast(total[:, None], "float64") for total in totals]
+        return namespace(duals).concat([*columns, design.sums(duals)], axis=1)
+
+    def scatter(self) -> np.ndarray:
+        """Return the weighted sum of the rows' squared distances from the mean."""
+        return np.array([self._block.weights @ self._distances])
+
+    def _state(self, turn: int) -> Split | None:
+        last, self._turn = self._turn, turn
+        return self._split if turn == last + 1 else None
+
+    def _rebuild(self, round_: Round, values: Array) -> Split:
+        rows = (self._block.weights, *self._by_row, self._distances, self._offsets)
+        self._split = Split(round_, values, *rows)
+        return self._split

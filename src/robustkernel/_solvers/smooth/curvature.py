@@ -13,13 +13,9 @@ from robustkernel._base.arrays import row_spans
 from robustkernel._base.threads import parallel_map
 from robustkernel._solvers.inverse import ShiftedInverse, Step
 from robustkernel._solvers.ridge import WeightedRidge
-from robustkernel._solvers.rows.local import Blocks
-from robustkernel._solvers.smooth.residuals import Position, Totals, samples
-from robustkernel._solvers.smooth.rows import WorkingRows
+from robustkernel._solvers.rows.blocks import Blocks
+from robustkernel._solvers.smooth.rows import LineTotals, Position, WorkingRows, samples
 
-# The rows that the problems with an estimate of their own may hold together. With its factors, a
-# row takes up to six times the memory of its features.
-_OWN_ROWS, _OWN_ROWS_UNDER_LIMIT = 2000, 500
 _STRIP = 256
 
 
@@ -31,10 +27,10 @@ class Curvature:
     """
 
     def __init__(
-        self, rows: WorkingRows, blocks: Blocks, at: Position, totals: Totals, most: int
+        self, rows: WorkingRows, blocks: Blocks, at: Position, totals: LineTotals, most: int
     ) -> None:
         size, C, bends, counts = at.origin.shape[1], at.problems.C[0], totals.bends, totals.counts
-        room = _OWN_ROWS if rows.plan.footprint.limit is None else _OWN_ROWS_UNDER_LIMIT
+        room = rows.plan.footprint.curvature_rows()
         self._groups = _groups(np.minimum(counts, size), room)
         members = np.array([np.isin(np.arange(len(counts)), group) for group in self._groups])
         mixtures = members / (C * members.sum(axis=1, keepdims=True))

@@ -1,12 +1,13 @@
 """Squared-hinge SVMs on a weighted sum of low-rank kernels, by preconditioned L-BFGS.
 
-    minimise  sum_j w_j**2 / (2 squares_j) + sum_i cost_i max(1 - y_i f_i, 0)**2
+    minimise  sum_j w_j**2 / (2 squares_j) + sum_i cost_i max(margin_i - sign_i f_i, 0)**2
 
 `squares` repeats each kernel's coefficient for its features. ADMM would tie the rows beyond the
 margin to their last values, which takes hundreds of iterations when those are most rows. Here the
 preconditioner is the Hessian, to which they add nothing. A fresh one makes this Newton's method.
 """
 
+from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -14,12 +15,16 @@ import numpy as np
 
 from robustkernel._solvers.inverse import Step
 from robustkernel._solvers.problems import Problems
-from robustkernel._solvers.rows.local import Blocks
-from robustkernel._solvers.smooth import residuals
+from robustkernel._solvers.rows.blocks import Blocks
 from robustkernel._solvers.smooth.curvature import Curvature
-from robustkernel._solvers.smooth.residuals import LineBlock, Position, Totals
-from robustkernel._solvers.smooth.rows import WorkingRows
-from robustkernel._solvers.smooth.steps import Secants, best_steps
+from robustkernel._solvers.smooth.rows import (
+    LineBlock,
+    LineTotals,
+    Position,
+    WorkingRows,
+    loss_derivatives,
+    totals_at,
+)
 from robustkernel._solvers.stopping import Status, Stopping
 
 # The first curvature is from a point far from the solution, and so is not worth many rows.
@@ -28,7 +33,10 @@ _FIRST_ROWS, _FEWEST_ROWS, _ROWS_PER_FEATURE = 500, 2000, 2
 _SOFT_C, _C_RISE, _ROUGH_TOL = 10.0, 30.0, 0.1
 _FEWEST_STEPS, _FEWEST_SHARED_STEPS = 2, 10  # between curvatures
 _STALL = 10  # iterations without descent, after which only round-off is left
-_NEGLIGIBLE_LOSS = 1e-20  # per unit of C; a class without rows has an objective of zero
+_NEGLIGIBLE_LOSS = 1e-20  # per unit of C; a constant output has an objective of zero
+
+_PAIRS = 10
+_FLAT, _MOST_PROBES = 0.05, 30
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +76,7 @@ class SquaredHingeSolver:
         self, coefficients: np.ndarray, problems: Problems, settled: Callable[[Iterate], bool]
     ) -> Iterate:
         """Solve problems of one `C` on the kernels times `coefficients`, until `settled`."""
-        if self._last is None and problems.C[0] * self._rows.targets.weights.mean() > _SOFT_C:
+        if self._last is None and problems.C[0] * self._rows.responses.weights.mean() > _SOFT_C:
             softer = replace(problems, C=problems.C / _C_RISE)
             self.solve(coefficients, softer, lambda last: last.within(_ROUGH_TOL))
         self._rows.prepare_for(problems.C[0])
@@ -82,7 +90,7 @@ class SquaredHingeSolver:
         self, squares: np.ndarray, problems: Problems, settled: Callable[[Iterate], bool]
     ) -> Iterate:
         rows, C = self._rows, float(problems.C[0])
-        blocks = rows.factor.blocks.derive(LineBlock, rows.targets.codes, rows.targets.sets)
+        blocks = rows.factor.blocks.derive(LineBlock, *rows.responses.by_row)
         penalty = 1 / np.where(squares > 0, squares, np.inf)
         coef, curvature = np.zeros((len(problems), len(squares))), None
         if self._last is not None:  # the solution, if the same rows stay inside the margin
@@ -92,7 +100,7 @@ class SquaredHingeSolver:
         at, secants = Position(problems, coef, 0 * coef, np.zeros(len(coef))), Secants()
         lowest = np.inf
         while True:
-            totals, coef = residuals.totals(blocks, at), at.coef
+            totals, coef = totals_at(blocks, at), at.coef
             if curvature is None:
                 curvature = Curvature(rows, blocks, at, totals, _FIRST_ROWS)
                 inverse = curvature.inverse(C * squares)
@@ -120,7 +128,7 @@ class SquaredHingeSolver:
 
         Its flops run some 25 times as fast as an iteration's, which wait for memory.
         """
-        size, n_rows = self._rows.factor.basis.rank, len(self._rows.targets.codes)
+        size, n_rows = self._rows.factor.basis.rank, len(self._rows.responses.strata)
         sampled = min(counts.sum(), n_rows, self._most_rows)
         order = min(sampled, size)
         flops = sampled * order * size + 2 * order**3
@@ -133,14 +141,14 @@ def _search(blocks: Blocks, at: Position, gradient: np.ndarray, penalty: np.ndar
     slopes, bends = (at.origin * at.direction) @ penalty, at.direction**2 @ penalty
 
     def derivatives(steps: np.ndarray) -> np.ndarray:
-        of_loss = blocks.total(residuals.derivatives, replace(at, steps=steps))
+        of_loss = blocks.total(loss_derivatives, replace(at, steps=steps))
         return of_loss + np.stack([slopes + steps * bends, bends])
 
     return replace(at, steps=best_steps(derivatives, np.vecdot(gradient, at.direction)))
 
 
 def _dual_point(
-    totals: Totals, means: np.ndarray, pull: np.ndarray, squares: np.ndarray
+    totals: LineTotals, means: np.ndarray, pull: np.ndarray, squares: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the duals' sums once a shift of the intercept has balanced them, and their gap.
 
@@ -149,3 +157,53 @@ def _dual_point(
     imbalance = totals.sums[:, 0]
     sums = totals.sums - imbalance[:, None] * means
     return sums, ((pull - sums) ** 2 @ squares + imbalance**2 / totals.bends.clip(1e-100)) / 2
+
+
+class Secants:
+    """The last moves, and how each changed the gradient (Nocedal, 1980)."""
+
+    def __init__(self) -> None:
+        self._pairs: deque[tuple[np.ndarray, np.ndarray, np.ndarray]] = deque(maxlen=_PAIRS)
+        self._here: list[np.ndarray] = []
+
+    def observe(self, point: np.ndarray, gradient: np.ndarray) -> None:
+        if self._here:
+            move, change = point - self._here[0], gradient - self._here[1]
+            bend = np.vecdot(move, change)[:, None]
+            self._pairs.append((move, change, 1 / np.where(bend > 1e-300, bend, np.inf)))
+        self._here = [point, gradient]
+
+    def forget(self, problems: np.ndarray) -> None:
+        for _, _, weight in self._pairs:
+            weight[problems] = 0
+
+    def direction(self, inverse: Step) -> np.ndarray:
+        """Return Newton's direction, with the moves correcting a rough `inverse` of the Hessian."""
+        rest, shares = -self._here[1], []
+        for move, change, weight in reversed(self._pairs):
+            shares.append(weight * np.vecdot(move, rest)[:, None])
+            rest -= shares[-1] * change
+        direction = inverse(rest)
+        for move, change, weight in self._pairs:
+            direction += (shares.pop() - weight * np.vecdot(change, direction)[:, None]) * move
+        return direction
+
+
+def best_steps(derivatives: Callable[[np.ndarray], np.ndarray], slopes: np.ndarray) -> np.ndarray:
+    """Return steps near the minima of convex functions, which have these `slopes` at zero.
+
+    `derivatives` gives the first and the second at some steps. The functions are piecewise
+    quadratic, so Newton's method takes few probes. Bisection takes over where it would go astray.
+    """
+    steps = np.where(slopes < 0, 1.0, 0.0)
+    low, high = np.zeros(len(slopes)), np.full(len(slopes), np.inf)
+    for _ in range(_MOST_PROBES):
+        first, second = derivatives(steps)
+        flat = (abs(first) <= -_FLAT * slopes) | (slopes >= 0)
+        if flat.all():
+            return steps
+        low, high = np.where(first < 0, steps, low), np.where(first > 0, steps, high)
+        newton = steps - first / np.maximum(second, 1e-300)
+        wanted = np.where((low < newton) & (newton < high), newton, (low + high) / 2)
+        steps = np.where(flat, steps, wanted)
+    return np.where(flat, steps, low)

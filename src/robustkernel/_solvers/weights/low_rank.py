@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from robustkernel._solvers.factors.multi import MultiFactor
+from robustkernel._solvers.factors.low_rank import MultiFactor
 from robustkernel._solvers.problems import Problems
 from robustkernel._solvers.smooth.rows import WorkingRows
 from robustkernel._solvers.smooth.solver import Iterate, SquaredHingeSolver

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from robustkernel._base.fences import even_sample
+from robustkernel._base.weights import even_sample
 from robustkernel._tables.column import Column
 from robustkernel._tables.dates import Calendar, days_of
 from robustkernel._tables.encoding.gaps import Gaps

@@ -48,9 +48,9 @@ class SparseEncoder:
         centre = scaling is Scaling.STANDARD
         columns = measure_columns(X, np.ones(X.shape[0]))
         if X.nnz < _DENSE_ENOUGH * X.shape[0] * X.shape[1]:
-            offsets, spread = None, abs(columns.tame_range).max(axis=0)
+            offsets, spread = None, abs(columns.inlier_range).max(axis=0)
         else:
-            varies = np.ptp(columns.tame_range, axis=0) > 0
+            varies = np.ptp(columns.inlier_range, axis=0) > 0
             offsets, spread = columns.moments.mean * centre, columns.moments.variance**0.5 * varies
         return cls(indices, offsets, np.divide(1, spread, out=spread, where=spread > 0), shares)
 

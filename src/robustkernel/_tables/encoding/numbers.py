@@ -177,7 +177,7 @@ class NumberSummary:
         whole = self.numbers.whole
         extent = np.where(varies, [whole.low, whole.high], [[-np.inf], [np.inf]])
         skewed = np.flatnonzero(self._skewed & centre)
-        warps = np.array([self.shapes.fences.median, self.shapes.units])[:, skewed]
+        warps = np.array([self.shapes.cutoffs.median, self.shapes.units])[:, skewed]
         scales = means, offsets, factors, limits, extent, skewed, warps
         return NumberEncoder(self.names, *scales, self._flagged, whole.weight, self.spellings)
 

@@ -8,7 +8,8 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from robustkernel._base import fences as rule
+from robustkernel._base import outliers as rule
+from robustkernel._base.weights import even_sample
 from robustkernel._tables.column import Column
 from robustkernel._tables.messages import option, warn
 
@@ -68,7 +69,7 @@ class Shapes(NamedTuple):
     and logarithmic in the tails, and takes zeros and negative amounts. Others have NaN as `units`.
     """
 
-    fences: rule.Fences
+    cutoffs: rule.Cutoffs
     units: NDArray
 
 
@@ -80,12 +81,12 @@ class Cell(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Numbers:
-    """The numeric columns of some rows. Those of parts, within the same fences, add up."""
+    """The numeric columns of some rows. Those of parts, within the same cutoffs, add up."""
 
     whole: Moments
-    tame: Moments  # of the cells within the fences
+    inliers: Moments  # of the cells within the cutoffs
     warped: Moments
-    warped_tame: Moments
+    warped_inliers: Moments
     deviating: NDArray  # the weight of the cells that are not at the median
     furthest: tuple[Cell, ...]
 
@@ -94,7 +95,7 @@ class Numbers:
         moments: tuple[list, ...] = ([], [], [], [])
         deviating, furthest = [], []
         for column, low, median, high, unit in zip(
-            columns, *shapes.fences, shapes.units, strict=True
+            columns, *shapes.cutoffs, shapes.units, strict=True
         ):
             values = column.numbers()
             rows = np.flatnonzero(~np.isnan(values) & (weights > 0))
@@ -111,39 +112,46 @@ class Numbers:
                 furthest.append(Cell(abs(values[at] - median), values[at], column.place(rows[at])))
             else:
                 furthest.append(Cell(0.0, 0.0, ""))
-        whole, tame, warped_whole, warped_tame = map(Moments.of, moments)
-        return cls(whole, tame, warped_whole, warped_tame, np.array(deviating), tuple(furthest))
+        whole, inliers, warped_whole, warped_inliers = map(Moments.of, moments)
+        return cls(
+            whole, inliers, warped_whole, warped_inliers, np.array(deviating), tuple(furthest)
+        )
 
     def __add__(self, other: "Numbers") -> "Numbers":
         return Numbers(
             self.whole + other.whole,
-            self.tame + other.tame,
+            self.inliers + other.inliers,
             self.warped + other.warped,
-            self.warped_tame + other.warped_tame,
+            self.warped_inliers + other.warped_inliers,
             self.deviating + other.deviating,
             tuple(map(max, self.furthest, other.furthest)),
         )
 
     def scales(self, *, warped: bool) -> tuple[Moments, NDArray | None]:
-        """Return the moments without wild cells, and where to clip. Name the worst such cell."""
-        outside = (self.whole.weight - self.tame.weight).round(6)
-        inflation = rule.inflation(self.whole.squares, self.tame.squares, outside, self.deviating)
-        whole, tame = (self.warped, self.warped_tame) if warped else (self.whole, self.tame)
-        if not (wild := inflation > rule.WILD).any():
+        """Return the moments without outliers, and where to clip. Name the worst such cell."""
+        outside = (self.whole.weight - self.inliers.weight).round(6)
+        inflation = rule.inflation(
+            self.whole.squares, self.inliers.squares, outside, self.deviating
+        )
+        whole, inliers = (
+            (self.warped, self.warped_inliers) if warped else (self.whole, self.inliers)
+        )
+        if not (distorted := inflation > rule.WORTH_CLIPPING).any():
             return whole, None
         if (inflation > rule.WORTH_A_WARNING).any():
             self._warn(inflation)
-        return tame.where(wild, whole), rule.limits(self.tame.low, self.tame.high, wild)
+        limits = rule.limits(self.inliers.low, self.inliers.high, distorted)
+        return inliers.where(distorted, whole), limits
 
     def _warn(self, inflation: NDArray) -> None:
         worst, n_columns = np.nanargmax(inflation), np.sum(inflation > rule.WORTH_A_WARNING)
-        cell, low, high = self.furthest[worst], self.tame.low[worst], self.tame.high[worst]
+        cell, low, high = self.furthest[worst], self.inliers.low[worst], self.inliers.high[worst]
         others = f" In all, {n_columns} columns have such cells." if n_columns > 1 else ""
         warn(
             f"{cell.place}: {cell.value:g} is far from the rest of the column, which runs from "
             f"{low:g} to {high:g}.{others} Such cells are clipped, and kept from setting the "
             f"scale. Correct a typo, or name a code for a missing value with {option('missing')}.",
-            topic="wild cells",
+            topic="outliers",
         )
 
 
@@ -152,16 +160,16 @@ def warp(values: NDArray, median: NDArray | float, unit: NDArray | float) -> NDA
 
 
 def shapes_of(columns: Sequence[Column], weights: NDArray) -> Shapes:
-    rows = rule.even_sample(weights) if weights.any() else np.arange(len(weights))
-    # A last row of gaps gives a table without rows its fences too.
+    rows = even_sample(weights) if weights.any() else np.arange(len(weights))
+    # A last row of gaps gives a table without rows its cutoffs too.
     sample = np.full((len(rows) + 1, len(columns)), np.nan)
     for position, column in enumerate(columns):
         sample[:-1, position] = column.numbers()[rows]
-    fences = rule.fences(*rule.medians_and_spreads(sample))
+    cutoffs = rule.cutoffs(*rule.medians_and_spreads(sample))
     # A typo is no long tail.
-    sample[fences.outside(sample)] = np.nan
-    deviations = (sample - fences.median).T
-    return Shapes(fences, np.array([_unit(each[~np.isnan(each)]) for each in deviations]))
+    sample[cutoffs.outside(sample)] = np.nan
+    deviations = (sample - cutoffs.median).T
+    return Shapes(cutoffs, np.array([_unit(each[~np.isnan(each)]) for each in deviations]))
 
 
 def _unit(deviations: NDArray) -> float:

@@ -1,0 +1,1 @@
+"""What classes mean to a fit: their problems, their score, their noise model and their audit."""

@@ -1,0 +1,94 @@
+"""Score every setting on every split by the user's scorer, from out-of-fold scores alone."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+
+from robustkernel._classification.calibration import given_label_curve
+from robustkernel._classification.curve import Curve
+from robustkernel._classification.labels import Labels, rarity
+from robustkernel._classification.ranking import scored_rows
+from robustkernel._classification.scores import predicted_codes
+from robustkernel._search.averaging import summarise
+
+Judge = Callable[[Any], float]  # scores a fitted model on one test set
+
+
+def by_scorer(
+    oof: np.ndarray,
+    labels: Labels,
+    tests: Sequence[np.ndarray],
+    judge_of: Callable[[np.ndarray], Judge],
+    classes: np.ndarray,
+    class_weight: np.ndarray,
+) -> tuple[np.ndarray, float]:
+    """Return (settings, splits) scores of `judge_of(test rows)`, and their standard error."""
+    table, scored = np.full((len(oof), len(tests)), np.nan), scored_rows(oof, labels)
+    replays = [_Replay(scores, labels, classes, class_weight) for scores in oof]
+    for split, test in enumerate(tests):
+        if len(test := test[scored[test]]):
+            judge = judge_of(test)
+            table[:, split] = [replay.judged(judge, test) for replay in replays]
+    if np.isnan(table).all():
+        raise ValueError(
+            "scoring is undefined on every split. If it needs every class in each test set, "
+            "use fewer folds or another score."
+        )
+    means, spreads = summarise(table)
+    leaders = np.argsort(-means)[: max(1, len(replays) // 4)]
+    n_scored = np.isfinite(table[leaders[0]]).sum()
+    return table, float(np.nanmean(spreads[leaders]) / np.sqrt(max(1, n_scored - 1)))
+
+
+class _Replay(ClassifierMixin, BaseEstimator):
+    """Stands in for one setting's fitted models, answering a scorer from out-of-fold `scores`."""
+
+    def __init__(
+        self, scores: np.ndarray, labels: Labels, classes: np.ndarray, class_weight: np.ndarray
+    ) -> None:
+        self.scores = scores
+        self.labels = labels
+        self.classes = classes
+        self.class_weight = class_weight
+
+    @property
+    def classes_(self) -> np.ndarray:
+        return self.classes
+
+    def judged(self, judge: Judge, test: np.ndarray) -> float:
+        self._scores = self.scores[test].astype(np.float64)
+        try:
+            return judge(self)
+        except ValueError:
+            if len(np.unique(self.labels.codes[test])) < len(self.classes):
+                return np.nan  # some scores need every class, and a rare one misses some folds
+            raise
+
+    def predict(self, X: Any) -> np.ndarray:
+        return self.classes[predicted_codes(self._decisions())]
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        return self._decisions()[:, 0] if len(self.classes) == 2 else self._decisions()
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Return the probabilities of the given label, which is what the scorer compares with."""
+        return self._curve.true_probabilities(self._scores)
+
+    def _decisions(self) -> np.ndarray:
+        if not self._needs_calibration:
+            return self._scores
+        scales, offsets, _ = self._curve.decision()
+        return self._scores * scales + offsets
+
+    @cached_property
+    def _needs_calibration(self) -> bool:
+        """Whether the classifier's own boundary is not the one that the model would have."""
+        sizes = np.bincount(self.labels.codes, self.labels.counts)
+        return bool(np.ptp(self.class_weight) > 0 or rarity(sizes).any())
+
+    @cached_property
+    def _curve(self) -> Curve:
+        return given_label_curve(self.scores, self.labels).weighted(self.class_weight)

@@ -1,1 +1,0 @@
-"""From out-of-fold scores to a choice, a calibration and suspects. Knows no model."""

@@ -1,1 +1,0 @@
-"""What takes a fit from ADMM on a factor closer to the exact solution."""

@@ -1,0 +1,1 @@
+"""Blocks of columns: rows that lack some, the evidence for each, and swapped samples."""
