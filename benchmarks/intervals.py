@@ -12,13 +12,8 @@ from scipy.special import softmax
 from sklearn.metrics import roc_auc_score
 
 from benchmarks.common import run_parts, write_table
-from robustkernel._cli.console import Console
-from robustkernel._cli.flags import ModelFlags
-from robustkernel._cli.nested import cross_validate
-from robustkernel._models.training import Roles, make_plan
-from robustkernel._report.scores import TITLES, score
-from robustkernel._tables.frames import from_frame
-from robustkernel._tables.labels import Tally
+from robustkernel import TableModel, evaluate
+from robustkernel.evaluation._scores import TITLES, score
 
 DRAWS = 500
 POPULATION = 400_000  # rows, on which the true scores are measured
@@ -81,21 +76,17 @@ def test_sets():
 def sample(rows, separation, random):
     y = random.integers(2, size=rows)
     X = random.normal(size=(rows, 5)) + separation * np.outer(y, np.eye(5)[0])
-    return from_frame(pd.DataFrame(X).add_prefix("x").assign(label=y)), y
+    return X, y
 
 
 def nested_run(separation, random):
     """The true scores are the mean of the fold models' on new rows."""
-    (table, _), (new, y) = (sample(rows, separation, random) for rows in (100, 5000))
-    plan = make_plan(table, Roles("label").resolve(table), Tally.of(table.columns["label"]), {})
-    rows, no_peers = plan.select(table), lambda *_: {}
-    found, trials = cross_validate(
-        Console(True), rows, rows.encode().X, ModelFlags(), 0, 5, no_peers
-    )
-    stated = [t.model.estimator.predict_proba(t.model.encoder.transform(new))[:, 1] for t in trials]
+    (X, given), (new, y) = (sample(rows, separation, random) for rows in (100, 5000))
+    found = evaluate(TableModel(), X, given, peers=False)
+    stated = [model.predict_proba(new)[:, 1] for model in found.models]
     area = np.mean([roc_auc_score(y, each) for each in stated])
     accuracy = np.mean((np.array(stated) > 0.5) == y)
-    of_area, of_accuracy = (found.scores.estimates[key] for key in ("roc_auc", "accuracy"))
+    of_area, of_accuracy = (found.scores.loc[key] for key in ("roc_auc", "accuracy"))
     return {
         "True ROC AUC": area,
         "Its interval holds it": of_area.low <= area <= of_area.high,

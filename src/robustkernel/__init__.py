@@ -7,6 +7,7 @@ __version__ = "0.3.0.dev0"
 
 __all__ = [
     "CrowdClassifier",
+    "Evaluation",
     "Kernel",
     "MKLClassifier",
     "MKLClassifierCV",
@@ -16,9 +17,11 @@ __all__ = [
     "bounds",
     "criteria",
     "datasets",
+    "evaluate",
     "load",
     "losses",
     "plot",
+    "report",
     "save",
 ]
 
@@ -32,17 +35,22 @@ if TYPE_CHECKING:
     from robustkernel._models.crowd.classifier import CrowdClassifier
     from robustkernel._models.table_model import TableModel
     from robustkernel._persistence import load, save
+    from robustkernel._report.page import report
+    from robustkernel.evaluation import Evaluation, evaluate
 
 # Imported on first use, so that `robustkernel --help` does not wait for scikit-learn.
 _HOMES = {
     "CrowdClassifier": "_models.crowd.classifier",
+    "Evaluation": "evaluation",
     "Kernel": "_kernels.spec",
     "MKLClassifier": "_estimators.mkl",
     "MKLClassifierCV": "_estimators.mkl_cv",
     "RobustSVC": "_estimators.svc",
     "RobustSVCCV": "_estimators.svc_cv",
     "TableModel": "_models.table_model",
+    "evaluate": "evaluation",
     "load": "_persistence",
+    "report": "_report.page",
     "save": "_persistence",
 }
 

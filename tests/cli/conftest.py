@@ -13,8 +13,6 @@ from robustkernel.__main__ import main
 def run(capsys, monkeypatch, tmp_path):
     """Run the program in this process, in an empty folder."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("robustkernel._cli.peers.ENOUGH_HELD_OUT", 1)
-    monkeypatch.setattr("robustkernel._cli.peers.BOOSTING_ROUNDS", 10)
 
     def run(line, *more, code=0):
         monkeypatch.setattr(sys, "argv", ["robustkernel", *line.split(), *map(str, more)])

@@ -4,10 +4,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import sparse
 from sklearn import metrics
 
-from robustkernel._cli import peers
 from robustkernel._cli.commands import demo
 from robustkernel._cli.describing import show_estimator
 from robustkernel._models.swaps import find_swaps
@@ -60,13 +58,6 @@ def test_scores_are_those_of_the_predictions_and_a_winning_peer_is_named(run, fr
     for peer in others:
         assert peer["roc_auc"] > 0.95 and "log_loss" in peer["wins"]
         assert f"{peer['name']} wins on accuracy, ROC AUC" in Path("page.html").read_text()
-
-
-def test_boosting_takes_the_best_columns_of_wide_sparse_rows(monkeypatch):
-    monkeypatch.setattr(peers, "BOOSTING_COLUMNS", 1)
-    X = sparse.csr_array([[0, 1, 0.0], [0, 0, 0.1], [0, 1, 2.0], [0, 0, 2.1]])
-    train, test = peers._narrow(X, np.array([0, 0, 1, 1]), X[:2], 1)
-    assert (train.ravel().tolist(), test.ravel().tolist()) == ([0, 0.1, 2, 2.1], [0, 0.1])
 
 
 @pytest.mark.parametrize(

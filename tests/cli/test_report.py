@@ -5,11 +5,9 @@ import re
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
 import robustkernel
-from robustkernel._report import fitted
-from robustkernel._report.content import Audit
+from robustkernel.evaluation._scores import out_of_fold_scores
 
 MARKUP = "<i>&"
 
@@ -47,8 +45,7 @@ def test_the_report_explains_the_fit_and_repeats_it(run, frame):
 
     # The curves' probabilities are those that the model would give the out-of-fold scores.
     estimator = model.estimator_
-    audit = Audit(estimator, frame["label"], pd.RangeIndex(60))
     scale, offset = estimator._oof_to_decision
     estimator.decision_function = lambda scores: scale * scores + offset
-    drawn = fitted.out_of_fold_agreement(audit).forecast.probabilities
+    drawn = out_of_fold_scores(estimator, frame["label"], None).forecast.probabilities
     np.testing.assert_allclose(drawn, estimator.predict_proba(estimator.oof_decision_), atol=1e-6)

@@ -79,5 +79,6 @@ def test_the_intercept_of_a_linear_kernel_is_corrected(tmp_path):
 
 def test_held_out_scores_decide_as_they_stand():
     model = load(FILES[0].with_stem("svc_cv"))
-    rows, predicted = model._held_out_predictions()
+    held_out = model._held_out_proba()
+    rows, predicted = held_out.index, held_out.idxmax(axis=1)
     assert predicted.tolist() == model.classes_[model.oof_decision_[rows].argmax(axis=1)].tolist()

@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from robustkernel._report.content import Audit, Evaluation, Report
+from robustkernel._report.content import Audit, Report
+from robustkernel.evaluation._evaluation import Answers, Evaluation, Scored
 
 
 @pytest.fixture
@@ -19,10 +20,7 @@ def make_report():
         identity = np.eye(len(classes))
         estimator = SimpleNamespace(
             classes_=classes,
-            _held_out_predictions=lambda: (np.arange(len(codes)), classes[predicted]),
-            oof_decision_=identity[predicted],
-            _oof_to_decision=(1.0, 0.0),
-            _slope=2.0,
+            _held_out_proba=lambda: stated,
             label_quality_=np.where(wrong, 0.12, 0.93),
             suspects_=np.flatnonzero(wrong)[::-1],
             suggested_labels_=classes[predicted],
@@ -38,7 +36,10 @@ def make_report():
             "source": f"{text}.csv",
             "target": text,
             "evaluation": Evaluation(
-                "a test set", labels, predictions, {text: labels[::-1]}, stated
+                "a test set",
+                Scored(labels),
+                Answers(predictions, stated),
+                {text: Answers(labels[::-1])},
             ),
             "audit": Audit(estimator, labels, [f"{text}{row}" for row in range(len(codes))], text),
             "notes": [text],

@@ -4,8 +4,8 @@ import numpy as np
 
 from robustkernel import RobustSVCCV
 from robustkernel._report import findings
-from robustkernel._report.fitted import View, check_labels, out_of_fold_agreement
-from robustkernel._report.scores import score
+from robustkernel._report.fitted import View, check_labels
+from robustkernel.evaluation._scores import out_of_fold_scores, score
 
 
 def words(items):
@@ -67,5 +67,5 @@ def test_rows_never_held_out_are_left_out_of_the_agreement(make_report):
     model._slope = 1.0
     model.oof_decision_ = np.array([1.0, 2.0, 3.0, np.nan])
     audit = replace(audit, estimator=model)
-    scores = out_of_fold_agreement(replace(audit, labels=["no", "yes", "no", "yes"]))
+    scores = out_of_fold_scores(audit.estimator, ["no", "yes", "no", "yes"], None)
     assert scores.confusion.values.tolist() == [[1, 1], [0, 1]]

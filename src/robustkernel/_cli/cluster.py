@@ -22,7 +22,6 @@ from robustkernel._cli.threshold import Threshold
 from robustkernel._models.classifiers import scaling_for
 from robustkernel._models.table_model import TableModel
 from robustkernel._models.training import Encoded, Plan, make_plan
-from robustkernel._report.content import Audit
 from robustkernel._tables.encoding.encoder import ColumnEncoder, Summary
 from robustkernel._tables.encoding.scaling import Shapes
 from robustkernel._tables.formats.options import ReadOptions
@@ -41,8 +40,8 @@ def fit(
     columns: ColumnFlags,
     files: FileFlags,
     settings: ModelFlags,
-) -> tuple[TableModel, Audit]:
-    """Only labels, weights, groups and sums over columns come back from the workers."""
+) -> tuple[TableModel, Any]:
+    """Return the model and the groups. Of the rows, workers send only those, labels and sums."""
     parts = _partitions(data, read_options(files), settings.device)
     log.info(f"Reading {counted(parts[-1].rows[-1], 'row')} in {counted(len(parts), 'partition')}.")
     first = parts[0].read()
@@ -61,7 +60,7 @@ def fit(
             X = _matrix(parts, plan, encoder, [len(labels) for labels in vectors[0]])
             encoded = Encoded(encoder, X, (*plan.notes, *summary.notes(scaling)))
             model._fit_encoded(plan, encoded, np.asarray(y), weights, groups, np.asarray(rows))
-    return model, Audit(model.estimator, np.asarray(y), np.asarray(rows))
+    return model, groups
 
 
 def predict(

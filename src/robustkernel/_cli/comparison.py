@@ -5,9 +5,9 @@ from typing import Any
 
 from robustkernel._cli.console import Console
 from robustkernel._report.findings import about_peers
-from robustkernel._report.forecast import Forecast
-from robustkernel._report.scores import TITLES, Scores, show, show_interval
-from robustkernel._tables.messages import counted, quoted, warn
+from robustkernel._tables.messages import counted, quoted
+from robustkernel.evaluation._forecast import Forecast
+from robustkernel.evaluation._scores import TITLES, Scores, show, show_interval
 
 
 def show_comparison(console: Console, scores: Scores) -> dict[str, Any]:
@@ -27,12 +27,6 @@ def show_comparison(console: Console, scores: Scores) -> dict[str, Any]:
         line("Always the class shares", scores.baseline),
     ]
     console.table(["Model", *(TITLES[key] for key in ours)], rows, "l" + "r" * len(ours))
-    if not scores.beats_chance:
-        warn(
-            "The model is no better than chance on these rows: neither the interval of accuracy "
-            "nor that of ROC AUC lies above the score of a constant answer. Check that the labels "
-            "are aligned with the rows; a weak signal needs more rows."
-        )
     for finding in about_peers(scores):
         console.say(f"{finding.headline} {finding.detail}")
     if not scores.units.are_rows:

@@ -7,25 +7,16 @@ from typing import Any
 import numpy as np
 
 from robustkernel._cli.console import Console
-from robustkernel._models.reasons import can_explain, column_names
+from robustkernel._models.classifiers import estimator_of
+from robustkernel._models.reasons import can_explain, named_importances
 from robustkernel._models.swaps import find_swaps
-from robustkernel._models.training import TrainingSet
-from robustkernel._report.content import Audit
 from robustkernel._report.fitted import beats_chance, chosen_settings, views_of
-from robustkernel._report.scores import Scores
 from robustkernel._report.view_scores import scored_views
-from robustkernel._tables.messages import counted, listed, log, quoted
+from robustkernel._tables.messages import counted, listed, quoted
 from robustkernel._views.swaps import FALSE_DISCOVERY_RATE
+from robustkernel.evaluation._scores import Scores
 
 _SHOWN_COLUMNS = 15
-
-
-def note_copies(count: int) -> None:
-    if count:
-        rows = (
-            "1 row is a copy of another" if count == 1 else f"{count:,} rows are copies of others"
-        )
-        log.info(f"{rows}. Every fold keeps a row and its copies together.")
 
 
 def show_estimator(console: Console, estimator: Any) -> dict[str, Any]:
@@ -64,22 +55,19 @@ def show_estimator(console: Console, estimator: Any) -> dict[str, Any]:
 
 def show_importances(console: Console, model: Any) -> dict[str, Any]:
     """Print the columns that matter most, and return all, largest share first, for JSON."""
-    estimator = getattr(model, "estimator", model)
-    if not can_explain(estimator):
+    if not can_explain(estimator := estimator_of(model)):
         return {"feature_importances": None, "feature_importances_std": None}
-    shares, spreads = estimator._known_importances(by_source=True)
-    names = getattr(model, "feature_names_in_", [f"x{at}" for at in range(len(shares))])
-    if model is not estimator:
-        names = column_names(model.encoder)
-    order = np.argsort(-shares, kind="stable")
+    known = named_importances(model).sort_values("share", ascending=False, kind="stable")
     if beats_chance(estimator):
-        shown, rest = np.split(order, [_SHOWN_COLUMNS])
-        rows = [(names[at], f"{shares[at]:.3f}", f"{spreads[at]:.3f}") for at in shown]
-        rows += [(f"({len(rest):,} more)", f"{shares[rest].sum():.3f}", "")] * bool(len(rest))
+        shown, rest = known[:_SHOWN_COLUMNS], known["share"][_SHOWN_COLUMNS:]
+        rows = [
+            (name, f"{share:.3f}", f"{spread:.3f}") for name, share, spread in shown.itertuples()
+        ]
+        rows += [(f"({len(rest):,} more)", f"{rest.sum():.3f}", "")] * bool(len(rest))
         console.table(["Column", "Importance", "Spread over folds"], rows, "lrr")
     return {
-        "feature_importances": {names[at]: shares[at] for at in order},
-        "feature_importances_std": {names[at]: spreads[at] for at in order},
+        "feature_importances": known["share"].to_dict(),
+        "feature_importances_std": known["spread"].to_dict(),
     }
 
 
@@ -112,13 +100,6 @@ def show_scores(console: Console, scores: Scores, method: str) -> dict[str, Any]
 
 def _percent(share: float) -> str:
     return "-" if np.isnan(share) else f"{share:.1%}"
-
-
-def audit_of(rows: TrainingSet, estimator: Any) -> Audit:
-    if rows.ids is None:
-        return Audit(estimator, rows.y, rows.table.rows, "Row", rows.groups, rows.trusted)
-    names = rows.ids.verbatim.texts.by_row()
-    return Audit(estimator, rows.y, names, rows.ids.name, rows.groups, rows.trusted)
 
 
 def settings_of(estimator: Any) -> dict[str, object]:

@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -12,7 +11,7 @@ from sklearn.base import clone
 import robustkernel
 from robustkernel._cli.flags import ModelFlags
 from robustkernel._estimators.verdicts import CopiesWarning
-from robustkernel._models.crowd.classifier import CrowdClassifier
+from robustkernel._models.crowd.classifier import CrowdClassifier, fit_rows
 from robustkernel._models.table_model import TableModel
 from robustkernel._models.training import Plan, TrainingSet
 from robustkernel._tables.encoding.matrices import StackEncoder
@@ -21,22 +20,12 @@ from robustkernel._tables.messages import InputError, quoted
 
 def fit_model(
     rows: TrainingSet, flags: ModelFlags, *, verbose: bool = False, quiet: bool = False
-) -> TableModel:
-    """A `quiet` fit does not say what it did with the columns."""
-    return fit_with_crowd(rows, flags, verbose=verbose, quiet=quiet)[0]
-
-
-def fit_with_crowd(
-    rows: TrainingSet, flags: ModelFlags, *, verbose: bool = False, quiet: bool = False
 ) -> tuple[TableModel, CrowdClassifier | None]:
-    """Also return the `CrowdClassifier` that holds the model, if the rows have votes."""
+    """Also return the crowd's model around it, if the rows have votes. `quiet` gives no notes."""
     with fitting(rows.plan, rows.stack, flags, verbose) as model:
-        fit = partial(model._fit_rows, place=partial(to_device, device=flags.device), quiet=quiet)
-        if rows.votes is None:
-            return fit(rows), None
-        crowd = CrowdClassifier()._fit_votes(
-            rows.votes, lambda y, weights: fit(replace(rows, y=y, weights=weights))
-        )
+        crowd = fit_rows(model, rows, partial(to_device, device=flags.device), quiet=quiet)
+    if crowd is None or rows.votes is None:
+        return model, None
     # In Python, the frame holds neither the votes nor a label.
     absent = {rows.plan.target, *rows.votes.names}
     for role in ("drop", "categorical"):
@@ -45,14 +34,11 @@ def fit_with_crowd(
     return model, crowd.set_params(classifier=clone(model))
 
 
-@contextmanager
-def fitting(
-    plan: Plan, stack: StackEncoder | None, flags: ModelFlags, verbose: bool
-) -> Iterator[TableModel]:
-    """Yield a model to fit, whose parameters would repeat the run on the table as a frame."""
+def table_model(plan: Plan, stack: StackEncoder | None, flags: ModelFlags) -> TableModel:
+    """Return a model to fit, whose parameters would repeat the run on the table as a frame."""
     roles = plan.roles
-    model = TableModel(
-        classifier=_template(by_view(flags, plan), stack, flags).set_params(verbose=verbose),
+    return TableModel(
+        classifier=_template(by_view(flags, plan), stack, flags),
         views=plan.views,
         id=roles.id,
         drop=[name for name in (*roles.drop, roles.groups, roles.weight) if name] or None,
@@ -61,6 +47,13 @@ def fitting(
         text=list(roles.text) or None,
         missing=plan.missing,
     )
+
+
+@contextmanager
+def fitting(
+    plan: Plan, stack: StackEncoder | None, flags: ModelFlags, verbose: bool
+) -> Iterator[TableModel]:
+    model = table_model(plan, stack, flags).set_params(classifier__verbose=verbose)
     with warnings.catch_warnings(action="ignore", category=CopiesWarning):
         yield model
     model.classifier.verbose = model.estimator.verbose = False

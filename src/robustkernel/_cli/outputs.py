@@ -56,7 +56,7 @@ def _obstacle(output: Path) -> str | None:
 
 
 def write_report(
-    console: Console, path: Path | None, sources: Sequence[Path], **parts: Any
+    console: Console, path: Path | None, sources: Sequence[Path], subject: Any, **parts: Any
 ) -> None:
     if path is None:
         return
@@ -64,7 +64,8 @@ def write_report(
     from robustkernel._report.content import Report
 
     names = ", ".join(source.name for source in sources)
+    typed: dict[str, Any] = {"notes": console.remarks, "arguments": sys.argv[1:]}
     with console.working("Drawing the report"):
-        report = Report(source=names, notes=console.remarks, arguments=sys.argv[1:], **parts)
+        report = Report.of(subject, source=names, **typed, **parts)
         page.write_report(path, report)
     console.say(f"Wrote the report to {path}.")

@@ -1,20 +1,17 @@
 """The table of predictions for some rows."""
 
-from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 from scipy import sparse
 
 from robustkernel._base.arrays import to_numpy
 from robustkernel._cli.fitting import to_device
 from robustkernel._cli.threshold import Threshold
 from robustkernel._models.reasons import Reason, column_names, top_reasons
-from robustkernel._models.review.sheet import with_ids
+from robustkernel._models.review.sheet import frame_with_ids
 from robustkernel._models.table_model import TableModel
-from robustkernel._tables.column import Column
 from robustkernel._tables.encoding.encoder import ColumnEncoder
 from robustkernel._tables.encoding.matrices import SparseEncoder
 from robustkernel._tables.messages import InputError
@@ -85,13 +82,3 @@ def _check_index_base(table: Table, encoder: SparseEncoder) -> None:
             f"{table.source} seems to count its indices from {here}, and the training file from "
             f"{there}. Pass --shift-indices {shift} if so, and otherwise --shift-indices 0."
         )
-
-
-def frame_with_ids(ids: Column | None, values: Mapping[str, Any]) -> pd.DataFrame:
-    if ids is None:
-        return pd.DataFrame(values)
-    if pa.types.is_integer(kind := ids.cells.type):
-        column = pd.array(ids.cells.to_pylist(), "UInt64" if kind == pa.uint64() else "Int64")
-    else:
-        column = ids.verbatim.texts.by_row()
-    return with_ids(ids.name, column, values)

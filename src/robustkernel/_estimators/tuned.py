@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from scipy.stats import rankdata
 from sklearn.metrics import get_scorer
 from sklearn.utils import check_scalar
@@ -45,6 +46,7 @@ class TunedClassifier(ExplainedClassifier):
     _oof_to_decision: np.ndarray  # a scale and an offset for each output of `oof_decision_`
     _beats_chance: bool | None  # None in a model file that predates the test
     _n_copies: int
+    _codes: np.ndarray | None  # of the given labels; None in a model file that predates them
 
     def fit(
         self,
@@ -127,6 +129,7 @@ class TunedClassifier(ExplainedClassifier):
         )
         self.rank_, self.n_iter_, self._n_copies = average.rank, average.n_iter, study.n_copies
         self.oof_decision_ = np.array(result.oof[:, 0] if labels.n_classes == 2 else result.oof)
+        self._codes = labels.codes.astype(np.min_scalar_type(labels.n_classes))
         scores = _informative(result.oof, labels, study.folds)
         flags = 0.0 if study.pairwise else share_of_flags(study.rows, scores, labels.weights)
         calibration = calibrate(scores, labels, len(choice.settings), flags)
@@ -173,12 +176,13 @@ class TunedClassifier(ExplainedClassifier):
             verdicts.warn_of_unpredicted(self.classes_[(predicted == 0) & (costs * sizes > 0)])
         return self._oof_to_decision
 
-    def _held_out_predictions(self) -> tuple[np.ndarray, np.ndarray]:
-        """Return the rows that were held out, and the class that the model's rule gives each."""
+    def _held_out_proba(self) -> pd.DataFrame:
+        """Return the probabilities of the training rows that were held out, by their positions."""
         scores = self.oof_decision_.reshape(len(self.oof_decision_), -1)
-        rows = np.flatnonzero(~np.isnan(scores[:, 0]))
-        scales, offsets = self._oof_to_decision
-        return rows, self.classes_[predicted_codes(scores[rows] * scales + offsets)]
+        rows, (scales, offsets) = np.flatnonzero(~np.isnan(scores[:, 0])), self._oof_to_decision
+        decisions = scores[rows] * scales + offsets
+        proba = _probabilities(decisions[:, 0] if len(scales) == 1 else decisions, self._slope)
+        return pd.DataFrame(proba, rows, pd.Index(self.classes_, dtype=object))
 
     def _held_out_by(
         self, models: FoldModels, rows: np.ndarray

@@ -5,6 +5,7 @@ from typing import Any
 
 from sklearn.base import clone
 
+from robustkernel._estimators.base import KernelClassifier
 from robustkernel._estimators.mkl_cv import MKLClassifierCV
 from robustkernel._estimators.svc_cv import RobustSVCCV
 from robustkernel._kernels.spec import Kernel
@@ -23,6 +24,13 @@ def check_template(template: Any) -> None:
         )
     if "precomputed" in _kinds(template):
         raise InputError("A frame holds features. Fit precomputed kernels without a TableModel.")
+
+
+def estimator_of(model: Any) -> Any:
+    """Return the classifier inside a table's or a crowd's model, or else the model itself."""
+    inner = getattr(model, "estimator_", None)
+    inner = getattr(inner, "estimator_", inner)
+    return inner if isinstance(inner, KernelClassifier) else model
 
 
 def scaling_for(template: Any) -> Scaling:

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.utils import gen_batches
 
+from robustkernel._models.classifiers import estimator_of
 from robustkernel._models.training import Encoder
 from robustkernel._tables.cells import BLANKS
 from robustkernel._tables.column import Column
@@ -40,6 +41,15 @@ def column_names(encoder: Encoder) -> list[str]:
     if isinstance(encoder, SparseEncoder):
         return [f"index {index}" for index in encoder.indices]
     return list(encoder.names) if isinstance(encoder, ColumnEncoder) else []
+
+
+def named_importances(model: Any) -> pd.DataFrame:
+    """Return the `share` and `spread` of each column of a model that `can_explain`."""
+    shares, spreads = estimator_of(model)._known_importances(by_source=True)
+    names = getattr(model, "feature_names_in_", [f"x{at}" for at in range(len(shares))])
+    if hasattr(model, "encoder_"):
+        names = column_names(model.encoder_)
+    return pd.DataFrame({"share": shares, "spread": spreads}, names[: len(shares)])
 
 
 def top_reasons(

@@ -174,18 +174,8 @@ class TableModel(ClassifierMixin, BaseEstimator):
         trusted : array-like of bool, of shape (n_rows,), optional
             Further rows whose labels are certain: never discounted, and never listed by `audit`.
         """
-        check_template(self.classifier)
-        check_aligned(X, y=y, sample_weight=sample_weight, groups=groups, trusted=trusted)
-        frame, missing = as_frame(X), words_for_gaps(self.missing)
-        views = self.views or getattr(self.classifier, "views", None)
-        selections = {name: getattr(self, name) for name in ("drop", *KINDS)}
-        table = with_index(from_frame(frame, missing=missing), X, self.id)
-        roles = roles_of(table, y, views, self.id, **selections)
-        metadata = sample_weight, groups, trusted, read_sheets(corrections)
-        own = is_fold_count(getattr(self.classifier, "cv", None))
-        index = getattr(X, "index", None)
-        rows = prepare_frame(table, roles, missing, y, *metadata, makes_folds=own, index=index)
-        self._fit_rows(rows)
+        self._fit_rows(self._prepare(X, y, sample_weight, groups, corrections, trusted))
+        frame = as_frame(X)
         self.columns_ = self.columns_[: frame.shape[1]]  # without the index
         self._set_inputs(column_names(frame) if has_names(X) else None, frame.shape[1])
         return self
@@ -369,6 +359,25 @@ class TableModel(ClassifierMixin, BaseEstimator):
             return []
         unused = set(self.columns_) - set(self.encoder_.names)
         return [[n for n in self.columns_ if n not in out] for out in ((), {self.target_}, unused)]
+
+    def _prepare(
+        self,
+        X: Any,
+        y: Any,
+        weights: Any = None,
+        groups: Any = None,
+        corrections: Any = None,
+        trusted: Any = None,
+    ) -> TrainingSet:
+        check_template(self.classifier)
+        check_aligned(X, y=y, sample_weight=weights, groups=groups, trusted=trusted)
+        missing, views = words_for_gaps(self.missing), getattr(self.classifier, "views", None)
+        selections = {name: getattr(self, name) for name in ("drop", *KINDS)}
+        table = with_index(from_frame(as_frame(X), missing=missing), X, self.id)
+        roles = roles_of(table, y, self.views or views, self.id, **selections)
+        metadata = weights, groups, trusted, read_sheets(corrections)
+        own, index = is_fold_count(getattr(self.classifier, "cv", None)), getattr(X, "index", None)
+        return prepare_frame(table, roles, missing, y, *metadata, makes_folds=own, index=index)
 
     def _fit_rows(
         self, rows: TrainingSet, place: Callable[[Any], Any] = lambda X: X, *, quiet: bool = False

@@ -54,6 +54,7 @@ _TUNED = {
     "out_of_fold_rule": Field(ndarray, "_oof_to_decision", default=np.array([[1.0], [0.0]])),
     "beats_chance": Field(bool | np.bool_ | None, "_beats_chance", default=None),
     "n_copied_rows": Field(Integral, "_n_copies", default=0),
+    "given_classes": Field(ndarray | None, "_codes", default=None),
     "flip_rates": Field(ndarray, "flip_rates_"),
     "label_quality": Field(ndarray, "label_quality_"),
     "suspects": Field(ndarray, "suspects_"),

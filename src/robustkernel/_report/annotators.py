@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import betaincinv
 
 from robustkernel._models.crowd.classifier import CrowdClassifier
-from robustkernel._report.grid import Cell, Grid, class_order
+from robustkernel.evaluation._grid import Cell, Grid, class_order
 
 _ONE_CLASS_VOTES = 10  # fewer may well all be for one class
 

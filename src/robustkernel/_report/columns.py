@@ -1,12 +1,13 @@
 """The columns that the model relies on."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
-from robustkernel._models.reasons import can_explain, column_names
-from robustkernel._models.table_model import TableModel
+from robustkernel._models.classifiers import estimator_of
+from robustkernel._models.reasons import can_explain, named_importances
 from robustkernel._report.findings import Finding, percent
 from robustkernel._report.section import Run, Section
 from robustkernel._tables.messages import counted
@@ -31,19 +32,15 @@ def sections(run: Run) -> Iterator[Section]:
         yield Section("columns", "Column importances", values, [_finding(columns)])
 
 
-def importances_of(fits: Sequence[TableModel]) -> list[Importance]:
+def importances_of(fits: Sequence[Any]) -> list[Importance]:
     """Largest first: one model's shares and spreads, or the mean and spread of several's shares."""
-    if not fits or not all(can_explain(fit.estimator) for fit in fits):
+    if not fits or not all(can_explain(estimator_of(fit)) for fit in fits):
         return []
-    shares = [dict(zip(column_names(fit.encoder), _known(fit)[0], strict=False)) for fit in fits]
-    names = list(dict.fromkeys(name for own in shares for name in own))
-    table = np.array([[own.get(name, 0) for name in names] for own in shares])
-    spreads = table.std(axis=0) if len(fits) > 1 else _known(fits[0])[1]
-    return sorted(map(Importance, names, table.mean(axis=0), spreads), key=lambda c: -c.share)
-
-
-def _known(model: TableModel) -> np.ndarray:
-    return model.estimator._known_importances(by_source=True)
+    first, *others = known = list(map(named_importances, fits))
+    shares = pd.concat([each["share"] for each in known], axis=1).fillna(0)
+    spreads = shares.std(axis=1, ddof=0) if others else first["spread"]
+    columns = map(Importance, shares.index, shares.mean(axis=1), spreads)
+    return sorted(columns, key=lambda column: -column.share)
 
 
 def _finding(columns: list[Importance]) -> Finding:

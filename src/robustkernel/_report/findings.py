@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from robustkernel._report.fitted import LabelCheck, View
-from robustkernel._report.scores import SIGNIFICANCE, TITLES, PeerScore, Scores, show
 from robustkernel._tables.messages import counted
+from robustkernel.evaluation._scores import SIGNIFICANCE, TITLES, PeerScore, Scores, show
 
 MIN_CLASS_ROWS = 5  # the recall of a smaller class is mostly luck
 NEGLIGIBLE = 0.01  # a weight, rate or difference that is not worth a sentence
@@ -106,7 +106,7 @@ def about_missing_accuracy() -> Finding:
     return Finding(
         "This run did not measure accuracy.",
         "The same folds chose the settings and gave the scores below, so those scores flatter "
-        "the model. The command “robustkernel evaluate” gives a fair estimate.",
+        "the model. “robustkernel evaluate”, or evaluate() in Python, gives a fair estimate.",
         "scores",
     )
 

@@ -7,12 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy.special import softmax
 
 from robustkernel._models.swaps import label_suspects
 from robustkernel._report.content import Audit
-from robustkernel._report.grid import Grid, class_order
-from robustkernel._report.scores import Scores, count_pairs, score
+from robustkernel.evaluation._grid import Grid, class_order
+from robustkernel.evaluation._scores import count_pairs
 
 # More rows than anyone checks by eye, and few enough to keep the page small enough to send.
 MAX_SUSPECTS = 1000
@@ -72,23 +71,6 @@ def check_labels(audit: Audit) -> LabelCheck:
             ]
         ),
     )
-
-
-def out_of_fold_agreement(audit: Audit) -> Scores:
-    """Score the out-of-fold predictions, which chose the settings and so flatter the model."""
-    rows, predictions = audit.estimator._held_out_predictions()
-    probabilities = held_out_probabilities(audit.estimator)
-    groups = None if audit.groups is None else np.asarray(audit.groups)[rows]
-    return score(np.asarray(audit.labels)[rows], predictions, {}, probabilities, groups=groups)
-
-
-def held_out_probabilities(model: Any) -> pd.DataFrame:
-    """The index is the position of each training row that the search held out."""
-    rows, (scales, offsets) = model._held_out_predictions()[0], model._oof_to_decision
-    scores = model.oof_decision_[rows].reshape(len(rows), -1) * scales + offsets
-    if scores.shape[1] == 1:
-        scores = np.column_stack([np.zeros_like(scores), scores])
-    return pd.DataFrame(softmax(model._slope * scores, axis=1), rows, model.classes_)
 
 
 def beats_chance(model: Any) -> bool:

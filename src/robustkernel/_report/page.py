@@ -3,10 +3,13 @@
 import os
 import re
 from datetime import date
+from pathlib import Path
+from typing import Any
 
 import jinja2
 
-from robustkernel._report import columns, crowd, curves, findings, repeat, sections, view_scores
+from robustkernel._models.review.guard import spare_work
+from robustkernel._report import columns, crowd, findings, repeat, sections, view_scores
 from robustkernel._report.content import Report
 from robustkernel._report.section import Run, Section
 from robustkernel._tables.formats.atomic import atomic_path
@@ -16,7 +19,7 @@ SECTIONS = (
     sections.comparison,
     crowd.sections,
     sections.classes,
-    curves.sections,
+    sections.probabilities,
     sections.labels,
     columns.sections,
     view_scores.sections,
@@ -28,11 +31,35 @@ SECTIONS = (
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
-def write_report(path: str | os.PathLike[str], report: Report) -> None:
+def report(model_or_evaluation: Any, path: str | os.PathLike[str] | None = None) -> str:
+    """Return the HTML page that a command's `--report` writes, and write it if a `path` is given.
+
+    Parameters
+    ----------
+    model_or_evaluation : fitted model or Evaluation
+        A model's page shows its audit, columns and views. That of an evaluation shows its scores,
+        peers and curves.
+    path : str or path, optional
+        A file that exists is replaced, unless it is a review sheet that someone has worked on.
+
+    Returns
+    -------
+    str
+        One page that needs no other file, script or network.
+    """
+    content = Report.of(model_or_evaluation)
+    if path is None:
+        return render(content)
+    spare_work(Path(path))
+    return write_report(path, content)
+
+
+def write_report(path: str | os.PathLike[str], report: Report) -> str:
     """Write the report's page to `path`, atomically."""
     page = render(report)
     with atomic_path(path) as temporary:
         temporary.write_text(page, encoding="utf-8")
+    return page
 
 
 def render(report: Report) -> str:

@@ -9,6 +9,7 @@ from typing import Any
 from sklearn.base import ClassifierMixin
 
 from robustkernel import __version__
+from robustkernel._models.classifiers import estimator_of
 from robustkernel._models.table_model import TableModel
 from robustkernel._report import fitted
 from robustkernel._report.section import Run, Section
@@ -25,16 +26,18 @@ def sections(run: Run) -> Iterator[Section]:
     values = {
         "command_line": shlex.join(["robustkernel", *report.arguments]),
         "settings": ({} if model is None else settings_of(model)) | dict(report.settings),
-        "python": _python(model, report.crowd) if model and report.model is None else None,
+        "python": _python(model, report.crowd)
+        if model is not None and report.model is None
+        else None,
         "chosen": fitted.chosen_settings(run.model),
         "versions": {"robustkernel": __version__, "Python": platform.python_version(), **libraries},
     }
     yield Section("settings", "Settings to repeat this run", values)
 
 
-def settings_of(model: TableModel) -> dict[str, object]:
+def settings_of(model: Any) -> dict[str, object]:
     """Those that were asked for, which the fitted classifier's own parameters are not."""
-    template = model.estimator if model.classifier is None else model.classifier
+    template = getattr(model, "classifier", None) or estimator_of(model)
     parameters = template.get_params(deep=False).items()
     own = {name: value for name, value in parameters if name not in _NO_SETTINGS}
     if own.get("rank", "auto") is None:  # the page leaves out what is None
@@ -42,8 +45,10 @@ def settings_of(model: TableModel) -> dict[str, object]:
     return {"classifier": type(template).__name__} | own
 
 
-def _python(model: TableModel, crowd: Any) -> str | None:
-    if model.classifier is None or not isinstance(model.encoder, ColumnEncoder):
+def _python(model: Any, crowd: Any) -> str | None:
+    if not (isinstance(model, TableModel) and isinstance(model.encoder, ColumnEncoder)):
+        return None
+    if model.classifier is None:
         return None
     return _call(crowd or model)
 

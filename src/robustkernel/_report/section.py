@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from robustkernel._report import fitted
 from robustkernel._report.content import Report
 from robustkernel._report.findings import Finding
-from robustkernel._report.scores import Scores
+from robustkernel.evaluation._scores import Scores, out_of_fold_scores
 
 
 class Section(NamedTuple):
@@ -48,5 +48,6 @@ class Run:
     @cached_property
     def scores(self) -> Scores | None:
         if evaluation := self.report.evaluation:
-            return evaluation.scores
-        return fitted.out_of_fold_agreement(self.report.audit) if self.report.audit else None
+            return evaluation._summary
+        audit = self.report.audit
+        return out_of_fold_scores(audit.estimator, audit.labels, audit.groups) if audit else None

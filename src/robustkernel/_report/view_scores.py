@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from robustkernel._models.classifiers import estimator_of
 from robustkernel._models.swaps import compares_views, find_swaps
 from robustkernel._report.content import Audit
 from robustkernel._report.findings import Finding, about_views
@@ -49,7 +50,7 @@ def sections(run: Run) -> Iterator[Section]:
         found = [about_scored_views(scored)]
         yield Section("view_scores", "Which views matter", {"scored": scored}, found)
     # A model without folds or from an older file, or else those of nested cross-validation.
-    elif views := views_of(run.model) or mean_views([fit.estimator for fit in run.report.fits]):
+    elif views := views_of(run.model) or mean_views(list(map(estimator_of, run.report.fits))):
         yield Section("views", "View weights", {"views": views}, [about_views(views)])
     if run.report.audit and (odd := odd_rows(run.report.audit)):
         title = "Views that disagree with their row"

@@ -7,8 +7,8 @@ import pandas as pd
 
 from robustkernel._cli.console import Console
 from robustkernel._cli.crowd import show_annotators, show_consensus
-from robustkernel._cli.describing import audit_of, note_copies, show_estimator
-from robustkernel._cli.fitting import fit_with_crowd
+from robustkernel._cli.describing import show_estimator
+from robustkernel._cli.fitting import fit_model
 from robustkernel._cli.flags import ColumnFlags, FileFlags, ModelFlags, SheetFlags
 from robustkernel._cli.inputs import read_training
 from robustkernel._cli.outputs import check_outputs, check_table, write_report
@@ -19,6 +19,7 @@ from robustkernel._models.swaps import label_suspects
 from robustkernel._models.training import TrainingSet
 from robustkernel._tables.formats.writing import write_table
 from robustkernel._tables.messages import InputError, counted
+from robustkernel.evaluation._splits import note_copies
 
 _SHOWN_BESIDE_A_FILE = 10
 
@@ -39,14 +40,13 @@ def run(
         raise InputError("--unlabelled has nothing to rank: every row has a label or a verdict.")
     if wanted.corrected is not None:
         _write_copy(console, wanted.corrected, data, files, rows)
-    model, crowd = fit_with_crowd(rows, settings, verbose=console.shows_progress)
+    model, crowd = fit_model(rows, settings, verbose=console.shows_progress)
     estimator = model.estimator
     if crowd is not None and not wanted.unlabelled:
         note_copies(estimator._n_copies)
         result = show_estimator(console, estimator) | show_annotators(console, crowd)
         result |= show_consensus(console, crowd, rows, wanted.top, output)
-        parts = {"audit": audit_of(rows, estimator), "fits": [model], "crowd": crowd}
-        write_report(console, report, data, command="audit", target=rows.plan.target, **parts)
+        write_report(console, report, data, crowd, command="audit", groups=rows.groups)
         console.result({"target": rows.plan.target, "rows": len(rows.y)} | result)
         return
     with console.working("Finding the reasons"):
@@ -58,8 +58,7 @@ def run(
     n_suspects = len(label_suspects(estimator))
     findings = sheet.iloc[:, : list(sheet).index("verdict")]
     _show(console, findings, rows, n_suspects, wanted.unlabelled, output)
-    parts = {"audit": audit_of(rows, estimator), "fits": [model]}
-    write_report(console, report, data, command="audit", target=rows.plan.target, **parts)
+    write_report(console, report, data, model, command="audit", groups=rows.groups)
     found = {
         "unlabelled" if wanted.unlabelled else "suspects": findings.to_dict("records"),
         "n_suspects": n_suspects,

@@ -4,18 +4,19 @@ from dataclasses import replace
 
 import numpy as np
 from sklearn.datasets import load_breast_cancer
+from sklearn.metrics import precision_recall_fscore_support
 
 from robustkernel._cli.console import Console
 from robustkernel._cli.describing import show_estimator
-from robustkernel._cli.fitting import fit_model
+from robustkernel._cli.fitting import fit_model, table_model
 from robustkernel._cli.flags import ModelFlags
-from robustkernel._cli.nested import cross_validate
-from robustkernel._cli.peers import SVC_NAME, tuned_svc
 from robustkernel._models.training import Roles, TrainingSet, make_plan
 from robustkernel._tables.frames import from_frame
 from robustkernel._tables.labels import Tally
 from robustkernel._tables.table import Table
 from robustkernel.datasets import flip_labels
+from robustkernel.evaluation._nested import TableCandidate, cross_validate
+from robustkernel.evaluation._peers import SVC_NAME, tuned_svc
 
 NOISE = 0.25
 FOLDS = 3
@@ -33,7 +34,7 @@ def run(console: Console) -> None:
     rows = _rows(table, Roles("diagnosis", views=_VIEWS))
     with console.working("Weighing the views"):
         noisy = replace(rows, y=flip_labels(rows.y, NOISE)[0])
-        model = fit_model(noisy, ModelFlags(), quiet=True)
+        model, _ = fit_model(noisy, ModelFlags(), quiet=True)
     weights = show_estimator(console, model.estimator)["view_weights"]
     console.say("Next, on your own data: robustkernel fit data.csv --target COLUMN -o model.rk")
     console.result({"noise": NOISE} | result | {"view_weights": weights})
@@ -53,17 +54,20 @@ def _rows(table: Table, roles: Roles) -> TrainingSet:
 
 
 def _compare(console: Console, rows: TrainingSet) -> dict[str, float]:
-    X = rows.encode().X
-    evaluation, trials = cross_validate(
-        console, rows, X, ModelFlags(), NOISE, FOLDS, lambda *_: {SVC_NAME: tuned_svc}
+    candidate = TableCandidate(table_model(rows.plan, None, ModelFlags()), rows)
+    found = cross_validate(
+        candidate, FOLDS, NOISE, lambda *_: {SVC_NAME: tuned_svc}, console.working
     )
-    ours, theirs = evaluation.scores.accuracy, evaluation.scores.peers[0].accuracy
+    ours, theirs = found.scores["estimate"]["accuracy"], found.peers["accuracy"][SVC_NAME]
     scores = [("robustkernel", f"{ours:.1%}"), (SVC_NAME, f"{theirs:.1%}")]
     console.table(["Model", "Accuracy on held-out true labels"], scores, "lr")
-    suspects = [trial.model.estimator.suspects_ for trial in trials]
-    hits = sum(np.isin(s, t.flipped).sum() for s, t in zip(suspects, trials, strict=True))
-    recall = hits / sum(len(trial.flipped) for trial in trials)
-    precision = hits / max(1, sum(map(len, suspects)))
+    flipped, listed = [], []
+    for sheet in (model.audit(top=len(rows.y)) for model in found.models):
+        flipped.append(sheet["given_label"] != rows.y[sheet["row"]])
+        listed.append(sheet["given_label"] != sheet["suggested_label"])
+    precision, recall, *_ = precision_recall_fscore_support(
+        np.concat(flipped), np.concat(listed), average="binary", zero_division=0
+    )
     console.say(
         f"The audit found {recall:.0%} of the flipped labels, and {precision:.0%} of its suspects "
         "had been flipped."

@@ -1,17 +1,16 @@
 """`robustkernel evaluate`."""
 
 import zipfile
+from functools import partial
 from pathlib import Path
-from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from robustkernel._cli.comparison import show_comparison
 from robustkernel._cli.console import Console
 from robustkernel._cli.describing import show_scores
+from robustkernel._cli.fitting import table_model, to_device
 from robustkernel._cli.flags import ColumnFlags, FileFlags, ModelFlags, given
-from robustkernel._cli.held_out import HeldOut
 from robustkernel._cli.inputs import (
     load_table_model,
     read_files,
@@ -20,22 +19,19 @@ from robustkernel._cli.inputs import (
     refuse_sheets,
     review_test_rows,
 )
-from robustkernel._cli.nested import cross_validate
 from robustkernel._cli.outputs import check_outputs, check_table, write_report
-from robustkernel._cli.overlap import find_overlap
 from robustkernel._cli.predicting import predict_table
 from robustkernel._models.table_model import TableModel
 from robustkernel._models.training import Roles
 from robustkernel._persistence import DOCUMENT
-from robustkernel._report.content import Evaluation
 from robustkernel._report.fitted import mean_views
+from robustkernel._tables.formats.writing import write_table
 from robustkernel._tables.labels import labelled_rows, match_classes
-from robustkernel._tables.messages import InputError, counted, log, quoted, warn
+from robustkernel._tables.messages import InputError, counted, log, quoted
 from robustkernel._tables.subjects import find_subjects, groups_in, subjects_in
-from robustkernel._tables.table import Table
-
-# A smaller share of training rows among the test rows cannot add a point of accuracy.
-_FEW_SEEN = 0.01
+from robustkernel.evaluation._evaluation import Answers, Evaluation, Scored
+from robustkernel.evaluation._nested import TableCandidate, cross_validate
+from robustkernel.evaluation._prefit import tested
 
 
 def run(
@@ -53,24 +49,23 @@ def run(
     if _is_model(paths[0]):
         _refuse_training_flags(paths, noise, columns, settings)
         model, paths = load_table_model(paths[0]), paths[1:]
-        held_out, parts = _test_model(model, paths, columns, files, settings.device)
+        evaluation = _test_model(model, paths, columns, files, settings.device)
     else:
-        held_out, parts = _nest(console, paths, noise or 0.0, columns, files, settings)
+        evaluation = _nest(console, paths, noise or 0.0, columns, files, settings)
     if columns.corrections:
         log.info(
             "The verdicts count as labels. If only suspects were reviewed, that flatters the "
             "model: the wrong labels that it agrees with were never checked."
         )
-    evaluation = held_out.evaluation
-    result = show_scores(console, evaluation.scores, evaluation.method)
-    result |= show_comparison(console, evaluation.scores)
+    result = show_scores(console, evaluation._summary, evaluation.method)
+    result |= show_comparison(console, evaluation._summary)
     console.say("Scores are against the file's labels; wrong ones among them lower the scores.")
     if output is not None:
-        held_out.write(output)
-        console.say(f"Wrote {counted(len(held_out.table), 'prediction')} to {output}.")
-    write_report(console, report, paths, command="evaluate", evaluation=evaluation, **parts)
+        write_table(output, [evaluation.predictions])
+        console.say(f"Wrote {counted(evaluation._summary.rows, 'prediction')} to {output}.")
+    write_report(console, report, paths, evaluation)
     console.result(
-        {"target": parts["target"], "noise": noise or 0.0, "predictions": output} | result
+        {"target": evaluation._rows.target, "noise": noise or 0.0, "predictions": output} | result
     )
 
 
@@ -99,7 +94,7 @@ def _refuse_training_flags(
 
 def _test_model(
     model: TableModel, paths: list[Path], columns: ColumnFlags, files: FileFlags, device: str | None
-) -> tuple[HeldOut, dict[str, Any]]:
+) -> Evaluation:
     refuse_sheets(paths, columns)
     target = columns.target or model.target or None
     options = read_options(files, model)
@@ -120,11 +115,9 @@ def _test_model(
     if groups is None and (subjects := find_subjects(table, [ids.name] if ids else [], used)):
         log.info(f"The id {quoted(subjects)} repeats, so the intervals allow for its groups.")
         groups = subjects_in(table.columns[subjects])
-    method = _describe_test(model, table)
-    predictions, stated = frame["prediction"].to_numpy(), _probabilities(frame, model)
-    evaluation = Evaluation(method, y, predictions, probabilities=stated, groups=groups)
-    parts = {"target": labels.name, "model": model.estimator, "fits": [model]}
-    return HeldOut(evaluation, table, ids), parts
+    answers = Answers(frame["prediction"].to_numpy(), _probabilities(frame, model))
+    rows = Scored(y, groups, table.rows, ids, labels.name)
+    return tested(model, model.encoder.transform(table), rows, answers)
 
 
 def _probabilities(frame: pd.DataFrame, model: TableModel) -> pd.DataFrame | None:
@@ -134,24 +127,6 @@ def _probabilities(frame: pd.DataFrame, model: TableModel) -> pd.DataFrame | Non
     return frame[names].set_axis(model.classes_, axis=1)
 
 
-def _describe_test(model: TableModel, table: Table) -> str:
-    """Name the method, and warn if the model has seen some of the rows."""
-    overlap = find_overlap(model.estimator, model.encoder.transform(table))
-    way_out = "Test on other rows, or leave out the model to run nested cross-validation."
-    if overlap.whole:
-        warn(
-            "The rows that the model was fitted on are among these, so the scores are no estimate "
-            f"of its accuracy. {way_out}"
-        )
-        return "predicting the model's own training rows, which overstates it"
-    if overlap.least >= _FEW_SEEN * len(table):
-        warn(
-            f"At least {overlap.least:,} of these {len(table):,} rows are copies of rows that the "
-            f"model was fitted on, so the scores may be too high. {way_out}"
-        )
-    return "predicting a labelled file with the saved model"
-
-
 def _nest(
     console: Console,
     paths: list[Path],
@@ -159,7 +134,7 @@ def _nest(
     columns: ColumnFlags,
     files: FileFlags,
     settings: ModelFlags,
-) -> tuple[HeldOut, dict[str, Any]]:
+) -> Evaluation:
     if not 0 <= noise < 1:
         raise InputError(f"--noise is a share below 1, such as 0.2 for 20%, not {noise:g}.")
     if noise and (columns.votes or columns.annotator):
@@ -169,18 +144,15 @@ def _nest(
         log.info("The label of a held-out row is the weighted majority of its votes.")
     if rows.weights is not None:
         log.info("The weights shape the fits. In the scores, every row counts once.")
-    encoded = rows.encode()
-    for note in encoded.notes:
-        log.info(note)
     if noise:
         log.info(f"Flipped {noise:.0%} of the training labels in each fold, and no test label.")
-    folds = settings.cv or 5
-    evaluation, trials = cross_validate(console, rows, encoded.X, settings, noise, folds)
-    if evaluation.beats_chance and (views := mean_views([t.model.estimator for t in trials])):
+    model, place = (
+        table_model(rows.plan, rows.stack, settings),
+        partial(to_device, device=settings.device),
+    )
+    candidate = TableCandidate(model, rows, place)
+    evaluation = cross_validate(candidate, settings.cv or 5, noise, working=console.working)
+    if evaluation.beats_chance and (views := mean_views([m.estimator for m in evaluation.models])):
         means = ", ".join(f"{view.name} {view.weight:.2f}" for view in views)
         log.info(f"View weights, averaged over the folds: {means}.")
-    fold = np.empty(len(rows.y), int)
-    for number, trial in enumerate(trials, start=1):
-        fold[trial.test] = number
-    parts = {"target": rows.plan.target, "fits": [trial.model for trial in trials]}
-    return HeldOut(evaluation, rows.table, rows.ids, fold), parts
+    return evaluation

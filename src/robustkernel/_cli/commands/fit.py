@@ -4,14 +4,15 @@ from pathlib import Path
 
 from robustkernel._cli.console import Console
 from robustkernel._cli.crowd import show_annotators
-from robustkernel._cli.describing import audit_of, note_copies, show_estimator
-from robustkernel._cli.fitting import fit_with_crowd
+from robustkernel._cli.describing import show_estimator
+from robustkernel._cli.fitting import fit_model
 from robustkernel._cli.flags import ColumnFlags, FileFlags, ModelFlags
 from robustkernel._cli.inputs import read_training
 from robustkernel._cli.outputs import check_outputs, write_report
 from robustkernel._models.swaps import label_suspects
 from robustkernel._persistence import save
 from robustkernel._tables.messages import InputError
+from robustkernel.evaluation._splits import note_copies
 
 
 def run(
@@ -37,12 +38,12 @@ def run(
     crowd = None
     if scheduler is None:
         rows = read_training(console, data, columns, files, settings)
-        model, crowd = fit_with_crowd(rows, settings, verbose=console.shows_progress)
-        audit = audit_of(rows, model.estimator)
+        model, crowd = fit_model(rows, settings, verbose=console.shows_progress)
+        groups = rows.groups
     else:
         from robustkernel._cli import cluster
 
-        model, audit = cluster.fit(console, scheduler, data, columns, files, settings)
+        model, groups = cluster.fit(console, scheduler, data, columns, files, settings)
     # Ids may be people's names, and no command needs them from the file.
     save((crowd or model)._without_ids(), output)
     estimator = model.estimator
@@ -56,8 +57,7 @@ def run(
     )
     console.say("For an estimate of accuracy, run `robustkernel evaluate` on the same data.")
     console.say(f"Saved the model to {output}.")
-    parts = {"target": model.target, "audit": audit, "fits": [model], "crowd": crowd}
-    write_report(console, report, data, command="fit", **parts)
+    write_report(console, report, data, crowd or model, groups=groups)
     console.result(
         {"model": output, "target": model.target, "rows": count, "n_suspects": suspects} | result
     )

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from copy import copy
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -16,8 +17,10 @@ from robustkernel._classification.crowd.votes import Votes
 from robustkernel._estimators.rows import check_aligned
 from robustkernel._estimators.svc_cv import RobustSVCCV
 from robustkernel._estimators.tuned import TunedClassifier
+from robustkernel._models.classifiers import estimator_of
 from robustkernel._models.crowd.votes import votes_from_matrix
 from robustkernel._models.table_model import TableModel
+from robustkernel._models.training import TrainingSet
 from robustkernel._tables.frames import is_frame
 
 
@@ -99,7 +102,7 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):
         """`train` returns a classifier that was fitted on these labels and weights."""
         codes, weights = weighted_vote(votes)
         model = train(votes.classes[codes], weights)
-        consensus = getattr(model, "estimator_", model)._reconcile(votes, codes)
+        consensus = estimator_of(model)._reconcile(votes, codes)
         self.estimator_, self.consensus_proba_ = model, consensus.rows.truth
         self.relabel_gain_ = worth_of_a_vote(votes, consensus)
         self.annotators_, self.annotator_votes_ = votes.names, votes.by_annotator().astype(int)
@@ -160,3 +163,15 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags = get_tags(self.classifier or RobustSVCCV()).input_tags
         return tags
+
+
+def fit_rows(
+    model: TableModel, rows: TrainingSet, place: Callable[[Any], Any], *, quiet: bool = False
+) -> CrowdClassifier | None:
+    """Fit the model on a table's rows. If they have votes, return the crowd's model around it."""
+    if rows.votes is None:
+        model._fit_rows(rows, place, quiet=quiet)
+        return None
+    return CrowdClassifier()._fit_votes(
+        rows.votes, lambda y, w: model._fit_rows(replace(rows, y=y, weights=w), place, quiet=quiet)
+    )

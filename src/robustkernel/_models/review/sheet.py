@@ -84,6 +84,16 @@ def with_ids(name: str, ids: Any, values: Mapping[str, Any]) -> pd.DataFrame:
     return pd.DataFrame({f"id_{name}" if name in values else name: ids, **values})
 
 
+def frame_with_ids(ids: Column | None, values: Mapping[str, Any]) -> pd.DataFrame:
+    if ids is None:
+        return pd.DataFrame(values)
+    if pa.types.is_integer(kind := ids.cells.type):
+        column = pd.array(ids.cells.to_pylist(), "UInt64" if kind == pa.uint64() else "Int64")
+    else:
+        column = ids.verbatim.texts.by_row()
+    return with_ids(ids.name, column, values)
+
+
 class Material(NamedTuple):
     """What a sheet needs of a fit, beyond the model."""
 
@@ -106,8 +116,8 @@ def suspects_sheet(
         # For a label that is doubted but stands, a reviewer needs the case against it.
         suggested, given = sheet["suggested_label"].to_numpy(), sheet["given_label"].to_numpy()
         predicted = estimator.classes_[labelled.codes]
-        scored, answers = estimator._held_out_predictions()
-        predicted[scored] = answers
+        held_out = estimator._held_out_proba()
+        predicted[held_out.index] = estimator.classes_[held_out.to_numpy().argmax(axis=1)]
         argued = np.where(suggested == given, predicted[worst], suggested)
         found = held_out_reasons(model, material, worst, argued)
         reasons = [

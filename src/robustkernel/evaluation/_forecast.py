@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from robustkernel._report import measures
-from robustkernel._report.grid import class_order
-from robustkernel._report.intervals import Estimate, Units
-from robustkernel._report.measures import Claims, Measure
+from robustkernel.evaluation import _measures as measures
+from robustkernel.evaluation._grid import class_order
+from robustkernel.evaluation._intervals import Estimate, Units
+from robustkernel.evaluation._measures import Claims, Measure
 
 THRESHOLDS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
 

@@ -5,10 +5,9 @@ import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-import pandas as pd
 from joblib import parallel_config
 from numpy.typing import NDArray
 from scipy import sparse
@@ -21,10 +20,10 @@ from sklearn.metrics import log_loss
 from sklearn.model_selection import GridSearchCV
 from sklearn.svm import SVC
 
-from robustkernel._cli.flags import ModelFlags
-from robustkernel._cli.splits import Split, copies_of, split_rows
-from robustkernel._models.training import TrainingSet
+from robustkernel._search.folds import is_fold_count
 from robustkernel._tables.messages import log
+from robustkernel.evaluation._evaluation import Answers
+from robustkernel.evaluation._splits import Split, copies_of, split_rows
 
 SVC_NAME = "Tuned SVC"
 # LIBSVM's time grows with the square of the rows, and the search fits it 140 times.
@@ -39,29 +38,25 @@ BOOSTING_ROUNDS, BOOSTING_SPLITS = 1_000, 3
 _NEEDS_PROBABILITIES = re.compile("log_loss|brier|roc_auc_ov")
 
 
-class Answers(NamedTuple):
-    predictions: NDArray
-    probabilities: pd.DataFrame | None = None  # a column per class
-
-    @classmethod
-    def likeliest(cls, classes: NDArray, probabilities: NDArray) -> "Answers":
-        frame = pd.DataFrame(probabilities, columns=pd.Index(classes, dtype=object), dtype=float)
-        return cls(classes[probabilities.argmax(axis=1)], frame)
-
-
 @dataclass(frozen=True, eq=False)
-class Task:
-    """One outer fold: its training rows, their matrix, and the matrix of the rows to predict."""
+class PeerFold:
+    """One outer fold as a peer gets it. `tuned` is our classifier, whose tuning it follows."""
 
-    train: TrainingSet
     X: Any
+    y: NDArray
+    given_weights: NDArray | None
+    groups: NDArray | None
     X_test: Any
-    flags: ModelFlags
+    tuned: Any
     seed: int
+
+    @property
+    def class_weight(self) -> Any:
+        return getattr(self.tuned, "class_weight", None)
 
     @cached_property
     def weights(self) -> NDArray:
-        return np.ones(len(self.train.y)) if self.train.weights is None else self.train.weights
+        return np.ones(len(self.y)) if self.given_weights is None else self.given_weights
 
     @cached_property
     def kept(self) -> NDArray:
@@ -70,20 +65,21 @@ class Task:
 
     def fit(self, estimator: Any, X: Any, rows: NDArray, **more: Any) -> Any:
         """`X` holds those `rows` alone."""
-        weights = None if self.train.weights is None else self.train.weights[rows]
-        return estimator.fit(X, self.train.y[rows], sample_weight=weights, **more)
+        weights = None if self.given_weights is None else self.given_weights[rows]
+        return estimator.fit(X, self.y[rows], sample_weight=weights, **more)
 
     def splits(self, X: Any, rows: NDArray) -> list[Split]:
         """Split those `rows`, which `X` holds, keeping groups and copies together."""
-        y, groups = self.train.y[rows], self.train.groups
-        groups, original = None if groups is None else groups[rows], copies_of(X, None).original
-        splits = split_rows(y, groups, original, self.flags.cv or 5, self.seed)
+        y, cv = self.y[rows], getattr(self.tuned, "cv", None)
+        groups = None if self.groups is None else self.groups[rows]
+        original = copies_of(X, None).original
+        splits = split_rows(y, groups, original, cv if is_fold_count(cv) else 5, self.seed)
         return [split for split in splits if len(np.unique(y[split[0]])) > 1]
 
     @cached_property
     def tuning_splits(self) -> list[Split]:
         """Enough splits of all rows, each holding out only classes that it trains on."""
-        y, chosen = self.train.y, list[Split]()
+        y, chosen = self.y, list[Split]()
         for train, test in self.splits(self.X[self.kept], self.kept):
             train, test = self.kept[train], self.kept[test]
             test = test[np.isin(y[test], y[train])]
@@ -92,7 +88,7 @@ class Task:
         return chosen
 
 
-Peer = Callable[[Task], Answers]
+Peer = Callable[[PeerFold], Answers]
 
 
 def choose_peers(X: Any, training_rows: int) -> Mapping[str, Peer]:
@@ -115,9 +111,9 @@ def choose_peers(X: Any, training_rows: int) -> Mapping[str, Peer]:
     }
 
 
-def tuned_svc(task: Task) -> Answers:
+def tuned_svc(fold: PeerFold) -> Answers:
     """Search 7 values of C by 4 of gamma, or for a stack, C on the mean kernel."""
-    X, X_test, flags, kept = task.X, task.X_test, task.flags, task.kept
+    X, X_test, kept = fold.X, fold.X_test, fold.kept
     grid = {"C": np.logspace(-1, 2, 7)}
     precomputed = X.ndim == 3
     if precomputed:
@@ -129,28 +125,30 @@ def tuned_svc(task: Task) -> Answers:
     def part(rows: NDArray) -> Any:
         return X[np.ix_(rows, rows)] if precomputed else X[rows]
 
-    svc = SVC(kernel="precomputed" if precomputed else "rbf", class_weight=flags.class_weight)
-    some = np.random.default_rng(task.seed).permutation(kept)[:SVC_TUNING_ROWS]
-    if splits := task.splits(part(some), some):
-        scoring = None if _NEEDS_PROBABILITIES.search(flags.scoring or "") else flags.scoring
+    svc = SVC(kernel="precomputed" if precomputed else "rbf", class_weight=fold.class_weight)
+    some = np.random.default_rng(fold.seed).permutation(kept)[:SVC_TUNING_ROWS]
+    if splits := fold.splits(part(some), some):
+        asked = getattr(fold.tuned, "scoring", None)
+        named = isinstance(asked, str) and not _NEEDS_PROBABILITIES.search(asked)
+        scoring = asked if named else None
         search = GridSearchCV(svc, grid, scoring=scoring, cv=splits, refit=False)
         with parallel_config(backend="threading", n_jobs=-1):
-            svc.set_params(**task.fit(search, part(some), some).best_params_)
-    return Answers(task.fit(svc, part(kept), kept).predict(X_test))
+            svc.set_params(**fold.fit(search, part(some), some).best_params_)
+    return Answers(fold.fit(svc, part(kept), kept).predict(X_test))
 
 
-def tuned_logistic_regression(task: Task) -> Answers:
+def tuned_logistic_regression(fold: PeerFold) -> Answers:
     """Choose among 11 values of C by held-out log loss."""
-    X, y, weights = task.X, task.train.y, task.weights
-    model = LogisticRegression(max_iter=1000, class_weight=task.flags.class_weight)
+    X, y, weights = fold.X, fold.y, fold.weights
+    model = LogisticRegression(max_iter=1000, class_weight=fold.class_weight)
     # The same effect on standardised columns and on TF-IDF, whose rows have length 1.
-    Cs = np.logspace(-2, 3, 11) / _total_variance(X) ** 0.5 / weights[task.kept].mean()
+    Cs = np.logspace(-2, 3, 11) / _total_variance(X) ** 0.5 / weights[fold.kept].mean()
     losses = np.zeros(len(Cs))
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        for train, test in task.tuning_splits:
+        for train, test in fold.tuning_splits:
             path = clone(model).set_params(warm_start=True)
             for step, C in enumerate(Cs):
-                stated = task.fit(path.set_params(C=C), X[train], train).predict_proba(X[test])
+                stated = fold.fit(path.set_params(C=C), X[train], train).predict_proba(X[test])
                 losses[step] += log_loss(
                     y[test],
                     stated,
@@ -158,32 +156,34 @@ def tuned_logistic_regression(task: Task) -> Answers:
                     sample_weight=weights[test],
                     labels=path.classes_,
                 )
-        model.set_params(C=Cs[losses.argmin()] if task.tuning_splits else 1.0)
-        task.fit(model, X[task.kept], task.kept)
-    return Answers.likeliest(model.classes_, model.predict_proba(task.X_test))
+        model.set_params(C=Cs[losses.argmin()] if fold.tuning_splits else 1.0)
+        fold.fit(model, X[fold.kept], fold.kept)
+    return Answers.likeliest(model.classes_, model.predict_proba(fold.X_test))
 
 
-def tuned_boosting(task: Task) -> Answers:
+def tuned_boosting(fold: PeerFold) -> Answers:
     """Choose the number of trees by early stopping, and fit that many on all rows."""
     # With the default of 20 rows in a leaf, a small table would get no tree at all.
-    y, leaf = task.train.y, int(np.clip(len(task.kept) // 10, 1, 20))
+    y, leaf = fold.y, int(np.clip(len(fold.kept) // 10, 1, 20))
     model = HistGradientBoostingClassifier(
         early_stopping=False,
         min_samples_leaf=leaf,
-        max_bins=WIDE_BINS if task.X.shape[1] > BOOSTING_COLUMNS else 255,
-        class_weight=task.flags.class_weight,
-        random_state=task.seed,
+        max_bins=WIDE_BINS if fold.X.shape[1] > BOOSTING_COLUMNS else 255,
+        class_weight=fold.class_weight,
+        random_state=fold.seed,
     )
     rounds = []
-    for train, test in task.tuning_splits[:BOOSTING_SPLITS]:
-        X, X_val = _narrow(task.X[train], y[train], task.X[test], leaf)
-        trial = clone(model).set_params(early_stopping=True, max_iter=BOOSTING_ROUNDS, tol=1e-4)
-        task.fit(trial, X, train, X_val=X_val, y_val=y[test], sample_weight_val=task.weights[test])
-        rounds.append(trial.validation_score_.argmax())
+    for train, test in fold.tuning_splits[:BOOSTING_SPLITS]:
+        X, X_val = _narrow(fold.X[train], y[train], fold.X[test], leaf)
+        stopped = clone(model).set_params(early_stopping=True, max_iter=BOOSTING_ROUNDS, tol=1e-4)
+        fold.fit(
+            stopped, X, train, X_val=X_val, y_val=y[test], sample_weight_val=fold.weights[test]
+        )
+        rounds.append(stopped.validation_score_.argmax())
     if rounds:
         model.set_params(max_iter=max(1, round(np.mean(rounds))))
-    X, X_test = _narrow(task.X[task.kept], y[task.kept], task.X_test, leaf)
-    task.fit(model, X, task.kept)
+    X, X_test = _narrow(fold.X[fold.kept], y[fold.kept], fold.X_test, leaf)
+    fold.fit(model, X, fold.kept)
     return Answers.likeliest(model.classes_, model.predict_proba(X_test))
 
 

@@ -1,17 +1,14 @@
 """ROC, precision-recall and calibration curves, as points in the unit square."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from robustkernel._report import measures
-from robustkernel._report.forecast import Forecast
-from robustkernel._report.intervals import Estimate, Units
-from robustkernel._report.section import Run, Section
+from robustkernel.evaluation import _measures as measures
+from robustkernel.evaluation._forecast import Forecast
+from robustkernel.evaluation._intervals import Estimate, Units
 
-MAX_CURVES = 6  # more colours cannot be told apart
 _STEPS = 400  # along an axis; finer detail is less than a pixel
 
 
@@ -28,19 +25,6 @@ class Bin(NamedTuple):
     rows: int
     stated: float
     observed: Estimate
-
-
-def sections(run: Run) -> Iterator[Section]:
-    if not (run.scores and (forecast := run.scores.forecast) and (curves := curves_of(forecast))):
-        return
-    values = {
-        "curves": sorted(curves, key=lambda each: each.average_precision)[:MAX_CURVES],
-        "n_curves": len(curves),
-        "bins": bins_of(forecast, run.scores.units),
-        "positive": forecast.positive_class,
-        "thresholds": forecast.thresholds() if run.report.evaluation else [],
-    }
-    yield Section("curves", "Probabilities", values)
 
 
 def curves_of(forecast: Forecast) -> list[ClassCurves]:

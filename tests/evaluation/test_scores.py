@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from sklearn import metrics
 
-from robustkernel._report.scores import score
+from robustkernel.evaluation._scores import score
 
 
 def test_scores_equal_scikit_learns():

@@ -10,7 +10,7 @@ import scipy
 from numpy.typing import ArrayLike, NDArray
 from scipy import stats
 
-from robustkernel._report.measures import Measure
+from robustkernel.evaluation._measures import Measure
 
 _LEVEL = 0.975
 

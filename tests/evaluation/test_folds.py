@@ -4,9 +4,8 @@ import pytest
 from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
-from robustkernel._report.folds import OuterFolds
-from robustkernel._report.measures import roc_auc, roc_auc_within
-from robustkernel._report.scores import score
+from robustkernel.evaluation._measures import roc_auc, roc_auc_within
+from robustkernel.evaluation._scores import OuterFolds, score
 
 
 def test_the_area_within_folds_is_the_mean_over_their_pairs():

@@ -5,9 +5,10 @@ from scipy.special import softmax
 from sklearn import metrics
 from sklearn.calibration import calibration_curve
 
-from robustkernel._report import curves, measures
-from robustkernel._report.forecast import Forecast
-from robustkernel._report.scores import score
+from robustkernel.evaluation import _curves as curves
+from robustkernel.evaluation import _measures as measures
+from robustkernel.evaluation._forecast import Forecast
+from robustkernel.evaluation._scores import score
 
 
 def draw(shares, rows=200, seed=0, size=1, separation=1.0):

@@ -1,4 +1,4 @@
-"""Recognise a saved model's training rows among those that are meant to test it.
+"""Test a fitted model, and recognise its training rows among those that are meant to test it.
 
 A model keeps some of its training rows, as support vectors or landmarks, and is searched for these.
 """
@@ -8,18 +8,42 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from robustkernel._cli.splits import copies_of
 from robustkernel._kernels.absence import zero_filled
 from robustkernel._kernels.functions import is_precomputed
+from robustkernel._models.classifiers import estimator_of
 from robustkernel._persistence.codec import RowTable
+from robustkernel._tables.messages import warn
+from robustkernel.evaluation._evaluation import Answers, Evaluation, Scored
+from robustkernel.evaluation._splits import copies_of
 
 # Where only a few different rows are possible, any file has them all, and each many times.
 _ENOUGH_SINGLE_ROWS = 5
+# A smaller share of training rows among the test rows cannot add a point of accuracy.
+_FEW_SEEN = 0.01
 
 
 class Overlap(NamedTuple):
     least: int  # at least so many test rows are training rows, by more than chance
     whole: bool  # all that the model kept of its training rows is among them
+
+
+def tested(model: Any, X: Any, rows: Scored, answers: Answers) -> Evaluation:
+    """`X` are the rows as the model's own classifier takes them, or None for another's model."""
+    overlap = Overlap(0, False) if X is None else find_overlap(estimator_of(model), X)
+    method, count = "predicting other rows with the fitted model", len(rows.labels)
+    way_out = "Test on other rows, or run nested cross-validation."
+    if overlap.whole:
+        method = "predicting the model's own training rows, which overstates it"
+        warn(
+            "The rows that the model was fitted on are among these, so the scores are no estimate "
+            f"of its accuracy. {way_out}"
+        )
+    elif overlap.least >= _FEW_SEEN * count:
+        warn(
+            f"At least {overlap.least:,} of these {count:,} rows are copies of rows that the "
+            f"model was fitted on, so the scores may be too high. {way_out}"
+        )
+    return Evaluation(method, rows, answers, models=[model])._checked()
 
 
 def find_overlap(estimator: Any, X: Any) -> Overlap:

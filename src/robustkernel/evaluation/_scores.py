@@ -1,17 +1,17 @@
 """How well predictions match labels: overall, by class, and beside other models."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from robustkernel._report.folds import OuterFolds
-from robustkernel._report.forecast import Forecast
-from robustkernel._report.grid import Grid, class_order
-from robustkernel._report.intervals import Estimate, Units
-from robustkernel._report.measures import mean
+from robustkernel.evaluation._forecast import Forecast
+from robustkernel.evaluation._grid import Grid, class_order
+from robustkernel.evaluation._intervals import Estimate, Units
+from robustkernel.evaluation._measures import mean
 
 TITLES = {
     "accuracy": "Accuracy",
@@ -21,6 +21,38 @@ TITLES = {
     "calibration_error": "Calibration error",
 }
 SIGNIFICANCE = 0.05
+
+
+@dataclass(frozen=True, eq=False)
+class OuterFolds:
+    """Each fold's training and test rows, and its inner folds' probabilities for the former."""
+
+    splits: Sequence[tuple[NDArray, NDArray]]
+    inner: Sequence[pd.DataFrame]  # indexed by position among the training rows
+
+    @property
+    def of_rows(self) -> NDArray:
+        tests = [test for _, test in self.splits]
+        return np.arange(len(tests)).repeat(list(map(len, tests)))[np.concat(tests).argsort()]
+
+    def inflation(self, labels: NDArray, outer: Forecast) -> float:
+        """Return the factor, from 1 to 2, on a variance that takes the rows as independent.
+
+        Two rows each help to predict the other, so what a model learns by luck counts twice. That
+        is the share of the rows' influence on ROC AUC which other models do not reproduce, and the
+        inner folds have scored every row with other models.
+        """
+        if not self.inner:  # another kind of model, which may owe everything to luck
+            return 2.0
+        pairs = []
+        for (train, _), stated in zip(self.splits, self.inner, strict=True):
+            rows = train[stated.index]
+            both = outer, Forecast.of(labels[rows], stated)
+            first, second = (each.measures["roc_auc"].influence for each in both)
+            pairs.append([first[rows], second])
+        (first, shared), (_, second) = np.inner(*[np.hstack(pairs)] * 2)
+        # Where the classes are fully apart, no row has any influence.
+        return float(2 - shared**2 / (first * second)) if first * second > 1e-30 else 1.0
 
 
 @dataclass(frozen=True)
@@ -120,6 +152,14 @@ def score(
     ]
     balanced = float(np.nanmean([each.recall for each in classes]))
     return Scores(units, estimates, baseline, balanced, classes, confusion, forecast, compared)
+
+
+def out_of_fold_scores(estimator: Any, labels: ArrayLike, groups: ArrayLike | None) -> Scores:
+    """Score a search's own held-out rows, which chose the settings and so flatter the model."""
+    stated = estimator._held_out_proba()
+    groups = None if groups is None else np.asarray(groups)[stated.index]
+    predictions = stated.columns[stated.to_numpy().argmax(axis=1)]
+    return score(np.asarray(labels)[stated.index], predictions, {}, stated, groups=groups)
 
 
 def show(name: str, value: float) -> str:
