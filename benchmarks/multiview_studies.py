@@ -24,7 +24,7 @@ from robustkernel import MKLClassifierCV, TableModel, datasets
 
 SETS, SEEDS = ("artificial", "breast_tcga_train", "msrc", "mfeat"), range(6)
 STUDIES, REPEATS, FOLDS = ("ibd", "rosmap", "stabl_covid", "stabl_ssi", "tcga_acc"), range(3), 5
-SWAPPED_PAIRS, SWAP_DRAWS = 3, 3
+SWAPPED_PAIRS, SWAP_DRAWS = 3, 2
 
 
 def split(name, seed):

@@ -5,10 +5,9 @@ Results are cached in benchmarks/results/noise_*.jsonl. Delete a file to measure
 
 import warnings
 from copy import copy
-from functools import cache
+from dataclasses import replace
 
 import matplotlib.pyplot as plt
-import numpy as np
 import pandas as pd
 
 from benchmarks.common import FIGURES, paired, write_table
@@ -19,36 +18,34 @@ from robustkernel import RobustSVCCV
 OURS = "RobustSVCCV"
 PEERS = ["SVC", "cleanlab"]
 GROUPS = {"design": DESIGN, "held aside": HELD_ASIDE, "all": DESIGN + HELD_ASIDE}
-# The parts, and how to switch each off. The last two need searches of their own, on fewer splits.
+# The parts, and how to switch each off. The last three need searches of their own, on fewer splits.
 SAME_SEARCH = {
     "discounted fit": {"discount": False},
     "whole correction": {"correct_flips": False},
-    "averaging": {"average": False},
 }
-OWN_SEARCH = {"bounded loss": {"losses": ["hinge"]}, "laplacian": {"kernel": "rbf"}}
+OWN_SEARCH = {
+    "averaging": {"average": False},
+    "bounded loss": {"losses": ["hinge"]},
+    "laplacian": {"kernel": "rbf"},
+}
 SEEDS, OWN_SEARCH_SEEDS, CROWD_SEEDS = range(6), range(2), range(5)
 
 
 class Retunable(RobustSVCCV):
     """Keeps its search, so that other selection rules can be tried without repeating it."""
 
-    def _tune(self, search, study):
-        refit = search.refit
-        known = cache(lambda weights: refit(np.array(weights)))
-        search.screen, search.refit = cache(search.screen), lambda weights: known(tuple(weights))
-        self._search, self._study = search, study
-        return super()._tune(search, study)
+    def _conclude(self, result, study):
+        self._result, self._study = result, study
+        return super()._conclude(result, study)
 
     def _measure_importances(self, *_):
         """No table here needs them."""
 
     def retuned(self, discount=True, **params):
-        other, search = copy(self).set_params(**params), copy(self._search)
-        if discount:
-            search.reweighted = self._search.reweighted
-        else:
-            search.reweighted = lambda _: search.refit(self.cv_results_["weight"])[0]
-        RobustSVCCV._tune(other, search, self._study)
+        other, result = copy(self).set_params(**params), self._result
+        if not discount:
+            result = replace(result, reweighted=lambda _: self._result.average)
+        RobustSVCCV._conclude(other, result, self._study)
         return other
 
 

@@ -3,8 +3,7 @@ import pytest
 
 from robustkernel import RobustSVC
 from robustkernel._base import memory
-from robustkernel._base.cgroup import cgroup_room
-from robustkernel._base.memory import parse_size
+from robustkernel._base.memory import cgroup_room, parse_size
 
 
 @pytest.mark.parametrize(

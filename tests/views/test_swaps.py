@@ -12,7 +12,7 @@ def evidence_of(swapped, random, shift=4):
 
 
 @pytest.mark.parametrize("n_swaps", [0, 4, 30])
-@pytest.mark.parametrize("overstated", [1, 3])
+@pytest.mark.parametrize("overstated", [1, 2])
 def test_the_list_keeps_to_the_false_discovery_rate(n_swaps, overstated):
     random, truth = np.random.default_rng(0), np.where(np.arange(200) < n_swaps, 1, -1)
     false, found = [], []

@@ -1,12 +1,15 @@
 """Sizes of memory, as users write them and as the machine has them."""
 
+import math
 import numbers
 import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
 
 import psutil
 
 from robustkernel._base.arrays import Matrix, namespace, on_accelerator
-from robustkernel._base.cgroup import cgroup_room
 
 _SIZE = re.compile(r"(\d+\.?\d*)\s*(?:([kmgt])(i?))?b?", re.IGNORECASE)
 _SURELY_FREE = 2**26
@@ -54,3 +57,49 @@ def require_memory(needed: float, limit: int | None, what: str, X: Matrix = None
 
 class NotEnoughMemory(MemoryError, ValueError):
     """A shortage of memory that a change of arguments cures."""
+
+
+class _Layout(NamedTuple):
+    mount: str
+    limit: str
+    usage: str
+    cache: tuple[str, str]  # entries of memory.stat that count as usage, but can be reclaimed
+
+
+_V1 = _Layout(
+    "sys/fs/cgroup/memory",
+    "memory.limit_in_bytes",
+    "memory.usage_in_bytes",
+    ("total_active_file", "total_inactive_file"),
+)
+_V2 = _Layout("sys/fs/cgroup", "memory.max", "memory.current", ("active_file", "inactive_file"))
+
+
+def cgroup_room(root: Path = Path("/")) -> float:
+    """Return the bytes left under the tightest limit, or infinity if there is none."""
+    return min((_room(*each) for each in _groups(root)), default=math.inf)
+
+
+def _groups(root: Path) -> Iterator[tuple[Path, _Layout]]:
+    """Yield this process's group and those above it. A container may see only the topmost."""
+    try:
+        lines = (root / "proc/self/cgroup").read_text().splitlines()
+    except OSError:
+        return
+    for line in lines:
+        _, controllers, path = line.split(":", 2)
+        if not controllers or "memory" in controllers.split(","):
+            layout, group = _V1 if controllers else _V2, Path(path.lstrip("/"))
+            yield from ((root / layout.mount / each, layout) for each in (group, *group.parents))
+
+
+def _room(group: Path, layout: _Layout) -> float:
+    try:
+        limit = (group / layout.limit).read_text().strip()
+        if limit == "max":
+            return math.inf
+        usage = int((group / layout.usage).read_text())
+        stat = dict(line.split() for line in (group / "memory.stat").read_text().splitlines())
+    except OSError:
+        return math.inf
+    return max(int(limit) - usage + sum(int(stat.get(name, 0)) for name in layout.cache), 0)

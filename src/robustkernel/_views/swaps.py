@@ -15,6 +15,8 @@ FALSE_DISCOVERY_RATE = 0.1
 _NO_SWAPS = 0.5  # the prior probability that a table has none at all
 _LARGEST_SHARE, _SHARES = 0.25, 12  # otherwise a view's share is log-uniform, from one row to this
 _POWERS = np.linspace(0.05, 1, 20)
+# The factors come from calibrated models, so a power near 1 is the likeliest.
+_POWER_PRIOR = 5 * np.log(_POWERS)[:, None]
 _FITTED_ROWS = 4096
 
 
@@ -67,7 +69,7 @@ def _posterior(
         fits.append(
             -np.log1p(of_real).mean(axis=1) - np.log1p(1 / (of_planted + 1e-300)).mean(axis=1)
         )
-    weights = softmax(min(n_rows, _FITTED_ROWS) * np.array(fits) + np.log(prior))
+    weights = softmax(min(n_rows, _FITTED_ROWS) * np.array(fits) + np.log(prior) + _POWER_PRIOR)
     chances, telling = np.zeros(len(factors)), factors > 1
     for power, by_share in zip(_POWERS, weights, strict=True):
         swapped = shares * factors[telling] ** power

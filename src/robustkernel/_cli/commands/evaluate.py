@@ -6,9 +6,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from robustkernel._cli.comparison import show_comparison
 from robustkernel._cli.console import Console
-from robustkernel._cli.describing import show_scores
+from robustkernel._cli.describing import show_comparison, show_scores
 from robustkernel._cli.fitting import table_model, to_device
 from robustkernel._cli.flags import ColumnFlags, FileFlags, ModelFlags, given
 from robustkernel._cli.inputs import (
