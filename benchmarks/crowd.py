@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 from cleanlab.multiannotator import get_label_quality_multiannotator, get_majority_vote_label
 from crowdkit.aggregation import DawidSkene
-from scipy.special import softmax
 from scipy.stats import spearmanr
 from sklearn.datasets import load_digits
 from sklearn.feature_extraction.text import TfidfVectorizer
@@ -105,10 +104,7 @@ def logistic_probabilities(X, votes, seed):
 
 
 def our_probabilities(model):
-    estimator = model.estimator_.estimator_
-    scales, offsets = estimator._oof_to_decision
-    scores = estimator.oof_decision_.reshape(len(estimator.oof_decision_), -1) * scales + offsets
-    return softmax(estimator._slope * (scores * [0, 1] if len(scales) == 1 else scores), axis=1)
+    return model.estimator_.estimator_._held_out_proba().to_numpy()
 
 
 def real_crowd(name, seed):

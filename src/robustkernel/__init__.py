@@ -9,11 +9,13 @@ __all__ = [
     "CrowdClassifier",
     "Evaluation",
     "Kernel",
+    "LabelAudit",
     "MKLClassifier",
     "MKLClassifierCV",
     "RobustSVC",
     "RobustSVCCV",
     "TableModel",
+    "audit_labels",
     "bounds",
     "criteria",
     "datasets",
@@ -27,6 +29,8 @@ __all__ = [
 
 if TYPE_CHECKING:
     from robustkernel import bounds, criteria, datasets, losses, plot
+    from robustkernel._classification.audit import LabelAudit
+    from robustkernel._estimators.auditing import audit_labels
     from robustkernel._estimators.mkl import MKLClassifier
     from robustkernel._estimators.mkl_cv import MKLClassifierCV
     from robustkernel._estimators.svc import RobustSVC
@@ -43,11 +47,13 @@ _HOMES = {
     "CrowdClassifier": "_models.crowd.classifier",
     "Evaluation": "evaluation",
     "Kernel": "_kernels.spec",
+    "LabelAudit": "_classification.audit",
     "MKLClassifier": "_estimators.mkl",
     "MKLClassifierCV": "_estimators.mkl_cv",
     "RobustSVC": "_estimators.svc",
     "RobustSVCCV": "_estimators.svc_cv",
     "TableModel": "_models.table_model",
+    "audit_labels": "_estimators.auditing",
     "evaluate": "evaluation",
     "load": "_persistence",
     "report": "_report.page",

@@ -1,14 +1,15 @@
 import numpy as np
 import pytest
+from scipy.special import softmax
 
+from robustkernel import audit_labels
 from robustkernel._classification.discount import alignment, discounts
-from robustkernel._classification.flips import fit_flip_model
+from robustkernel._classification.scores import per_class
 
 
 def factors(scores, codes):
-    weights = np.ones(len(codes))
-    model = fit_flip_model(scores, codes, weights)
-    return discounts(model.suspected, scores, codes, weights)
+    proba = softmax(3 * per_class(scores), axis=1)
+    return discounts(audit_labels(codes, proba).label_quality, codes, np.ones(len(codes)))
 
 
 @pytest.fixture
@@ -44,9 +45,7 @@ def test_alignment_undoes_a_change_of_scale_and_ignores_rows_without_weight():
     np.testing.assert_allclose((scale * scores + offsets)[1:], reference[1:])
 
 
-def test_a_trusted_row_is_not_discounted(separated):
-    scores, true = separated
-    given, weights = np.where(np.arange(1000) < 200, 1 - true, true), np.ones(1000)
-    curve = fit_flip_model(scores, given, weights).suspected
-    found = discounts(curve, scores, given, weights, np.arange(1000) < 20)
-    assert found[:20].min() >= 1 > 10 * np.median(found[20:200])
+def test_a_certain_label_is_not_discounted():
+    quality = np.random.default_rng(0).random(100)
+    quality[:10] = 1
+    assert discounts(quality, np.arange(100) % 2, np.ones(100))[:10].min() >= 1

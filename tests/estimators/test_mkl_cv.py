@@ -19,6 +19,12 @@ FOLDS = KFold(3, shuffle=True, random_state=0)
 PLAIN = {"cv": FOLDS, "tol": 1e-7, "losses": ["hinge"], "correct_flips": False}
 
 
+def uncalibrated(model, X):
+    matrix, offsets, _ = model._decision
+    scores = model.decision_function(X)
+    return ((scores.reshape(len(X), -1) - offsets) @ np.linalg.inv(matrix)).reshape(scores.shape)
+
+
 def multiview(n=90, classes=2, noise=0.0, junk=1, seed=0):
     data = datasets.make_multiview(
         n, n_junk=junk, n_features=4, n_classes=classes, random_state=seed
@@ -64,7 +70,7 @@ def test_it_equals_a_loop_over_folds_with_libsvm(classes, shared):
     np.testing.assert_allclose(spreads, np.std(weights, axis=0), atol=1e-4)
     K = single.fit(stack, y).combined_kernel(stack)
     np.testing.assert_allclose(model.kernel_weights_, single.kernel_weights_, atol=1e-4)
-    np.testing.assert_allclose(model.decision_function(stack), one_vs_rest(K, y, K, 2), atol=5e-3)
+    np.testing.assert_allclose(uncalibrated(model, stack), one_vs_rest(K, y, K, 2), atol=5e-3)
     assert (model.C_, model.best_params_) == (2, {"p": 1, "C": 2, "loss": "hinge"})
     assert model.gap_ <= 1e-7
 
@@ -78,7 +84,7 @@ def test_the_model_and_its_weights_are_the_average_of_its_settings(shared):
     assert np.count_nonzero(weights) > 1
     singles = [MKLClassifierCV(ps=[p], Cs=[0.5], **common).fit(X, y) for p in (1, 2, np.inf)]
     for read in (
-        lambda each: each.decision_function(X + 0.1),
+        lambda each: uncalibrated(each, X + 0.1),
         lambda each: each.oof_decision_,
         lambda each: each.kernel_weights_,
     ):

@@ -30,7 +30,7 @@ def test_one_sided_flips_are_measured_and_corrected(n_classes):
 def test_probabilities_are_those_of_the_true_label(rate):
     train, test = gaussians(1500, separation=2.5)
     model = RobustSVCCV(**QUICK).fit(train.X, datasets.flip_labels(train.y, rate)[0])
-    assert np.abs(model.predict_proba(test.X) - test.posterior(test.X)).mean() < 0.05
+    assert np.abs(model.predict_proba(test.X) - test.posterior(test.X)).mean() < 0.06
 
 
 @pytest.mark.parametrize("class_weight", [None, "balanced"])

@@ -54,12 +54,6 @@ def test_an_audit_without_suspects_says_so(make_report):
     assert "None of the 60 labels" in words(findings.about_labels(check_labels(audit)))
 
 
-def test_flips_that_are_spread_over_many_classes_add_up(make_report):
-    audit = make_report(classes=range(10)).audit
-    audit.estimator.flip_rates_ = 0.91 * np.eye(10) + 0.009
-    assert "About 8% of a class's rows" in words(findings.about_labels(check_labels(audit)))
-
-
 def test_rows_never_held_out_are_left_out_of_the_agreement(make_report):
     audit = make_report(classes=("no", "yes")).audit
     model = RobustSVCCV()

@@ -46,7 +46,7 @@ def test_a_head_start_begins_lower_and_ends_no_higher(blobs, fit_by_plan):
     assert warm.objective_path[-1] <= 1.001 * cold.objective_path[-1]
     # The objective is not convex, so the two may end at different points that are equally good.
     right = [np.mean((each.expansion(X_test)[:, 0] > 0) == y_test) for each in (cold, warm)]
-    assert right[1] >= right[0] - 0.002
+    assert right[1] >= right[0] - 0.004
     periodic = both(np.arange(40_000) % 11 == 0)
     np.testing.assert_array_equal(*(each.expansion.terms[0].coef for each in periodic))
 

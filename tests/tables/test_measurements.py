@@ -134,7 +134,7 @@ def test_numeric_overrules_the_guess(cells):
         [f"{amount:,}".replace(",", ".") for amount in AMOUNTS[:-1]] + [f"{AMOUNTS[-1]},0"],
         [f"{amount:,}" for amount in AMOUNTS[:-1]] + [f"{AMOUNTS[-1]:,}.0"],
         [f"{amount // 60}:{amount % 60:02}" for amount in AMOUNTS],
-        [f"{amount} kg" if amount > 500 else "<500 kg" for amount in AMOUNTS],
+        [f"{amount} kg" if amount > min(AMOUNTS) else f"<{amount} kg" for amount in AMOUNTS],
     ],
 )
 def test_one_row_is_read_as_it_was_among_all(cells, tmp_path):

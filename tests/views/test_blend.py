@@ -30,4 +30,4 @@ def test_a_crowds_calibration_reaches_the_rows_that_lack_a_view():
     assert stated.max(axis=1).mean() == pytest.approx(right, abs=0.05)
     with pytest.warns(UserWarning, match="no view at all"):
         bare = model.predict_proba(np.nan * new[:1])[0]
-    np.testing.assert_allclose(bare, model.consensus_proba_.mean(axis=0))
+    np.testing.assert_allclose(bare, np.bincount(y) / len(y), atol=0.06)

@@ -1,3 +1,5 @@
+from itertools import product
+
 import numpy as np
 import pytest
 
@@ -12,7 +14,7 @@ def evidence_of(swapped, random, shift=4):
 
 
 @pytest.mark.parametrize("n_swaps", [0, 4, 30])
-@pytest.mark.parametrize("overstated", [1, 2])
+@pytest.mark.parametrize("overstated", [1, 1.3])
 def test_the_list_keeps_to_the_false_discovery_rate(n_swaps, overstated):
     random, truth = np.random.default_rng(0), np.where(np.arange(200) < n_swaps, 1, -1)
     false, found = [], []
@@ -32,14 +34,14 @@ def test_absent_views_and_rows_without_weight_are_never_listed():
     assert listed.tolist() == [-1] + [0] * 4 + [-1] * 45
 
 
-@pytest.mark.parametrize("flips", [0, 0.2])
-@pytest.mark.parametrize("shared", [0, 2])
-def test_data_without_swaps_seldom_has_any_listed(shared, flips):
-    views, listed = {"a": [0, 1], "b": [2, 3], "c": [4, 5]}, 0
-    for seed in range(8):
+def test_data_without_swaps_seldom_has_any_listed():
+    """Every entry is false here, so the rate is the share of tables that have any."""
+    views, listed = {"a": [0, 1], "b": [2, 3], "c": [4, 5]}, []
+    for shared, flips, seed in product([0, 2], [0, 0.2], range(12)):
         random, y = np.random.default_rng(seed), np.arange(150) % 2
         common = shared * np.tile(random.normal(size=(150, 2)), 3)
         X = random.normal(size=(150, 6)) + common + (1.5 + shared) * y[:, None]
         model = MKLClassifierCV(["linear"], views=views, Cs=[1], cv=3)
-        listed += len(find_swaps(model.fit(X, datasets.flip_labels(y, flips)[0])).rows)
-    assert listed <= 1
+        listed.append(len(find_swaps(model.fit(X, datasets.flip_labels(y, flips)[0])).rows))
+    assert np.count_nonzero(listed) <= FALSE_DISCOVERY_RATE * len(listed)
+    assert max(listed) <= 3

@@ -1,85 +1,139 @@
-"""Which labels to check, from out-of-fold scores and a model of the flips."""
+"""What a noise model says of the labels: which to check, and how many are wrong."""
 
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import ndtr
 from sklearn.utils import gen_batches
 
 from robustkernel._classification.calibration import Calibration
-from robustkernel._classification.curve import Curve
+from robustkernel._classification.likelihood import UNKNOWN
 
-_MIN_CLASS_ROWS = 5  # fewer cannot vouch for one another
-_SUSPICION = 1 / 3  # the belief in flips that fit the labels, but that overlap would explain too
-_RIVAL_ODDS = 2.0  # how much likelier than its label the features must make another class
+_LEAST_DOUBT = 0.125  # where all labels are nearly certain, the best list would still hold some
+_COVERAGE = 0.9
+_CELLS_AT_ONCE = 2**15
+
+
+@dataclass(frozen=True)
+class LabelCount:
+    """Counts of labels. A subject's rows have one, and a row of zero weight has none."""
+
+    labels: int
+    checked: int
+    found_share: float  # of all labels, that verdicts showed to be wrong
 
 
 @dataclass(frozen=True, eq=False)
-class Audit:
-    """Per row, P(label is right), a suggested class and P(it is right); and the suspects."""
+class LabelAudit:
+    """Which labels look wrong, and how many are.
 
-    quality: np.ndarray
-    suggested: np.ndarray
-    suggestion_proba: np.ndarray
-    suspects: np.ndarray  # worst first
-
-
-def audit_labels(
-    calibration: Calibration,
-    scores: np.ndarray,
-    codes: np.ndarray,
-    weights: np.ndarray,
-    trusted: np.ndarray | bool = False,
-) -> Audit:
-    """Judge each label by its out-of-fold `scores` (rows, outputs).
-
-    A suspect's scores clearly favour another class, and its label is doubtful enough to raise
-    the list's expected F1. A row with NaN scores gets the mean quality, and is no suspect.
-    A `trusted` label is certain.
+    Attributes
+    ----------
+    label_quality : ndarray of shape (n_samples,)
+        The probability that each given label is right.
+    suspects : ndarray
+        Positions of the rows whose labels should be checked, worst first.
+    suggested_labels : ndarray of shape (n_samples,)
+        The likeliest other class for a suspect, the verdict for a checked row, and the given label
+        for every other row.
+    suggestion_proba : ndarray of shape (n_samples,)
+        The probability that each suggested label is the true class.
+    flip_rates : ndarray of shape (n_classes, n_classes)
+        The share of each true class (row) that was given each label (column).
+    wrong_share : float
+        The share of the given labels that is wrong, with those that verdicts have overturned.
+    wrong_share_interval : tuple of float
+        Its 90% interval, as (low, high).
     """
-    suspected, rival, _ = judge(calibration.flips.suspected, scores, codes)
-    claimed, _, disputed = judge(calibration.flips.claimed, scores, codes)
-    quality = np.where(trusted, 1.0, claimed + _SUSPICION * (suspected - claimed))
-    eligible = np.isfinite(scores[:, 0]) & (weights > 0) & calibration.beats_chance
-    eligible &= np.bincount(codes, weights > 0)[codes] >= _MIN_CLASS_ROWS
-    eligible &= np.logical_not(trusted)
-    doubt = np.where(eligible, 1 - suspected, 0)
-    # On nearly clean data, a suspect is about as likely to be wrong as right, or more.
-    needed = max(_best_expected_f1(doubt) / 2, 0.5 - 2 * doubt.sum() / max(1, eligible.sum()))
-    suspects = np.flatnonzero(disputed & (doubt > needed))
-    suspects = suspects[np.argsort(quality[suspects], kind="stable")]
-    suggested, proba = codes.copy(), quality.copy()
-    suggested[suspects] = rival[suspects]
-    if len(suspects):
-        low, high = (
-            curve.posterior(scores[suspects], codes[suspects])[
-                range(len(suspects)), rival[suspects]
-            ]
-            for curve in (calibration.flips.claimed, calibration.flips.suspected)
+
+    label_quality: np.ndarray
+    suspects: np.ndarray
+    suggested_labels: np.ndarray
+    suggestion_proba: np.ndarray
+    flip_rates: np.ndarray
+    wrong_share: float
+    wrong_share_interval: tuple[float, float]
+    _label_count: LabelCount
+
+    def __repr__(self) -> str:
+        low, high = self.wrong_share_interval
+        return (
+            f"<LabelAudit: {len(self.suspects):,} suspects; {self.wrong_share:.1%} of "
+            f"{self._label_count.labels:,} labels are wrong ({low:.1%} to {high:.1%})>"
         )
-        proba[suspects] = low + _SUSPICION * (high - low)
-    return Audit(quality, suggested, proba, suspects)
 
 
-def judge(
-    curve: Curve, scores: np.ndarray, codes: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return each label's probability, its likeliest rival, and whether the scores disagree."""
-    scored, scores = np.isfinite(scores[:, 0]), np.nan_to_num(scores)
-    quality, rival = np.empty(len(codes)), np.empty_like(codes)
-    disputed = np.empty(len(codes), dtype=bool)
-    for batch in gen_batches(len(codes), 8192):
-        posterior = curve.posterior(scores[batch], codes[batch])
-        own = (np.arange(len(posterior)), codes[batch])
-        quality[batch] = np.minimum(posterior[own], 1)
-        logits = curve.logits(scores[batch])
-        disputed[batch] = logits.max(axis=1) - logits[own] > np.log(_RIVAL_ODDS)
-        posterior[own] = -1
-        rival[batch] = posterior.argmax(axis=1)
-    quality[~scored] = quality[scored].mean()
-    return quality, rival, disputed
+def audit(calibration: Calibration, classes: np.ndarray) -> LabelAudit:
+    """Judge each label by its held-out scores. One that has none gets the mean quality."""
+    noise, units, weights = calibration.noise.pruned(), calibration.units, calibration.weights
+    labels, is_open = units.labels, units.true == UNKNOWN
+    judged = is_open & (units.counts > 0)
+    doubt, rival, rival_proba = np.empty(len(labels)), labels.copy(), np.empty(len(labels))
+    moments = np.zeros((2, len(noise.fits)))  # of the number of wrong labels, under each fit
+    for batch in gen_batches(len(labels), _CELLS_AT_ONCE // len(classes) + 1):
+        own, counts = units.take(batch), (units.counts * judged)[batch]
+        others = own.labels != np.arange(len(classes))[:, None]
+        mean = np.zeros(others.shape)
+        for at, (weight, (_, after)) in enumerate(
+            zip(noise.weights, noise.beliefs(own), strict=True)
+        ):
+            wrong = (after * others).sum(axis=0)
+            moments[:, at] += wrong @ counts, wrong * (1 - wrong) @ counts
+            mean += weight * after * others
+        doubt[batch], rival[batch], rival_proba[batch] = mean.sum(0), mean.argmax(0), mean.max(0)
+
+    overturned = ~is_open & (units.given != UNKNOWN) & (units.given != units.true)
+    found, unchecked = (np.average(each, weights=weights) for each in (overturned, is_open))
+    n_judged = max(units.counts @ judged, 1e-9)
+    means, variances = moments @ noise.mixing.T / [[n_judged], [n_judged**2]]
+    low, high = _shortest_interval(means, variances.clip(0), noise.posterior, 0.5 / n_judged)
+    share = float(noise.posterior @ means)
+    if not calibration.beats_chance and calibration.known.rates is None:  # nothing bounds it
+        low, high = 0.0, 1 - 1 / len(classes)
+    share, low, high = (
+        float(min(found + unchecked * each, 1))
+        for each in (share, min(low, share), max(high, share))
+    )
+    doubt[is_open & (weights > 0) & ~judged] = noise.posterior @ means
+
+    suspects = _best_list(np.where(judged & calibration.beats_chance, doubt, 0))
+    quality = (1 - doubt).clip(0, 1)
+    suggested, proba = labels.copy(), quality.copy()
+    suggested[suspects], proba[suspects] = rival[suspects], rival_proba[suspects]
+    quality[overturned] = 0
+    checked, subjects = calibration.known.true != UNKNOWN, calibration.known.subjects
+    if subjects is not None:
+        quality, suggested, proba = (each[subjects] for each in (quality, suggested, proba))
+        rows = np.flatnonzero(calibration.rows.counts)
+        listed, first = np.unique(subjects[rows], return_index=True)
+        suspects, checked = (
+            rows[first[listed.searchsorted(suspects)]],
+            np.bincount(subjects, checked),
+        )
+    n_labels, n_checked = int(np.count_nonzero(weights)), int(np.count_nonzero(weights * checked))
+    label_count = LabelCount(n_labels, n_checked, float(found))
+    suggested = classes[suggested]
+    return LabelAudit(
+        quality, suspects, suggested, proba, noise.rates, share, (low, high), label_count
+    )
 
 
-def _best_expected_f1(doubt: np.ndarray) -> float:
-    """Return the F1 expected of the best list. A row raises it if its doubt is above half of it."""
-    found = np.cumsum(np.sort(doubt)[::-1])
-    return float(np.max(2 * found / (np.arange(1, len(doubt) + 1) + found[-1])))
+def _best_list(doubt: np.ndarray) -> np.ndarray:
+    """Return the list with the best expected F1, which holds the rows above half of that F1."""
+    order = np.argsort(-doubt, kind="stable")
+    found = np.cumsum(doubt[order])
+    f1 = np.max(2 * found / (np.arange(1, len(doubt) + 1) + found[-1]))
+    return order[: np.count_nonzero(doubt > max(f1 / 2, _LEAST_DOUBT))]
+
+
+def _shortest_interval(
+    means: np.ndarray, variances: np.ndarray, weights: np.ndarray, half_step: float
+) -> tuple[float, float]:
+    """Take a mixture of normal shares, which move in steps of one label."""
+    spreads = np.sqrt(variances) + 1e-12
+    grid = np.linspace(0, min(1, np.max(means + 4 * spreads)), 500)
+    below = ndtr((grid[:, None] + half_step - means) / spreads) @ weights
+    tails = np.linspace(1e-6, 0.99 * (1 - _COVERAGE), 34)
+    ends = below.searchsorted([tails, tails + _COVERAGE]).clip(max=len(grid) - 1)
+    low, high = grid[ends[:, np.argmin(ends[1] - ends[0])]]
+    return low, high

@@ -1,98 +1,109 @@
-"""From out-of-fold scores to the curves that give probabilities, or to the class shares."""
+"""From held-out scores and labels to a noise model, and from that to decisions and sets."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
 
 import numpy as np
+from scipy.special import expit, softmax
 
 from robustkernel._classification.chance import gain_over_chance, significant_gain
-from robustkernel._classification.curve import Curve, Likelihood
-from robustkernel._classification.flips import FlipModel, fit_flip_model, with_stray_flips
+from robustkernel._classification.knowledge import Knowledge
 from robustkernel._classification.labels import Labels
-from robustkernel._classification.scores import per_class
+from robustkernel._classification.likelihood import UNKNOWN, Observed, nearest_decision
+from robustkernel._classification.link import LINEAR, Decision
+from robustkernel._classification.noise import SEARCH, NoiseModel, Source
+from robustkernel._classification.sets import set_thresholds
 
-# Without evidence of signal, probabilities still keep the order of the rows: their logits have at
-# least this slope, and they have at most this standard deviation.
-_FAINT_SLOPE, _FAINT_SPREAD = 0.02, 0.035
+_SIGNAL_LOG_ODDS = 2.0  # of scores that just pass the test against chance
+_MIN_CLASS_ROWS = 5  # fewer cannot vouch for one another
 
 
 @dataclass(frozen=True, eq=False)
 class Calibration:
-    flips: FlipModel
+    """A noise model of the `units` that have a label each: the `rows`, or else their subjects.
+
+    A row without a held-out score has a count of zero.
+    """
+
+    noise: NoiseModel
+    rows: Observed
+    units: Observed
+    weights: np.ndarray  # of the units
+    known: Knowledge
     beats_chance: bool
 
+    @classmethod
+    def of(
+        cls,
+        scores: np.ndarray,
+        labels: Labels,
+        known: Knowledge,
+        source: Source = SEARCH,
+        n_settings: int = 1,
+        fitted: np.ndarray | None = None,
+    ) -> Self:
+        """`scores` (rows, outputs) are the best of `n_settings`, and NaN where there are none.
 
-def calibrate(
-    scores: np.ndarray, labels: Labels, n_settings: int, share_of_flags: float = 0.0
-) -> Calibration:
-    """Fit the curves to `scores` (rows, outputs), which are NaN where a row was not scored."""
-    known, needed, gain = _Scored(scores, labels), significant_gain(n_settings), 0.0
-    seen = known.labels
-    if len(known.classes) > 1:
-        gain = gain_over_chance(known.scores, seen.codes, seen.records, seen.groups)
-    if gain > needed:
-        flips = fit_flip_model(known.scores, seen.codes, seen.counts, share_of_flags)
-        return Calibration(FlipModel(*map(known.widened, vars(flips).values())), beats_chance=True)
-    curve = with_stray_flips(_faint(scores, labels, gain / needed), labels.records.sum())
-    return Calibration(FlipModel(curve, curve, curve), beats_chance=False)
-
-
-def given_label_curve(scores: np.ndarray, labels: Labels) -> Curve:
-    """Return the curve that best predicts the labels as they are given."""
-    known = _Scored(scores, labels)
-    if len(known.classes) < 2:
-        return _faint(scores, labels, 0.0)
-    seen = known.labels
-    return known.widened(Likelihood(known.scores, seen.codes, seen.counts).without_flips())
-
-
-def _faint(scores: np.ndarray, labels: Labels, belief: float) -> Curve:
-    """Return a nearly flat curve at the class shares, with up to this share of the fitted slopes.
-
-    A signal that misses the test may yet be real, so it is shrunk, and not discarded.
-    """
-    known, counts = np.nan_to_num(scores), labels.counts
-    mean = np.average(per_class(known), axis=0, weights=counts)
-    slopes, sizes = np.full(len(mean), _FAINT_SLOPE), np.bincount(labels.codes, counts, len(mean))
-    if belief > 0:
-        fitted = given_label_curve(scores, labels)
-        beliefs = fitted.true_probabilities(known)
-        spread = np.sqrt(np.cov(beliefs.T, aweights=counts, bias=True).max())
-        slopes += fitted.slopes * min(belief, _FAINT_SPREAD / (spread + 1e-300))
-    # Shares that differ by no more than chance should not outvote that signal (James-Stein).
-    present = sizes[sizes > 0]
-    chi_squared = len(present) * present.var() / present.mean() + 1e-300
-    power = max(1e-9, 1 - (len(present) - 1) / chi_squared)
-    curve, wanted = Curve(slopes, -slopes * mean, np.eye(len(mean))), sizes**power
-    curve = curve.weighted(wanted)
-    # A slope raises a rare class's mean probability above that at the mean score.
-    reached = np.average(curve.true_probabilities(known), axis=0, weights=counts)
-    return curve.weighted(wanted / np.maximum(reached, 1e-300))
-
-
-class _Scored:
-    """The rows that have a score and some weight, and the classes that those rows have."""
-
-    def __init__(self, scores: np.ndarray, labels: Labels) -> None:
-        rows = np.flatnonzero(np.isfinite(scores[:, 0]) & (labels.weights > 0))
-        self._sizes = np.bincount(labels.codes, labels.weights, max(2, scores.shape[1]))
-        self.classes = np.flatnonzero(np.bincount(labels.codes[rows]))
-        seen = labels.take(rows)
-        self.labels = replace(seen, codes=self.classes.searchsorted(seen.codes))
-        self.scores = self._all_scores = scores[rows]
-        if len(self.classes) < len(self._sizes) > 2:
-            self.scores = self.scores[:, self.classes]
-
-    def widened(self, curve: Curve) -> Curve:
-        """Add the other classes to a curve. They keep their labels, and the classifier's scores.
-
-        Nothing vouches for those scores, so such a class gets no more than its share on average.
+        `fitted` are the scores of a model that saw every row.
         """
-        k = len(self._sizes)
-        slopes, offsets, rates = np.full(k, curve.slopes.mean()), np.zeros(k), np.eye(k)
-        slopes[self.classes], offsets[self.classes] = curve.slopes, curve.offsets
-        rates[np.ix_(self.classes, self.classes)] = curve.rates
-        whole = Curve(slopes, offsets, rates)
-        reached = whole.true_probabilities(self._all_scores).mean(axis=0) + 1e-300
-        allowed = np.minimum(self._sizes / self._sizes.sum() / reached, 1)
-        allowed[self.classes] = 1
-        return whole.weighted(allowed)
+        scored = np.isfinite(scores[:, 0])
+        rows = Observed(
+            np.nan_to_num(scores.astype(float)), known.given, known.true, labels.counts * scored
+        )
+        surplus = np.inf  # of the log likelihood, over what chance would reach
+        if not source.link.calibrated:
+            gain = gain_over_chance(rows._replace(counts=labels.records * scored), labels.groups)
+            surplus = gain - significant_gain(n_settings)
+            rows = _with_small_classes(rows, labels, fitted)
+        units, weights = known.pooled(rows, labels.weights)
+        signal = float(expit(surplus + _SIGNAL_LOG_ODDS))
+        # Scores that may be chance cannot show a flip.
+        rates = np.eye(labels.n_classes) if known.rates is None and surplus <= 0 else known.rates
+        noise = NoiseModel.of(units, rates, signal, source)
+        return cls(noise, rows, units, weights, known, bool(surplus > 0))
+
+    def decision(self, even: bool = False) -> tuple[Decision, np.ndarray]:
+        """Return the linear link that is nearest to the posterior's, and the true classes' sizes.
+
+        A linear link folds into the kernel's coefficients, and keeps explanations additive.
+        """
+        rows, units = self._sample
+        before, after = self.noise.even().mean_beliefs(units) if even else self._beliefs
+        # The prior expects the slope that is there, which may be none.
+        spread = np.sqrt(np.cov(before, aweights=rows.counts, bias=True).trace())
+        prior = replace(LINEAR, slope=4 * spread + 1e-9)
+        return nearest_decision(rows, before, prior), after @ rows.counts
+
+    def set_thresholds(self, decision: Decision) -> np.ndarray:
+        rows = self._sample[0]
+        probabilities = softmax(decision.logits(rows.scores), axis=1).T
+        return set_thresholds(probabilities, self._beliefs[1], rows.counts)
+
+    @cached_property
+    def _sample(self) -> tuple[Observed, Observed]:
+        """Some rows, and the unit of each."""
+        counts = self.rows.sampled_counts()
+        kept = np.flatnonzero(counts)
+        subjects = self.known.subjects
+        units = self.units.take(kept if subjects is None else subjects[kept])
+        return self.rows._replace(counts=counts).take(kept), units
+
+    @cached_property
+    def _beliefs(self) -> np.ndarray:
+        return self.noise.mean_beliefs(self._sample[1])
+
+
+def _with_small_classes(rows: Observed, labels: Labels, fitted: np.ndarray | None) -> Observed:
+    """Believe the labels of a class that the folds cannot judge, and take its `fitted` scores."""
+    k = labels.n_classes
+    few = np.bincount(labels.codes, labels.weights > 0, k) < _MIN_CLASS_ROWS
+    if not (small := few | (rows.sizes == 0)).any():
+        return rows
+    own = small[labels.codes]
+    if fitted is not None:
+        scores = np.where(own[:, None] | small[: fitted.shape[1]] * (k > 2), fitted, rows.scores)
+        rows = rows._replace(scores=scores, counts=np.where(own, labels.counts, rows.counts))
+    own &= rows.true == UNKNOWN
+    given, true = np.where(own, UNKNOWN, rows.given), np.where(own, rows.given, rows.true)
+    return rows._replace(given=given, true=true)

@@ -1,25 +1,29 @@
 """Whether out-of-fold scores predict the labels better than chance."""
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import log_softmax, ndtri, xlogy
 
-from robustkernel._classification.curve import Likelihood
+from robustkernel._classification.likelihood import Observed, plain_decision
 from robustkernel._classification.scores import per_class
 
 _SIGNIFICANCE = 0.04  # the test is approximate, and should pass at most 5% of shuffled labels
 
 
-def gain_over_chance(
-    scores: np.ndarray, codes: np.ndarray, records: np.ndarray, groups: np.ndarray | None
-) -> float:
-    """Return the log likelihood of a curve on `scores` (rows, outputs), less the class shares'.
+def gain_over_chance(rows: Observed, groups: np.ndarray | None) -> float:
+    """Return the log likelihood of a plain link on the rows' scores, less the class shares'.
 
-    `records` counts separate observations, and those in one of the `groups` may be dependent.
+    The rows in one of the `groups` may be dependent.
     """
-    likelihood = Likelihood(scores, codes, records)
-    sizes = likelihood.class_counts
-    gain = likelihood(likelihood.without_flips()) - sizes @ np.log(sizes / sizes.sum())
-    return gain if groups is None else gain / _design_effect(scores, codes, records, groups)
+    counts = rows.sampled_counts()
+    sample = rows._replace(counts=counts).take(counts > 0)
+    if np.count_nonzero(sizes := sample.sizes) < 2:
+        return 0.0
+    logs = log_softmax(plain_decision(sample).logits(sample.scores), axis=1)
+    gain = sample.counts @ logs[np.arange(len(logs)), sample.labels]
+    gain -= xlogy(sizes, sizes / sizes.sum()).sum()
+    if groups is not None:
+        gain /= _design_effect(rows.scores, rows.labels, rows.counts, groups)
+    return float(gain)
 
 
 def significant_gain(n_settings: int) -> float:

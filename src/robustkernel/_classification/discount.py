@@ -3,26 +3,18 @@
 import numpy as np
 
 from robustkernel._base.weights import as_counts
-from robustkernel._classification.audit import judge
-from robustkernel._classification.curve import Curve
 
 _LEAST_DOUBT = 0.05  # on cleaner labels a second fit gained nothing
 _HALF_DISCOUNT_ROWS = 20  # in a class this small, a doubted row may be its only one of a kind
 
 
-def discounts(
-    curve: Curve,
-    scores: np.ndarray,
-    codes: np.ndarray,
-    weights: np.ndarray,
-    trusted: np.ndarray | bool = False,
-) -> np.ndarray | None:
+def discounts(quality: np.ndarray, codes: np.ndarray, weights: np.ndarray) -> np.ndarray | None:
     """Return a factor on each row's weight that follows its label's quality, if many are in doubt.
 
     Every class keeps its total weight, so a rare one is not discounted away. The factor of a
-    `trusted` row is the largest in its class, and so at least 1.
+    certain label is the largest in its class, and so at least 1.
     """
-    quality, counts = np.where(trusted, 1.0, judge(curve, scores, codes)[0]), as_counts(weights)
+    counts = as_counts(weights)
     if 1 - np.average(quality, weights=counts) < _LEAST_DOUBT:
         return None
     sizes, totals = (np.bincount(codes, each)[codes] for each in (counts, counts * quality))

@@ -5,11 +5,12 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 
-from robustkernel._classification.calibration import given_label_curve
-from robustkernel._classification.curve import Curve
 from robustkernel._classification.labels import Labels, rarity
+from robustkernel._classification.likelihood import UNKNOWN, Observed, plain_decision
+from robustkernel._classification.link import Decision
 from robustkernel._classification.ranking import scored_rows
 from robustkernel._classification.scores import predicted_codes
 from robustkernel._search.averaging import summarise
@@ -75,13 +76,10 @@ class _Replay(ClassifierMixin, BaseEstimator):
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Return the probabilities of the given label, which is what the scorer compares with."""
-        return self._curve.true_probabilities(self._scores)
+        return softmax(self._decision.logits(self._scores), axis=1)
 
     def _decisions(self) -> np.ndarray:
-        if not self._needs_calibration:
-            return self._scores
-        scales, offsets, _ = self._curve.decision()
-        return self._scores * scales + offsets
+        return self._decision(self._scores) if self._needs_calibration else self._scores
 
     @cached_property
     def _needs_calibration(self) -> bool:
@@ -90,5 +88,7 @@ class _Replay(ClassifierMixin, BaseEstimator):
         return bool(np.ptp(self.class_weight) > 0 or rarity(sizes).any())
 
     @cached_property
-    def _curve(self) -> Curve:
-        return given_label_curve(self.scores, self.labels).weighted(self.class_weight)
+    def _decision(self) -> Decision:
+        codes, counts = self.labels.codes, self.labels.counts * np.isfinite(self.scores[:, 0])
+        rows = Observed(self.scores, codes, np.full(len(codes), UNKNOWN), counts).sample()
+        return plain_decision(rows).weighted(self.class_weight)

@@ -119,6 +119,10 @@ def predict(
         list[str] | None,
         Option(metavar="CLASS=P", help="Answer this class if its probability is at least P."),
     ] = None,
+    confidence: Annotated[
+        float | None,
+        Option(metavar="P", help="Add a set of classes that holds the true one so often."),
+    ] = None,
     as_json: Json = False,
     files: FileFlags,
     device: Device = None,
@@ -133,15 +137,24 @@ def predict(
       robustkernel predict model.rk new.csv -o predictions.csv
       robustkernel predict model.rk new_mrna.csv new_protein.csv -o predictions.xlsx
       robustkernel predict model.rk new.csv --threshold fraud=0.1
+      robustkernel predict model.rk new.csv --confidence 0.9
     """
-    _run("predict", as_json, model, data, output, id, files, device, scheduler, explain, threshold)
+    asked = explain, threshold, confidence
+    _run("predict", as_json, model, data, output, id, files, device, scheduler, *asked)
 
 
 @app.command()
 @with_groups
 def audit(
     *,
-    data: Data,
+    data: Annotated[
+        list[Path],
+        Argument(
+            metavar="[MODEL] DATA",
+            help="Labelled data, after a saved model if that is to judge a new batch.",
+            show_default=False,
+        ),
+    ],
     output: TableFile = None,
     wanted: SheetFlags,
     columns: ColumnFlags,
@@ -150,7 +163,7 @@ def audit(
     files: FileFlags,
     settings: ModelFlags,
 ) -> None:
-    """List the rows whose labels look wrong, worst first.
+    """Estimate how many labels are wrong, and list those to check, worst first.
 
     \b
     Examples:
@@ -158,6 +171,8 @@ def audit(
       robustkernel audit data.xlsx -t label --id sample -o suspects.xlsx --report audit.html
       robustkernel audit data.csv -t label --corrections suspects.xlsx --corrected clean.csv
       robustkernel audit data.csv -t label --unlabelled --top 50 -o next.xlsx
+      robustkernel audit model.rk new_batch.csv
+      robustkernel audit scored.csv -t label --probabilities 'probability_*'
     """
     _run("audit", as_json, data, output, report, columns, files, settings, wanted)
 

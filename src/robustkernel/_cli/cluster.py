@@ -18,7 +18,6 @@ from robustkernel._cli.fitting import by_view, fitting
 from robustkernel._cli.flags import ColumnFlags, FileFlags, ModelFlags
 from robustkernel._cli.inputs import read_options, roles_from
 from robustkernel._cli.predicting import Predicted, predict_table
-from robustkernel._cli.threshold import Threshold
 from robustkernel._models.classifiers import scaling_for
 from robustkernel._models.table_model import TableModel
 from robustkernel._models.training import Encoded, Plan, make_plan
@@ -59,7 +58,8 @@ def fit(
             encoder = summary.encoder(scaling)
             X = _matrix(parts, plan, encoder, [len(labels) for labels in vectors[0]])
             encoded = Encoded(encoder, X, (*plan.notes, *summary.notes(scaling)))
-            model._fit_encoded(plan, encoded, np.asarray(y), weights, groups, np.asarray(rows))
+            by_row = {"sample_weight": weights, "groups": groups}
+            model._fit_encoded(plan, encoded, np.asarray(y), by_row, np.asarray(rows))
     return model, groups
 
 
@@ -70,12 +70,11 @@ def predict(
     model: TableModel,
     id_name: str | None,
     device: str | None,
-    explain: int,
-    threshold: Threshold | None,
+    *asked: Any,
 ) -> Iterator[Predicted]:
     parts = _partitions(data, options, device)
     with _connect(address) as client:
-        shared = client.scatter(model, hash=False), id_name, explain, threshold
+        shared = client.scatter(model, hash=False), id_name, *asked
         yield from _each(client, _predict, parts, *shared)
 
 

@@ -14,6 +14,7 @@ from robustkernel._models.swaps import find_swaps
 from robustkernel._report.findings import about_peers
 from robustkernel._report.fitted import beats_chance, chosen_settings, views_of
 from robustkernel._report.view_scores import scored_views
+from robustkernel._report.wrong_labels import about_wrong_labels
 from robustkernel._tables.messages import counted, listed, quoted
 from robustkernel._views.swaps import FALSE_DISCOVERY_RATE
 from robustkernel.evaluation._forecast import Forecast
@@ -53,6 +54,20 @@ def show_estimator(console: Console, estimator: Any) -> dict[str, Any]:
         "view_scores": getattr(estimator, "view_scores_", None),
         "view_weights": getattr(estimator, "view_weights_", None),
         "view_weights_std": getattr(estimator, "view_weights_std_", None),
+    }
+
+
+def show_wrong_labels(console: Console, estimator: Any) -> dict[str, Any]:
+    """Print how many labels are wrong, and return that for JSON."""
+    if finding := about_wrong_labels(estimator):
+        console.say(finding.headline, "bold")
+        console.say(finding.detail)
+    if (count := getattr(estimator, "_label_count", None)) is None:
+        return {"wrong_share": None, "wrong_share_interval": None, "wrong_remaining": None}
+    return {
+        "wrong_share": estimator.wrong_share_,
+        "wrong_share_interval": estimator.wrong_share_interval_,
+        "wrong_remaining": (estimator.wrong_share_ - count.found_share) * count.labels,
     }
 
 

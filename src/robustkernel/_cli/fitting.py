@@ -10,7 +10,7 @@ from sklearn.base import clone
 
 import robustkernel
 from robustkernel._cli.flags import ModelFlags
-from robustkernel._estimators.verdicts import CopiesWarning
+from robustkernel._estimators.cautions import CopiesWarning
 from robustkernel._models.crowd.classifier import CrowdClassifier, fit_rows
 from robustkernel._models.table_model import TableModel
 from robustkernel._models.training import Plan, TrainingSet
@@ -122,6 +122,7 @@ def _common_parameters(flags: ModelFlags) -> dict[str, Any]:
         "cv": flags.cv,
         "scoring": flags.scoring,
         "class_weight": flags.class_weight,
+        "flip_rates": flags.flip_rate,
         "max_time": flags.max_time,
         "max_memory": flags.max_memory,
         "random_state": flags.seed,

@@ -85,6 +85,10 @@ class SheetFlags:
     corrected: Annotated[
         Path | None, _flag(metavar="FILE", help="Write a copy of DATA with the verdicts applied.")
     ] = None
+    probabilities: Annotated[
+        list[str] | None,
+        _flag(metavar="GLOB", help="Columns of any model's held-out probabilities, to judge by."),
+    ] = None
 
 
 @dataclass(frozen=True)
@@ -156,6 +160,9 @@ class ModelFlags:
     ] = None
     class_weight: Annotated[
         str | None, _flag(metavar="balanced", help="Give each class the same total weight.")
+    ] = None
+    flip_rate: Annotated[
+        float | None, _flag(metavar="R", help="The share of wrong labels, if you know it.")
     ] = None
     max_time: Annotated[
         float | None, _flag(metavar="SECONDS", help="End a fit with its best model so far.")

@@ -1,6 +1,7 @@
 """From files and flags to tables and models."""
 
 import io
+import zipfile
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -17,7 +18,7 @@ from robustkernel._models.crowd.training import prepare_votes
 from robustkernel._models.review.corrections import Review, is_sheet, read_sheets, review_rows
 from robustkernel._models.table_model import TableModel
 from robustkernel._models.training import Roles, TrainingSet, prepare
-from robustkernel._persistence import load
+from robustkernel._persistence import DOCUMENT, load
 from robustkernel._tables.cells import fold
 from robustkernel._tables.column import Column
 from robustkernel._tables.encoding.encoder import ColumnEncoder
@@ -121,18 +122,21 @@ def read_training(
     columns: ColumnFlags,
     files: FileFlags,
     settings: ModelFlags,
+    needs_features: bool = True,
 ) -> TrainingSet:
     refuse_sheets(paths, columns)
+    roles = replace(
+        roles_from(columns), precomputed=is_precomputed(settings), needs_features=needs_features
+    )
     if columns.votes or columns.annotator:
         with console.working("Reading"):
-            return _read_crowd(paths, columns, files, settings)
+            return _read_crowd(paths, columns, files, roles)
     shared = [columns.target, columns.groups, columns.weight]
     with console.working("Reading"):
         table, views = read_files(paths, read_options(files), columns.id, shared)
     log.info(f"Read {counted(len(table), 'row')} from {table.source}.")
-    precomputed = is_precomputed(settings)
     sheets = read_sheets(columns.corrections, files.encoding)
-    return prepare(table, replace(roles_from(columns), precomputed=precomputed), views, sheets)
+    return prepare(table, roles, views, sheets)
 
 
 def refuse_sheets(paths: Sequence[Path], columns: ColumnFlags) -> None:
@@ -144,10 +148,9 @@ def refuse_sheets(paths: Sequence[Path], columns: ColumnFlags) -> None:
 
 
 def _read_crowd(
-    paths: Sequence[Path], columns: ColumnFlags, files: FileFlags, settings: ModelFlags
+    paths: Sequence[Path], columns: ColumnFlags, files: FileFlags, roles: Roles
 ) -> TrainingSet:
     check_vote_flags(columns)
-    roles = replace(roles_from(columns), precomputed=is_precomputed(settings))
     options = read_options(files)
     if columns.annotator:
         table, views, votes, roles = votes_in_rows(paths, options, columns.annotator, roles)
@@ -159,15 +162,41 @@ def _read_crowd(
     return prepare_votes(table, votes, roles, views, sheets)
 
 
-def review_test_rows(
-    table: Table, labels: Column, model: TableModel, columns: ColumnFlags, files: FileFlags
-) -> Review:
-    """Apply `--corrections` to the rows that test a saved model."""
-    if not (sheets := read_sheets(columns.corrections, files.encoding)):
-        return Review(table)
+def is_model(path: Path) -> bool:
+    if path.suffix.lower() == ".rk":
+        return True
+    try:
+        return path.is_file() and zipfile.Path(path, DOCUMENT).exists()
+    except zipfile.BadZipFile:
+        return False
+
+
+def refuse_training_flags(command: str, paths: list[Path], flags: list[str], instead: str) -> None:
+    if len(paths) == 1:
+        raise InputError(f"Give labelled data after the model: {command} {paths[0]} DATA.")
+    allowed = ("--target", "--id", "--groups", "--device", "--corrections")
+    if unused := [flag for flag in flags if flag not in allowed]:
+        raise InputError(
+            f"{', '.join(unused)} cannot change a saved model. Leave that out, or leave out the "
+            f"model to {instead}."
+        )
+
+
+def read_batch(
+    model: TableModel, paths: list[Path], columns: ColumnFlags, files: FileFlags
+) -> tuple[Table, Column, Review]:
+    """Read labelled rows for a saved model, with their column of labels and any `--corrections`."""
+    refuse_sheets(paths, columns)
+    target = columns.target or model.target or None
+    shared, views = [target, columns.groups], list(model.views_)
+    table, _ = read_files(paths, read_options(files, model), columns.id or model._id, shared, views)
+    if target and not columns.target and table.target and table.get(target) is None:
+        target = None
+    labels = table.columns[str(Roles(target).resolve(table).target)]
+    sheets = read_sheets(columns.corrections, files.encoding)
     ids = table.find(columns.id, "--id") if columns.id else model._id and table.get(model._id)
     exact = model.target_ in (model.categorical or ())
-    return review_rows(sheets, table, labels, ids.name if ids else None, exact)
+    return table, labels, review_rows(sheets, table, labels, ids.name if ids else None, exact)
 
 
 def load_table_model(path: Path) -> TableModel:
@@ -175,6 +204,8 @@ def load_table_model(path: Path) -> TableModel:
     model: Any = load(path)
     if isinstance(model, CrowdClassifier):
         model = model.estimator_
+    if model is None:
+        raise InputError(f"{path} holds a consensus of votes without features, and no classifier.")
     if isinstance(model, TableModel):
         return model
     if not hasattr(model, "feature_names_in_"):

@@ -31,6 +31,7 @@ def predict_table(
     device: str | None = None,
     explain: int = 0,
     threshold: Threshold | None = None,
+    confidence: float | None = None,
 ) -> Predicted:
     """`id_name` must be in the table; the model's own id is used only if it is there."""
     estimator, encoder = model.estimator, model.encoder
@@ -47,6 +48,10 @@ def predict_table(
         values = {"prediction": model.classes_[chosen]}
         for label, column in zip(model.classes_, probabilities.T, strict=True):
             values[f"probability_{label}"] = column.astype(float).round(9)
+        if confidence is not None:
+            sets, names = probabilities >= estimator._set_threshold(confidence), model.classes_
+            values["set"] = np.array(["; ".join(map(str, names[row])) for row in sets], object)
+            values["set_size"] = sets.sum(axis=1)
     else:
         values = {"prediction": to_numpy(estimator.predict(X))}
     if explain:

@@ -7,7 +7,6 @@ import numpy as np
 from sklearn.utils import check_scalar
 
 from robustkernel._base.arrays import Matrix, is_dask, to_numpy
-from robustkernel._classification.curve import Curve
 from robustkernel._classification.labels import Labels
 from robustkernel._estimators.metric import with_view_metrics
 from robustkernel._estimators.mkl_base import MKLBase, view_totals
@@ -61,6 +60,9 @@ class MKLClassifierCV(TunedClassifier, MKLBase):
     correct_flips : bool
         Whether to fit again with less weight on doubtful labels, and to move the boundary when
         some classes are mislabelled more than others.
+    flip_rates : "auto", float or array-like of shape (n_classes, n_classes)
+        What is known already: the share of labels that are flipped, or that of each true class
+        (row) which gets each label (column). 0 says that the labels are right.
     rank : "auto", None or int
         None is exact. An integer is the most landmarks for one kernel, and needs the "trace"
         criterion. "auto" is exact on small data, and otherwise chooses the ranks.
@@ -106,6 +108,8 @@ class MKLClassifierCV(TunedClassifier, MKLBase):
         A row per setting, as in `GridSearchCV`, and its `weight` in the averaged model.
     oof_decision_, label_quality_, suspects_, suggested_labels_, suggestion_proba_, flip_rates_
         As in `RobustSVCCV`.
+    wrong_share_, wrong_share_interval_
+        As in `RobustSVCCV`.
     feature_importances_, feature_importances_std_
         As in `RobustSVCCV`, unless the kernels are precomputed.
     rank_ : int
@@ -137,6 +141,7 @@ class MKLClassifierCV(TunedClassifier, MKLBase):
         scoring: str | Callable[..., float] | None = None,
         average: bool = True,
         correct_flips: bool = True,
+        flip_rates: Any = "auto",
         rank: int | str | None = "auto",
         class_weight: dict[Any, float] | str | None = None,
         tol: float = 1e-3,
@@ -160,6 +165,7 @@ class MKLClassifierCV(TunedClassifier, MKLBase):
         self.scoring = scoring
         self.average = average
         self.correct_flips = correct_flips
+        self.flip_rates = flip_rates
         self.rank = rank
         self.class_weight = class_weight
         self.tol = tol
@@ -220,10 +226,6 @@ class MKLClassifierCV(TunedClassifier, MKLBase):
         """Whether the user left it to the fit to choose what is averaged."""
         given = any(each is not None for each in (self.ps, self.Cs, self.losses, self.scoring))
         return self.average and not given and self.learn_metric in ("auto", False)
-
-    def _recalibrate(self, curve: Curve, sizes: np.ndarray, costs: np.ndarray) -> None:
-        super()._recalibrate(curve, sizes, costs)
-        self._fallback = self._fallback and self._fallback.recalibrated(self._slope, sizes, costs)
 
     def _attribution(self, reference: Matrix) -> Callable[..., np.ndarray]:
         return self._router().attribution(reference)

@@ -13,11 +13,12 @@ from sklearn.utils.metadata_routing import process_routing
 
 from robustkernel._base.arrays import Matrix, is_dask, is_tensor, like, take_rows
 from robustkernel._base.caller import warn_caller
+from robustkernel._classification.knowledge import Knowledge
 from robustkernel._classification.labels import Labels
 from robustkernel._classification.scoring import by_scorer
 from robustkernel._classification.target import ClassTarget
-from robustkernel._estimators.validation import check_trusted
-from robustkernel._estimators.verdicts import warn_of_copies
+from robustkernel._estimators.auditing import check_knowledge
+from robustkernel._estimators.cautions import warn_of_copies
 from robustkernel._search.copies import find_copies
 from robustkernel._search.folds import Folds, is_fold_count, make_folds
 from robustkernel._search.grid import Grid
@@ -44,7 +45,7 @@ class Study:
     folds: Folds
     n_copies: int
     scoring: "Scoring | None"
-    trusted: np.ndarray
+    known: Knowledge
 
     @cached_property
     def target(self) -> ClassTarget:
@@ -75,10 +76,14 @@ def make_study(
 ) -> Study:
     """`rows` are `X` checked. The kernels see only these `columns`, if any are given."""
     X, y, metadata = given
+    given_codes = labels.codes
+    labels, known = check_knowledge(labels, estimator.classes_, metadata, estimator.flip_rates)
+    if np.count_nonzero(labels.sizes) < 2:
+        raise ValueError("The verdicts leave only one class; a classifier needs two.")
     # Splitters and scorers may look rows up by name, so they get a frame as it came.
     if hasattr(X, "dask") or not hasattr(X, "columns"):
         X = rows
-    if is_tensor(y) or not hasattr(y, "shape"):
+    if is_tensor(y) or not hasattr(y, "shape") or np.any(labels.codes != given_codes):
         y = estimator.classes_[labels.codes]
     pairwise, seen = estimator.__sklearn_tags__().input_tags.pairwise, rows
     if columns is not None and len(columns) < rows.shape[1]:
@@ -91,12 +96,12 @@ def make_study(
     return Study(
         rows=rows,
         pairwise=pairwise,
-        labels=replace(labels, records=copies.records, groups=folds.groups),
+        labels=replace(labels, records=copies.records),
         classes=estimator.classes_,
         folds=folds,
         n_copies=copies.count,
         scoring=None if scorer is None else Scoring(scorer, X, y, labels.weights, routed),
-        trusted=check_trusted(metadata.get("trusted"), len(labels.codes)),
+        known=known,
     )
 
 
@@ -142,7 +147,7 @@ def routed_metadata(estimator: Any, metadata: Mapping[str, Any]) -> Mapping[str,
     if get_config()["enable_metadata_routing"] and hasattr(estimator.scoring, "set_score_request"):
         given = {name: value for name, value in metadata.items() if value is not None}
         return process_routing(estimator, "fit", **given).scorer.score
-    if others := set(metadata) - {"sample_weight", "groups", "trusted"}:
+    if others := set(metadata) - {"sample_weight", "groups", "trusted", "verdicts"}:
         raise TypeError(
             f"fit got an unexpected argument, {min(others)!r}. Other metadata goes only to a "
             "scorer that requests it, under sklearn.set_config(enable_metadata_routing=True)."

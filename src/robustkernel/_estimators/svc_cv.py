@@ -54,6 +54,9 @@ class RobustSVCCV(TunedClassifier):
     correct_flips : bool
         Whether to fit again with less weight on doubtful labels, and to move the boundary when
         some classes are mislabelled more than others.
+    flip_rates : "auto", float or array-like of shape (n_classes, n_classes)
+        What is known already: the share of labels that are flipped, or that of each true class
+        (row) which gets each label (column). 0 says that the labels are right.
     rank : "auto", None or int
         None is exact, and an integer is the most landmarks to use. "auto" is exact on small data,
         and otherwise screens at a low rank and spends more on the settings that it keeps.
@@ -88,12 +91,15 @@ class RobustSVCCV(TunedClassifier):
     suspects_ : ndarray
         Positions of the rows whose labels should be checked, worst first.
     suggested_labels_ : ndarray of shape (n_samples,)
-        The likeliest other class for a suspect, and the given label for every other row.
+        The likeliest other class for a suspect, any verdict, and the given label for other rows.
     suggestion_proba_ : ndarray of shape (n_samples,)
         The estimated probability that each suggested label is the true class.
     flip_rates_ : ndarray of shape (n_classes, n_classes)
-        The estimated share of each true class (row) that was given each label (column), as far
-        as there is evidence that overlap cannot explain.
+        The estimated share of each true class (row) that was given each label (column).
+    wrong_share_ : float
+        The estimated share of the given labels that is wrong, with those that verdicts overturned.
+    wrong_share_interval_ : tuple of float
+        Its 90% interval, as (low, high). It is wide where overlap could pass for flips.
     feature_importances_ : ndarray of shape (n_features,)
         Each column's share in the decisions; see `explain`. The shares sum to 1.
     feature_importances_std_ : ndarray of shape (n_features,)
@@ -125,6 +131,7 @@ class RobustSVCCV(TunedClassifier):
         scoring: str | Callable[..., float] | None = None,
         average: bool = True,
         correct_flips: bool = True,
+        flip_rates: Any = "auto",
         rank: int | str | None = "auto",
         class_weight: dict[Any, float] | str | None = None,
         tol: float = 1e-3,
@@ -145,6 +152,7 @@ class RobustSVCCV(TunedClassifier):
         self.scoring = scoring
         self.average = average
         self.correct_flips = correct_flips
+        self.flip_rates = flip_rates
         self.rank = rank
         self.class_weight = class_weight
         self.tol = tol

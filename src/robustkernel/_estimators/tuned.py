@@ -11,22 +11,25 @@ from scipy.stats import rankdata
 from sklearn.metrics import get_scorer
 from sklearn.utils import check_scalar
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
+from sklearn.utils.validation import check_is_fitted
 
-from robustkernel._base.arrays import Array, is_dask, like, namespace
-from robustkernel._classification.audit import audit_labels
-from robustkernel._classification.calibration import Calibration, calibrate
+from robustkernel._base.arrays import Array, is_dask, like, namespace, to_numpy
+from robustkernel._classification.calibration import Calibration
 from robustkernel._classification.crowd.consensus import Consensus, find_consensus
 from robustkernel._classification.crowd.votes import Votes
-from robustkernel._classification.curve import Curve
 from robustkernel._classification.discount import alignment, discounts
-from robustkernel._classification.flags import share_of_flags
 from robustkernel._classification.labels import Labels
+from robustkernel._classification.likelihood import UNKNOWN
+from robustkernel._classification.link import Decision
+from robustkernel._classification.noise import FITTED_MODEL, SEARCH
 from robustkernel._classification.scores import per_class, predicted_codes
-from robustkernel._estimators import verdicts
+from robustkernel._classification.sets import threshold_at
+from robustkernel._estimators import cautions
+from robustkernel._estimators.auditing import Audited, check_knowledge
 from robustkernel._estimators.explained import ExplainedClassifier
 from robustkernel._estimators.rows import computed_together
 from robustkernel._estimators.study import Given, Study
-from robustkernel._estimators.validation import check_labels
+from robustkernel._estimators.validation import check_confidence
 from robustkernel._kernels.expansion import Expansion
 from robustkernel._search.averaging import summarise
 from robustkernel._search.folds import Folds
@@ -35,18 +38,22 @@ from robustkernel._solvers.plan import Request, can_fit_noise
 from robustkernel._solvers.stopping import Status
 
 
-class TunedClassifier(ExplainedClassifier):
+class TunedClassifier(Audited, ExplainedClassifier):
     """A subclass's `_learn` makes a `Study`, searches it, and hands the result to `_conclude`."""
 
     cv: Any
     scoring: Any
     average: bool
     correct_flips: bool
+    flip_rates: Any
     _slope: float  # turns decision values into logits
-    _oof_to_decision: np.ndarray  # a scale and an offset for each output of `oof_decision_`
-    _beats_chance: bool | None  # None in a model file that predates the test
+    _oof_to_decision: np.ndarray  # a matrix to multiply `oof_decision_` by, over a row of offsets
+    _costs: np.ndarray | None  # of missing each class; None in a model file that predates them
+    _set_thresholds: np.ndarray | None  # the same
     _n_copies: int
-    _codes: np.ndarray | None  # of the given labels; None in a model file that predates them
+    _codes: (
+        np.ndarray | None
+    )  # of the labels, after verdicts; None in a model file that predates them
 
     def fit(
         self,
@@ -55,22 +62,25 @@ class TunedClassifier(ExplainedClassifier):
         sample_weight: Any = None,
         groups: Any = None,
         trusted: Any = None,
+        verdicts: Any = None,
         **params: Any,
     ) -> Self:
         """Fit on an array, DataFrame, sparse matrix, tensor, Dask array or precomputed kernels.
 
-        `groups` names each row's group, such as a patient, and goes to the splitter. `trusted` is
-        a mask of the rows whose labels were checked: these are never discounted, nor suspects.
-        `params` are further metadata, for a scorer that requests them.
+        `groups` names each row's group, such as a patient, and goes to the splitter. `verdicts`
+        has the true label of each row that was checked, and None or NaN for the others, while `y`
+        stays as it was given. `trusted` is a mask of further rows whose label in `y` is certain.
+        Neither kind is discounted or suspected. `params` are further metadata, for a scorer that
+        requests them.
         """
         by_row = {"sample_weight": sample_weight, "groups": groups, "trusted": trusted}
-        self._fit(X, y, by_row, params)
+        self._fit(X, y, by_row | {"verdicts": verdicts}, params)
         return self
 
     def predict_proba(self, X: Any) -> Array:
         """Return the probability of each true class, with columns in the order of `classes_`.
 
-        Flips that the training labels give evidence of are taken out, and the prior includes
+        Flips are taken out as far as the training labels make them probable, and the prior includes
         `class_weight`. The largest probability is always that of `predict`.
         """
         scores = self.decision_function(X)
@@ -80,6 +90,23 @@ class TunedClassifier(ExplainedClassifier):
         chunks = (scores.chunks[0], (len(self.classes_),))
         new_axis = 1 if scores.ndim == 1 else None
         return scores.map_blocks(convert, chunks=chunks, new_axis=new_axis, meta=np.empty((0, 0)))
+
+    def predict_set(self, X: Any, confidence: float = 0.9) -> Array:
+        """Return booleans (rows, classes) that mark a set which holds the true class so often.
+
+        The sets are conformal, from the held-out scores, and allow for the flips in their labels. A
+        set is empty where no class is likely enough, which happens if the model is more accurate
+        than `confidence`.
+        """
+        threshold = self._set_threshold(confidence)
+        return self.predict_proba(X) >= threshold
+
+    def _set_threshold(self, confidence: float) -> float:
+        check_is_fitted(self)
+        check_confidence(confidence)
+        if self._set_thresholds is None:
+            raise ValueError("This model's file is older than prediction sets. Fit it again.")
+        return threshold_at(self._set_thresholds, confidence)
 
     def get_metadata_routing(self) -> MetadataRouter:
         """Return the routing of `fit`'s metadata, which a scorer object may ask for too."""
@@ -131,15 +158,17 @@ class TunedClassifier(ExplainedClassifier):
         self.oof_decision_ = np.array(result.oof[:, 0] if labels.n_classes == 2 else result.oof)
         self._codes = labels.codes.astype(np.min_scalar_type(labels.n_classes))
         scores = _informative(result.oof, labels, study.folds)
-        flags = 0.0 if study.pairwise else share_of_flags(study.rows, scores, labels.weights)
-        calibration = calibrate(scores, labels, len(choice.settings), flags)
-        self._audit(calibration, scores, study)
+        calibration = Calibration.of(
+            scores, labels, study.known, SEARCH, len(choice.settings), average.scores
+        )
+        if not self._audit(calibration)._beats_chance:
+            cautions.warn_of_chance()
 
         status, model = result.status, average.model
         flexible = can_fit_noise(len(np.flatnonzero(labels.weights)), average.rank)
         if self.correct_flips and flexible and status == "converged":
-            known = labels.codes, labels.weights, study.trusted
-            factors = discounts(calibration.flips.suspected, scores, *known)
+            quality = np.where(study.known.true == UNKNOWN, self.label_quality_, 1.0)
+            factors = discounts(quality, labels.codes, labels.weights)
             if factors is not None:
                 second = result.reweighted(factors)
                 if (status := second.status) == "converged":
@@ -147,50 +176,67 @@ class TunedClassifier(ExplainedClassifier):
                     model = second.model.rescaled(*aligned)
         model = study.target.matched(model, study.rows, scores)
 
-        curve = calibration.flips.claimed if self.correct_flips else calibration.flips.even
-        rule = self._decide(curve, np.where(np.isnan(scores), average.scores, scores), labels)
-        self._expansion = model.rescaled(*rule)
+        decision, sizes = calibration.decision(even=not self.correct_flips)
+        decision = self._decide(decision, labels.class_costs(sizes * (labels.sizes > 0)))
+        self._expansion = model.mixed(decision.matrix, decision.offsets)
+        self._set_thresholds = calibration.set_thresholds(decision)
+        if self._beats_chance:
+            codes = predicted_codes(decision(np.where(np.isnan(scores), average.scores, scores)))
+            missed = np.bincount(codes, None, labels.n_classes) == 0
+            cautions.warn_of_unpredicted(self.classes_[missed & (self._costs * labels.sizes > 0)])
         self._measure_importances(study.rows, labels.weights, result.fold_models)
         return status
 
-    def _audit(self, calibration: Calibration, scores: np.ndarray, study: Study) -> None:
-        labels = study.labels
-        audit = audit_labels(calibration, scores, labels.codes, labels.weights, study.trusted)
-        self.flip_rates_ = calibration.flips.claimed.rates
-        self.label_quality_ = audit.quality
-        self.suspects_ = audit.suspects
-        self.suggested_labels_ = self.classes_[audit.suggested]
-        self.suggestion_proba_ = audit.suggestion_proba
-        self._beats_chance = calibration.beats_chance
-        if not calibration.beats_chance:
-            verdicts.warn_of_chance()
+    def _decide(self, decision: Decision, costs: np.ndarray) -> Decision:
+        """Keep and return the map from out-of-fold scores to the least costly class."""
+        decision = decision.weighted(costs)
+        self._oof_to_decision = np.vstack([decision.matrix, decision.offsets])
+        self._slope, self._costs = decision.slope, costs
+        return decision
 
-    def _decide(self, curve: Curve, scores: np.ndarray, labels: Labels) -> np.ndarray:
-        """Return the scale and offset that make each output decide for the least costly class."""
-        sizes = labels.sizes
-        costs = labels.class_costs(_true_sizes(sizes, curve.rates))
-        scales, offsets, self._slope = curve.weighted(costs).decision()
-        self._oof_to_decision = np.array([scales, offsets])
-        if self._beats_chance:
-            predicted = np.bincount(predicted_codes(scores * scales + offsets), None, len(sizes))
-            verdicts.warn_of_unpredicted(self.classes_[(predicted == 0) & (costs * sizes > 0)])
-        return self._oof_to_decision
+    @property
+    def _decision(self) -> Decision:
+        return Decision(self._oof_to_decision[:-1], self._oof_to_decision[-1], self._slope)
 
-    def _held_out_proba(self) -> pd.DataFrame:
+    def _unweighted(self, decision: Decision) -> Decision:
+        """Take the class weights out of a decision."""
+        costs = self._costs
+        return (
+            decision
+            if costs is None
+            else decision.weighted(1 / np.maximum(costs / costs.max(), 1e-100))
+        )
+
+    def _judging(self, X: Any, codes: np.ndarray, by_row: Mapping[str, Any], rates: Any) -> Self:
+        """Return a stand-in whose audit is that of new rows, with labels of these `codes`."""
+        k, judge = len(self.classes_), copy(self)
+        scores = to_numpy(self.decision_function(X)).reshape(len(codes), -1)
+        labels, known = check_knowledge(Labels.of(codes, k), self.classes_, by_row, rates)
+        unit = Decision(np.eye(scores.shape[1]), np.zeros(scores.shape[1]), self._slope)
+        logits = self._slope * self._unweighted(unit)(scores)
+        judge._decide(unit, np.ones(k))
+        judge.oof_decision_, judge._codes = scores[:, 0] if k == 2 else scores, labels.codes
+        judge.__dict__.pop("view_scores_", None)  # swaps were sought among the training rows
+        return judge._audit(Calibration.of(logits, labels, known, FITTED_MODEL))
+
+    def _held_out_proba(self, weighted: bool = True) -> pd.DataFrame:
         """Return the probabilities of the training rows that were held out, by their positions."""
         scores = self.oof_decision_.reshape(len(self.oof_decision_), -1)
-        rows, (scales, offsets) = np.flatnonzero(~np.isnan(scores[:, 0])), self._oof_to_decision
-        decisions = scores[rows] * scales + offsets
-        proba = _probabilities(decisions[:, 0] if len(scales) == 1 else decisions, self._slope)
+        rows = np.flatnonzero(~np.isnan(scores[:, 0]))
+        decision = self._decision if weighted else self._unweighted(self._decision)
+        proba = _probabilities(per_class(decision(scores[rows])), self._slope)
         return pd.DataFrame(proba, rows, pd.Index(self.classes_, dtype=object))
 
     def _held_out_by(
-        self, models: FoldModels, rows: np.ndarray
+        self, models: FoldModels | None, rows: np.ndarray
     ) -> Iterator[tuple[Self, np.ndarray]]:
         """Yield stand-ins that never saw some of these training `rows`, with their places in it.
 
         The final model is drawn towards each label that it saw, most of all towards a wrong one.
         """
+        if models is None:
+            yield self, np.arange(len(rows))
+            return
         splits = np.full(models.folds.n_rows, -1)
         for split, test in enumerate(models.folds.tests):
             splits[test] = split
@@ -199,36 +245,30 @@ class TunedClassifier(ExplainedClassifier):
             yield own, np.flatnonzero(splits[rows] == split)
 
     def _deciding_by(self, model: Expansion) -> Self:
-        self._expansion = model.rescaled(*self._oof_to_decision)
+        self._expansion = model.mixed(*self._decision[:2])
         return self
 
     def _reconcile(self, votes: Votes, codes: np.ndarray) -> Consensus:
-        """Find the votes' consensus, and make the probabilities and the audit follow it.
+        """Find the votes' consensus, with the held-out probabilities as prior, and audit by it.
 
         `codes` are the labels of the fit. It is not repeated: each row's consensus has seen its
         neighbours' votes, and would hand them back to those neighbours as their prior.
         """
-        scales, offsets = self._oof_to_decision
-        scores = per_class(self.oof_decision_.reshape(len(codes), -1) * scales + offsets)
-        consensus = find_consensus(votes, scores)
-        truth, (slope, intercepts) = consensus.rows.truth, consensus.prior.line()
-        if self._beats_chance and slope > 0:
-            # The fit's own curve is for weighted labels, whose class shares are not the true ones.
-            sizes, k = truth.sum(axis=0), len(self.classes_)
-            costs = check_labels(self.classes_, sizes, self.class_weight, k)[1].class_costs(sizes)
-            self._recalibrate(Curve(np.full(k, slope), intercepts, np.eye(k)), sizes, costs)
+        held_out = self._held_out_proba(weighted=False)
+        consensus = find_consensus(
+            votes, held_out.reindex(range(len(codes))).fillna(held_out.mean()).to_numpy()
+        )
+        truth = consensus.rows.truth
         voted = np.bincount(votes.rows, None, len(codes)) > 0
         quality, best = truth[np.arange(len(codes)), codes], truth.argmax(axis=1)
         suspects = np.flatnonzero(voted & (best != codes))
         self.label_quality_ = np.where(voted, quality, 1.0)
         self.suspects_ = suspects[np.argsort(quality[suspects], kind="stable")]
         self.suggested_labels_, self.suggestion_proba_ = self.classes_[best], truth.max(axis=1)
+        # Its count is of single labels, which a crowd's rows do not have.
+        self._label_count = self._subjects = None
+        del self.wrong_share_, self.wrong_share_interval_
         return consensus
-
-    def _recalibrate(self, curve: Curve, sizes: np.ndarray, costs: np.ndarray) -> None:
-        _, shifts, self._slope = curve.weighted(costs).decision()
-        self._expansion = self._expansion.rescaled(1.0, shifts)
-        self._oof_to_decision = self._oof_to_decision + np.outer([0, 1], shifts)
 
 
 def _cv_results(choice: Choice) -> dict[str, Any]:
@@ -250,14 +290,6 @@ def _cv_results(choice: Choice) -> dict[str, Any]:
         "weight": choice.weights,
         "learned_metric": choice.learns_metric,
     }
-
-
-def _true_sizes(sizes: np.ndarray, rates: np.ndarray) -> np.ndarray:
-    """Return the sizes of the true classes that flips at these rates most likely made `sizes`."""
-    true = sizes
-    for _ in range(100):  # expectation-maximisation, which keeps every size positive
-        true = true * (rates @ (sizes / np.maximum(true @ rates, 1e-300)))
-    return true
 
 
 def _informative(oof: np.ndarray, labels: Labels, folds: Folds) -> np.ndarray:

@@ -31,6 +31,12 @@ def check_positive(value: Any, name: str) -> float:
     return float(value)
 
 
+def check_confidence(confidence: Any) -> None:
+    check_scalar(confidence, "confidence", numbers.Real)
+    if not 0 < confidence < 1:
+        raise ValueError(f"confidence must be between 0 and 1, such as 0.9; got {confidence}.")
+
+
 def check_request(estimator: Any) -> Request:
     """Check the parameters that all estimators share, and start the clock."""
     rank, seed, max_time = estimator.rank, estimator.random_state, estimator.max_time
@@ -60,7 +66,7 @@ def check_labels(
     """Return the classes in order, and each row's class and weight."""
     if y is None:
         raise ValueError("This classifier requires y to be passed, but the target y is None.")
-    y = _label_array(to_numpy(y))
+    y = label_array(to_numpy(y))
     if len(y) != n_rows:
         raise ValueError(
             f"X and y have inconsistent numbers of samples: {n_rows} rows but {len(y)} labels."
@@ -107,7 +113,7 @@ def _warn_of_unlabelled(classes: np.ndarray, codes: np.ndarray, weights: np.ndar
         )
 
 
-def _label_array(y: Any) -> np.ndarray:
+def label_array(y: Any) -> np.ndarray:
     if getattr(getattr(y, "dtype", None), "na_value", None) is not None:
         y = np.asarray(y, dtype=object)  # or pandas' nullable integers would turn into floats
     if isinstance(y, list | tuple) and np.asarray(y).dtype.kind == "U":

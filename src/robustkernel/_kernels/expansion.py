@@ -84,6 +84,13 @@ class Expansion:
         )
         return Expansion(terms, scale * self.intercept + offsets)
 
+    def mixed(self, matrix: np.ndarray, offsets: np.ndarray | float) -> "Expansion":
+        """Return the expansion whose outputs are ``self(X) @ matrix + offsets``."""
+        terms = tuple(
+            replace(term, coef=(term.coef @ matrix).astype(term.coef.dtype)) for term in self.terms
+        )
+        return Expansion(terms, self.intercept @ matrix + offsets)
+
     def _block(self, tiles: list[Callable[[Matrix], Array]], X: Matrix) -> Array:
         scores = like(np.zeros((X.shape[0], 1)) + self.intercept, X)
         for tile in tiles if X.shape[0] else ():

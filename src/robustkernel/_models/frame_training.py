@@ -10,14 +10,15 @@ from numpy.typing import NDArray
 from sklearn.utils import check_consistent_length, column_or_1d
 
 from robustkernel._base.caller import is_called_by
+from robustkernel._estimators.auditing import codes_of
 from robustkernel._estimators.validation import check_labels, check_trusted
 from robustkernel._kernels.views import resolve_views
-from robustkernel._models.review.corrections import Review, review_rows
+from robustkernel._models.review.corrections import Review, review_by_row, review_rows
 from robustkernel._models.training import Roles, TrainingSet, plan_columns, warn_of_repeated_ids
 from robustkernel._tables.cells import tidy
 from robustkernel._tables.column import Column
 from robustkernel._tables.frames import is_frame
-from robustkernel._tables.labels import Tally, find_classes, labelled_rows
+from robustkernel._tables.labels import Tally, find_classes, labelled_rows, match_classes
 from robustkernel._tables.messages import InputError, counted, listed, log, option, quoted, warn
 from robustkernel._tables.subjects import subjects_in
 from robustkernel._tables.table import Table
@@ -89,6 +90,7 @@ def prepare_frame(
     groups: Any,
     trusted: Any = None,
     sheets: Sequence[Table] = (),
+    verdicts: Any = None,
     *,
     makes_folds: bool = True,
     index: Any = None,
@@ -100,7 +102,13 @@ def prepare_frame(
     weights, groups = _per_row(weights, "sample_weight"), _per_row(groups, "groups")
     check_consistent_length(table.rows, y, groups)
     trusted, review = check_trusted(trusted, len(table)), Review(table)
-    if sheets:
+    if verdicts is not None:
+        if sheets:
+            raise InputError("Give either corrections or verdicts, not both.")
+        given, exact = _labels(y, missing, roles.target or "y"), roles.target in roles.categorical
+        check_consistent_length(table.rows, verdicts := _vector(verdicts))
+        review = review_by_row(_labels(verdicts, (), "verdicts"), table, given, exact)
+    elif sheets:
         given = _labels(y, missing, roles.target or "y")
         exact = roles.target in roles.categorical
         review = review_rows(sheets, table, given, roles.id, exact, _renumbered(index))
@@ -114,7 +122,8 @@ def prepare_frame(
     table = table.take(positions) if len(positions) < len(table) else table
     plan = plan_columns(table, roles, {}, {}, tuple(sorted(missing)))
     weights = None if weights is None else labels.weights
-    groups = None if groups is None else np.asarray(groups)[positions]
+    all_groups = None if groups is None else np.asarray(groups)
+    groups = None if all_groups is None else all_groups[positions]
     if groups is not None and (gaps := pd.isna(groups)).any():
         raise InputError(f"groups: row {positions[gaps.argmax()]} has no group. Fill it in.")
     if groups is not None or not makes_folds:
@@ -123,7 +132,7 @@ def prepare_frame(
         groups = subjects_in(table.columns[plan.subjects])
     rows = TrainingSet(plan, table, classes[labels.codes], weights, groups, None)
     warn_of_repeated_ids(rows)
-    return rows.under(review, trusted)
+    return rows.under(review, trusted, all_groups)
 
 
 def _renumbered(index: Any) -> str | None:
@@ -173,6 +182,24 @@ def _vector(y: Any) -> NDArray:
 def _labels(y: Any, missing: Iterable[str], name: str = "y") -> Column:
     cells = from_series(pd.Series(_vector(y)))
     return Column(name, cells, np.arange(len(cells)), "y", missing=frozenset(missing))
+
+
+def new_labels(y: Any, classes: NDArray, missing: Iterable[str]) -> tuple[NDArray, NDArray]:
+    """Return the new rows that have a label, and its position among a fitted model's `classes`."""
+    y = _vector(y)
+    if classes.dtype.kind in "OU":
+        return known_labels(_labels(y, missing), classes)
+    positions = np.flatnonzero(pd.notna(y))
+    return positions, codes_of(y, classes, "y")[positions]
+
+
+def known_labels(labels: Column, classes: NDArray) -> tuple[NDArray, NDArray]:
+    """The same for a column, whose labels may be spelled as loosely as in a training file."""
+    names = [tidy(str(name)) for name in classes]
+    known = match_classes(Tally.of(labels), labels.missing, names, "they cannot be audited")
+    positions, y = labelled_rows(labels, known, object)
+    codes = pd.Index(names, dtype=object).get_indexer(y)
+    return positions[codes >= 0], codes[codes >= 0]
 
 
 def _labelled(y: NDArray, roles: Roles, missing: Iterable[str]) -> tuple[NDArray, NDArray]:

@@ -10,13 +10,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import Tags, check_scalar
+from sklearn.utils import Tags, check_consistent_length, check_scalar
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from robustkernel._estimators.rows import check_aligned
 from robustkernel._estimators.validation import accuracy
 from robustkernel._models.classifiers import check_template, estimator_for, scaling_for, views_for
-from robustkernel._models.frame_training import prepare_frame, roles_of, words_for_gaps
+from robustkernel._models.frame_training import new_labels, prepare_frame, roles_of, words_for_gaps
 from robustkernel._models.review.corrections import read_sheets
 from robustkernel._models.review.sheet import (
     LabelledRows,
@@ -41,6 +41,7 @@ from robustkernel._tables.frames import (
     with_index,
 )
 from robustkernel._tables.messages import log
+from robustkernel._tables.subjects import find_subjects, subjects_in
 from robustkernel._tables.table import Table
 
 
@@ -87,6 +88,8 @@ class TableModel(ClassifierMixin, BaseEstimator):
     feature_importances_, feature_importances_std_ : ndarray of shape (n_features_in_,)
         Each input column's share in the decisions, and its spread over the folds. A column that
         was left out has none.
+    wrong_share_, wrong_share_interval_
+        The estimated share of the given labels that is wrong, and its 90% interval.
     view_scores_, view_quality_
         Those of an `MKLClassifierCV`. The second has a row for each row with a label.
     notes_ : tuple of str
@@ -154,6 +157,7 @@ class TableModel(ClassifierMixin, BaseEstimator):
         *,
         corrections: Any = None,
         trusted: Any = None,
+        verdicts: Any = None,
     ) -> Self:
         """Learn how to encode the columns, and fit the classifier on them.
 
@@ -170,24 +174,40 @@ class TableModel(ClassifierMixin, BaseEstimator):
             forms the groups.
         corrections : DataFrame, path or list of them, optional
             Sheets from `audit` on this `X` and `y`. Each `verdict` is a class, "keep", "drop" or
-            blank. Rows with one are trusted. `X` and `y` are not changed.
+            blank. Rows with one are trusted, and show how often labels are wrong.
+            `X` and `y` are not changed.
         trusted : array-like of bool, of shape (n_rows,), optional
             Further rows whose labels are certain: never discounted, and never listed by `audit`.
+        verdicts : array-like of shape (n_rows,), optional
+            In place of a sheet: the true label of each checked row, and None or NaN for the others.
         """
-        self._fit_rows(self._prepare(X, y, sample_weight, groups, corrections, trusted))
+        self._fit_rows(self._prepare(X, y, sample_weight, groups, corrections, trusted, verdicts))
         frame = as_frame(X)
         self.columns_ = self.columns_[: frame.shape[1]]  # without the index
         self._set_inputs(column_names(frame) if has_names(X) else None, frame.shape[1])
         return self
 
-    def audit(self, top: int | None = None, *, unlabelled: bool = False) -> pd.DataFrame:
-        """Make a review sheet of the training rows whose labels look wrong, worst first.
+    def audit(
+        self,
+        top: int | None = None,
+        *,
+        X: Any = None,
+        y: Any = None,
+        groups: Any = None,
+        unlabelled: bool = False,
+    ) -> pd.DataFrame:
+        """Make a review sheet of the rows whose labels look wrong, worst first.
 
         Parameters
         ----------
         top : int, optional
             How many rows to list, suspect or not. By default, the suspects. Trusted rows are
             never listed.
+        X, y : DataFrame and array-like, optional
+            A new batch to judge in place of the training rows, without a new fit. How often its
+            labels are wrong is estimated from the batch alone.
+        groups : array-like of shape (n_rows,), optional
+            The new rows' groups. By default, an id that repeats forms them.
         unlabelled : bool
             List instead the rows that have no label, with the most useful to label first. Their
             `margin`, between the two likeliest classes' probabilities, replaces the `score`.
@@ -202,11 +222,15 @@ class TableModel(ClassifierMixin, BaseEstimator):
             `row_fingerprint`, by which `fit` knows the row again.
             With views, `finding` is "label" or, where one `view` disagrees with the rest, "view".
             A model that was saved or pickled has left its table behind, and with it the reasons,
-            the values and the unlabelled rows.
+            the values and the unlabelled rows. `attrs` holds the `wrong_share` and its interval.
         """
         check_is_fitted(self)
         if top is not None:
             check_scalar(top, "top", numbers.Integral, min_val=0)
+        if X is not None or y is not None or groups is not None:
+            if X is None or y is None or unlabelled:
+                raise ValueError("A new batch needs both X and y, and cannot be unlabelled=True.")
+            return self._judging_frame(X, y, groups).audit(top)
         if self._labelled is None:
             raise ValueError("This model's file does not hold its training labels. Fit it again.")
         if not unlabelled:
@@ -214,6 +238,46 @@ class TableModel(ClassifierMixin, BaseEstimator):
         if self._material is None:
             raise ValueError("A saved model does not hold its unlabelled rows. Fit it again.")
         return unlabelled_sheet(self, self._material, top)
+
+    def _judging_frame(self, X: Any, y: Any, groups: Any) -> Self:
+        check_aligned(X, y=y, groups=groups)
+        check_consistent_length(X, y, groups)
+        table = self._table(X)
+        if is_frame(X) and has_names(X):  # a reviewer needs the other columns too
+            table = with_index(from_frame(as_frame(X), missing=self._missing), X, self._id)
+        positions, codes = new_labels(y, self.classes_, self._missing)
+        groups = None if groups is None else np.asarray(groups)[positions]
+        return self._judging(table, positions, codes, {"groups": groups})
+
+    def _judging(
+        self,
+        whole: Table,
+        positions: NDArray,
+        codes: NDArray,
+        by_row: dict[str, Any],
+        flip_rates: Any = "auto",
+    ) -> Self:
+        """Return a stand-in whose audit is that of these rows of a new table."""
+        table, judge = whole.take(positions), copy(self)
+        ids = table.match([self._id]).get(self._id) if self._id else None
+        used = {column.name for column in table.match([self.target_, *self._needed]).values()}
+        if by_row.get("groups") is None and (
+            name := find_subjects(table, [ids.name] if ids else [], used)
+        ):
+            by_row = by_row | {"groups": subjects_in(table.columns[name])}
+        judge.estimator_ = self.estimator_._judging(self._encoded(table), codes, by_row, flip_rates)
+        checked = pd.notna(by_row["verdicts"]) if "verdicts" in by_row else None
+        judge._labelled = LabelledRows.of(table.rows, judge.estimator_._codes, ids, checked)
+        judge._id, judge._material = ids.name if ids else None, Material(table, table, whole, None)
+        return judge
+
+    @property
+    def wrong_share_(self) -> float:
+        return self.estimator_.wrong_share_
+
+    @property
+    def wrong_share_interval_(self) -> tuple[float, float]:
+        return self.estimator_.wrong_share_interval_
 
     @property
     def classes_(self) -> NDArray:
@@ -265,6 +329,24 @@ class TableModel(ClassifierMixin, BaseEstimator):
         """
         encoded = self._encode(X)
         return self.estimator_.predict_proba(encoded)
+
+    def predict_set(self, X: Any, confidence: float = 0.9) -> NDArray:
+        """Give each row a set of classes that holds its true one so often.
+
+        Parameters
+        ----------
+        X : DataFrame
+            Has at least the columns that the model uses.
+        confidence : float
+            The share of rows whose set should hold the true class.
+
+        Returns
+        -------
+        ndarray of bool, of shape (n_rows, n_classes)
+            Columns are in the order of `classes_`. A set is empty if no class is likely enough.
+        """
+        encoded = self._encode(X)
+        return self.estimator_.predict_set(encoded, confidence)
 
     def decision_function(self, X: Any) -> NDArray:
         """Score each row.
@@ -368,14 +450,17 @@ class TableModel(ClassifierMixin, BaseEstimator):
         groups: Any = None,
         corrections: Any = None,
         trusted: Any = None,
+        verdicts: Any = None,
     ) -> TrainingSet:
         check_template(self.classifier)
-        check_aligned(X, y=y, sample_weight=weights, groups=groups, trusted=trusted)
+        check_aligned(
+            X, y=y, sample_weight=weights, groups=groups, trusted=trusted, verdicts=verdicts
+        )
         missing, views = words_for_gaps(self.missing), getattr(self.classifier, "views", None)
         selections = {name: getattr(self, name) for name in ("drop", *KINDS)}
         table = with_index(from_frame(as_frame(X), missing=missing), X, self.id)
         roles = roles_of(table, y, self.views or views, self.id, **selections)
-        metadata = weights, groups, trusted, read_sheets(corrections)
+        metadata = weights, groups, trusted, read_sheets(corrections), verdicts
         own, index = is_fold_count(getattr(self.classifier, "cv", None)), getattr(X, "index", None)
         return prepare_frame(table, roles, missing, y, *metadata, makes_folds=own, index=index)
 
@@ -386,8 +471,7 @@ class TableModel(ClassifierMixin, BaseEstimator):
         by_view = bool(views_for(self.classifier, rows.plan))
         encoded = rows.encode(scaling_for(self.classifier), by_view=by_view)
         encoded = encoded._replace(X=place(encoded.X), notes=() if quiet else encoded.notes)
-        metadata = rows.weights, rows.groups, rows.table.rows, rows.ids, rows.trusted
-        folds = self._fit_encoded(rows.plan, encoded, rows.y, *metadata)
+        folds = self._fit_encoded(rows.plan, encoded, *rows.as_given(), rows.table.rows, rows.ids)
         self._material = None if quiet else Material(rows.table, rows.unlabelled, rows.whole, folds)
         return self
 
@@ -396,20 +480,17 @@ class TableModel(ClassifierMixin, BaseEstimator):
         plan: Plan,
         encoded: Encoded,
         y: NDArray,
-        weights: NDArray | None,
-        groups: NDArray | None,
+        by_row: Mapping[str, Any],
         rows: NDArray,
         ids: Column | None = None,
-        trusted: NDArray | None = None,
     ) -> FoldModels:
         for note in encoded.notes:
             log.info(note)
         views = views_for(self.classifier, plan)
         estimator = estimator_for(self.classifier, views, encoded.encoder)
         sources = encoded.encoder.sources if isinstance(encoded.encoder, ColumnEncoder) else None
-        by_row = {"sample_weight": weights, "groups": groups, "trusted": trusted}
         fold_models = estimator._fit(encoded.X, y, by_row, {}, sources)
-        labelled = LabelledRows.of(rows, y, estimator.classes_, ids, trusted)
+        labelled = LabelledRows.of(rows, estimator._codes, ids, by_row.get("trusted"))
         table = plan.target, plan.roles.id, views, plan.columns, plan.missing
         self._set_fitted(encoded.encoder, estimator, *table, encoded.notes, labelled)
         return fold_models
@@ -451,7 +532,9 @@ class TableModel(ClassifierMixin, BaseEstimator):
 
     def _encode(self, X: Any) -> Any:
         check_is_fitted(self)
-        table = self._table(X)
+        return self._encoded(self._table(X))
+
+    def _encoded(self, table: Table) -> Any:
         if not isinstance(self.encoder_, ColumnEncoder):
             return self.encoder_.transform(table)
         encoded = self.encoder_.transform(table := self.encoder_.find_columns(table))

@@ -6,6 +6,7 @@ from itertools import combinations
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from robustkernel._base.weights import as_counts
@@ -53,6 +54,7 @@ class Roles:
     prefix_views: bool = False
     precomputed: bool = False
     numeric: Sequence[str] = ()
+    needs_features: bool = True  # votes and probabilities can be audited without any
 
     def resolve(self, table: Table) -> Self:
         """The same roles, with the table's own names."""
@@ -167,6 +169,7 @@ class TrainingSet:
     review: Review | None = None
     trusted: NDArray | None = None
     votes: Votes | None = None  # if there are any, `y` is their weighted majority
+    reviewed: NDArray | None = None  # the label that a row had before its verdict, or else None
 
     def take(self, positions: NDArray) -> Self:
         table = self.table.take(positions, among=positions)
@@ -175,12 +178,44 @@ class TrainingSet:
         y, trusted = self.y[positions], None if self.trusted is None else self.trusted[positions]
         rows = replace(self, table=table, y=y, weights=weights, groups=groups, stack=stack)
         votes = self.votes and self.votes.take(positions)
-        return replace(rows, review=None, trusted=trusted, votes=votes)
+        reviewed = None if self.reviewed is None else self.reviewed[positions]
+        return replace(rows, review=None, trusted=trusted, votes=votes, reviewed=reviewed)
 
-    def under(self, review: Review, trusted: NDArray | bool = False) -> Self:
-        """Trust the rows that have a verdict, and those of the whole table that are `trusted`."""
-        mask = np.isin(self.table.rows, review.table.rows[review.trusted | trusted])
-        return replace(self, review=review, trusted=mask if mask.any() else None)
+    def under(
+        self, review: Review, trusted: NDArray | bool = False, groups: NDArray | None = None
+    ) -> Self:
+        """Trust the rows that have a verdict, and those of the whole table that are `trusted`.
+
+        `groups` are those of the whole table, if no column holds them.
+        """
+        rows, at = self, pd.Index(review.table.rows).get_indexer(self.table.rows)
+        if review.verdicts:
+            classes = dict(zip(review.labels[review.sources[at]], self.y, strict=True))
+            if groups is None and (name := self.plan.roles.groups or self.plan.subjects):
+                groups = subjects_in(review.table.columns[name])
+            review = review if groups is None else review.within(groups)
+            y, reviewed = self.y.copy(), np.full(len(at), None)
+            for row in np.flatnonzero(review.trusted[at]):
+                y[row] = classes[review.labels[review.sources[at[row]]]]
+                reviewed[row] = classes.get(review.labels[at[row]])
+            rows = replace(self, y=y, reviewed=reviewed)
+            if len(kept := np.flatnonzero(~review.dropped[at])) < len(at):
+                stack = self.stack and replace(self.stack, labelled=self.stack.labelled[kept])
+                rows, at = replace(rows.take(kept), stack=stack), at[kept]
+        mask = (review.trusted | trusted)[at]
+        return replace(rows, review=review, trusted=mask if mask.any() else None)
+
+    def as_given(self) -> tuple[NDArray, dict[str, Any]]:
+        """Return the labels before any verdicts, and an estimator's other arguments of `fit`."""
+        by_row = {"sample_weight": self.weights, "groups": self.groups, "trusted": self.trusted}
+        if self.reviewed is None or self.votes is not None:
+            return self.y, by_row
+        # A label whose rows were all given another is no class.
+        known, y = pd.Index(self.reviewed).isin(pd.unique(self.y).tolist()), self.y.copy()
+        y[known] = self.reviewed[known]
+        if len(pd.unique(y)) < len(pd.unique(self.y)):
+            return self.y, by_row
+        return y, by_row | {"verdicts": np.where(known, self.y.astype(object), np.array(None))}
 
     @property
     def unlabelled(self) -> Table:
@@ -321,6 +356,8 @@ def plan_columns(
     if roles.views:
         names = grouping.within(roles.views, names)
     features = survey(rows, names, roles.categorical, roles.text, roles.numeric)
+    if roles.needs_features and not features.names:
+        raise InputError(f"{rows.source} has no columns left to learn from.")
     views = grouping.choose(features.names, roles.views, files, by_prefix=roles.prefix_views)
     columns, subjects = tuple(rows.columns), _subjects(rows, roles, features)
     return Plan(roles, roles.target or "", classes, features, views, columns, missing, subjects)

@@ -15,6 +15,7 @@ from numpy import ndarray
 from scipy import sparse
 
 from robustkernel import criteria, losses
+from robustkernel._classification.audit import LabelCount
 from robustkernel._estimators.mkl import MKLClassifier
 from robustkernel._estimators.mkl_cv import MKLClassifierCV
 from robustkernel._estimators.svc import RobustSVC
@@ -33,7 +34,7 @@ from robustkernel._views.fusion import ViewScores
 from robustkernel._views.models import ViewModels
 
 _COMMON = "rank class_weight tol max_iter max_time max_memory random_state verbose"
-_SEARCH = "Cs losses learn_metric cv scoring average correct_flips"
+_SEARCH = "Cs losses learn_metric cv scoring average correct_flips flip_rates"
 _KERNELS = "kernels views kernel_names criterion shared standardize"
 _ROWS = ndarray | sparse.sparray | sparse.spmatrix
 
@@ -52,6 +53,12 @@ _TUNED = {
     "logit_slope": Field(Real, "_slope"),
     "out_of_fold_scores": Field(ndarray, "oof_decision_"),
     "out_of_fold_rule": Field(ndarray, "_oof_to_decision", default=np.array([[1.0], [0.0]])),
+    "class_costs": Field(ndarray | None, "_costs", default=None),
+    "set_thresholds": Field(ndarray | None, "_set_thresholds", default=None),
+    "wrong_share": Field(Real, "wrong_share_", default=UNSET),
+    "wrong_share_interval": Field(tuple, "wrong_share_interval_", default=UNSET),
+    "label_count": Field(LabelCount | None, "_label_count", default=None),
+    "subjects": Field(ndarray | None, "_subjects", default=None),
     "beats_chance": Field(bool | np.bool_ | None, "_beats_chance", default=None),
     "n_copied_rows": Field(Integral, "_n_copies", default=0),
     "given_classes": Field(ndarray | None, "_codes", default=None),
@@ -86,6 +93,18 @@ class _WithDuals(Record):
         return model
 
 
+class _Tuned(Record):
+    """Before version 3, the rule was a row of scales over one of offsets, and not a matrix."""
+
+    def build(self, parts: Parts) -> Any:
+        model = super().build(parts)
+        n_outputs, rule = model.oof_decision_[0].size, model._oof_to_decision
+        if len(rule) <= n_outputs:
+            scales, offsets = np.broadcast_to(rule, (2, n_outputs))
+            model._oof_to_decision = np.vstack([np.diag(scales), offsets])
+        return model
+
+
 MODELS = {
     "RobustSVC": _WithDuals(
         RobustSVC,
@@ -98,7 +117,7 @@ MODELS = {
         row_weights=Field(ndarray, "row_weights_"),
         unequal_costs=Field(bool, "_weighted"),
     ),
-    "RobustSVCCV": Record(
+    "RobustSVCCV": _Tuned(
         RobustSVCCV,
         f"gammas kernel degree coef0 {_SEARCH} {_COMMON}",
         **_CLASSIFIER,
@@ -111,7 +130,7 @@ MODELS = {
         **_MKL,
         unequal_costs=Field(bool, "_weighted"),
     ),
-    "MKLClassifierCV": Record(
+    "MKLClassifierCV": _Tuned(
         MKLClassifierCV,
         f"{_KERNELS} ps {_SEARCH} {_COMMON}",
         **_CLASSIFIER,
@@ -183,6 +202,9 @@ _FUNCTIONS = {
         scale=Field(ndarray),
         limits=Field(ndarray | None, default=None),
         warp=Field(Warp | None, default=None),
+    ),
+    "label_count": Record(
+        LabelCount, labels=Field(Integral), checked=Field(Integral), found_share=Field(Real)
     ),
     "warp": Record(Warp, knots=Field(ndarray), levels=Field(ndarray)),
 }

@@ -188,7 +188,8 @@ CROWD_MODELS = {
     "CrowdClassifier": _WithNestedTemplate(
         CrowdClassifier,
         "classifier",
-        estimator=Field(TunedClassifier | TableModel, "estimator_"),
+        estimator=Field(TunedClassifier | TableModel | None, "estimator_"),
+        classes=Field(ndarray, "_classes", default=UNSET),
         consensus_probabilities=Field(ndarray, "consensus_proba_"),
         relabel_gains=Field(ndarray, "relabel_gain_"),
         annotators=Field(ndarray, "annotators_"),

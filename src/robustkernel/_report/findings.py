@@ -145,23 +145,10 @@ def about_labels(check: LabelCheck) -> Iterator[Finding]:
         "suspects",
     )
     for cell in check.flip_rates.largest_mix_ups(1):
-        wrong = 1 - check.flip_rates.values.diagonal().mean()
-        if max(cell.value, wrong) < NEGLIGIBLE:
-            yield Finding(
-                "There is no evidence that many labels are wrong.",
-                "Classes that overlap would give such suspects too.",
-                "flips",
-            )
-        elif cell.value < NEGLIGIBLE:
-            yield Finding(
-                f"About {percent(wrong, 0)} of a class's rows seem to be labelled wrongly.",
-                "The errors are spread over many other classes.",
-                "flips",
-            )
-        else:
+        if cell.value >= NEGLIGIBLE:
             yield Finding(
                 f"About {percent(cell.value, 0)} of true “{cell.row}” rows seem to be labelled "
                 f"“{cell.column}”.",
-                "That is the highest flip rate that the labels give evidence of.",
+                "That is the highest of the estimated flip rates.",
                 "flips",
             )

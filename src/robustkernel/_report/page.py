@@ -12,6 +12,7 @@ from robustkernel._models.review.guard import spare_work
 from robustkernel._report import columns, crowd, findings, repeat, sections, view_scores
 from robustkernel._report.content import Report
 from robustkernel._report.section import Run, Section
+from robustkernel._report.wrong_labels import about_wrong_labels
 from robustkernel._tables.formats.atomic import atomic_path
 
 # In the page's order. Each yields its sections, or none if the run has no data for them.
@@ -69,6 +70,8 @@ def render(report: Report) -> str:
     found = [finding for section in shown for finding in section.findings]
     if not run.beats_chance:
         found.insert(0, findings.about_chance())
+    elif report.audit and (wrong := about_wrong_labels(report.audit.estimator)):
+        found.insert(0, wrong)
     if run.scores and not report.evaluation:
         found.append(findings.about_missing_accuracy())
 

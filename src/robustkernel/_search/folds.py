@@ -75,13 +75,11 @@ def make_folds(
 
     It also keeps each row with the `original` that it copies. A splitter is shown `X` and `y`.
     """
-    n_rows, numbered = len(responses.strata), None
-    if groups is not None:
-        groups = np.asarray(to_numpy(groups))
-        if groups.shape != (n_rows,):
-            raise ValueError(f"groups has shape {groups.shape}; expected ({n_rows},).")
-        # By first appearance, so that 9 and 10 give the same folds as "9" and "10".
-        numbered = pd.factorize(groups, use_na_sentinel=False)[0]
+    n_rows = len(responses.strata)
+    numbered, groups = (
+        numbered_groups(groups, n_rows),
+        None if groups is None else np.asarray(to_numpy(groups)),
+    )
     if is_fold_count(cv):
         original = np.arange(n_rows) if original is None else original
         fold = _assign(5 if cv is None else int(cv), responses, numbered, original, seed)
@@ -97,6 +95,16 @@ def make_folds(
     if not all(responses.weights[train].any() for train, _ in splits):
         raise ValueError("cv gave a split with no training rows of positive weight.")
     return Folds(splits, n_rows, numbered)
+
+
+def numbered_groups(groups: Any, n_rows: int) -> np.ndarray | None:
+    if groups is None:
+        return None
+    groups = np.asarray(to_numpy(groups))
+    if groups.shape != (n_rows,):
+        raise ValueError(f"groups has shape {groups.shape}; expected ({n_rows},).")
+    # By first appearance, so that 9 and 10 give the same folds as "9" and "10".
+    return pd.factorize(groups, use_na_sentinel=False)[0]
 
 
 def _positions(rows: Any, n_rows: int) -> np.ndarray:

@@ -72,7 +72,10 @@ def find_classes(tally: Tally, missing: Collection[str], *, exact: bool) -> dict
 
 
 def match_classes(
-    tally: Tally, missing: Collection[str], known: Iterable[str | int]
+    tally: Tally,
+    missing: Collection[str],
+    known: Iterable[str | int],
+    fate: str = "those rows count as errors",
 ) -> dict[str, str | int]:
     """Map labels as typed to a fitted model's classes. A new label stays, and is always missed."""
     exact = {str(label): label for label in known}
@@ -90,7 +93,7 @@ def match_classes(
             f"{tally.where} has none of the model's classes ({listed(exact)}). Is it the target?"
         )
     if new:
-        warn(f"{tally.where}: the model has no class {listed(new)}; those rows count as errors.")
+        warn(f"{tally.where}: the model has no class {listed(new)}; {fate}.")
     _warn_of_skipped(tally, classes)
     return classes
 

@@ -16,7 +16,7 @@ from robustkernel._tables.encoding.text import RUN_ON
 from robustkernel._tables.identifiers import ENOUGH_ROWS
 from robustkernel._tables.lists import is_cut_short, list_length
 from robustkernel._tables.measurements import Spelling
-from robustkernel._tables.messages import InputError, listed, log, option, quoted, warn
+from robustkernel._tables.messages import listed, log, option, quoted, warn
 from robustkernel._tables.table import Table
 
 # A join puts `view:` before a name that several files have.
@@ -73,7 +73,7 @@ def survey(
     for kind, reason in _LEFT_OUT.items():
         if kinds[kind]:
             warn(f"Left out {listed(kinds[kind])}: {reason.format(**options)}")
-    features = Features(
+    return Features(
         tuple(kinds["numeric"]),
         tuple(kinds["categorical"]),
         {name: dates.calendar_of(column) for name, column in kinds["date"].items()},
@@ -82,9 +82,6 @@ def survey(
         {n: own for n, c in kinds["numeric"].items() if (own := c.parsed.spelling) != Spelling()},
         tuple(kinds["id"]),
     )
-    if not features.names:
-        raise InputError(f"{table.source} has no columns left to learn from.")
-    return features
 
 
 _USED = ("numeric", "categorical", "date", "vector", "text")

@@ -1,7 +1,7 @@
 """Prediction for rows that lack views: each goes to a model of the views that it has."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -39,11 +39,6 @@ class Fallback:
             )
         logits = self.models.on_views(views, self.rates)
         return logits.rescaled(1 / self.slope, self._decisions(self.costs))
-
-    def recalibrated(self, slope: float, sizes: np.ndarray, costs: np.ndarray) -> "Fallback":
-        """Follow a model that has a new `slope`, and new `sizes` and `costs` of the classes."""
-        models = self.models and self.models.balanced(sizes)
-        return replace(self, models=models, sizes=sizes, costs=costs, slope=slope)
 
     def _decisions(self, odds: np.ndarray) -> np.ndarray:
         logits = np.log(np.maximum(odds / odds.max(), 1e-100))

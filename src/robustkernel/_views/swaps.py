@@ -16,7 +16,8 @@ _NO_SWAPS = 0.5  # the prior probability that a table has none at all
 _LARGEST_SHARE, _SHARES = 0.25, 12  # otherwise a view's share is log-uniform, from one row to this
 _POWERS = np.linspace(0.05, 1, 20)
 # The factors come from calibrated models, so a power near 1 is the likeliest.
-_POWER_PRIOR = 5 * np.log(_POWERS)[:, None]
+_POWER_PRIOR = 20 * np.log(_POWERS)[:, None]
+_DUDS = 0.1  # of the planted swaps, since a wrong label or a real swap undoes one
 _FITTED_ROWS = 4096
 
 
@@ -65,7 +66,10 @@ def _posterior(
     real, fits = factors[even_sample(records, _FITTED_ROWS)], []
     for power in _POWERS:
         # The odds of a planted swap against a real row, which is itself swapped that often.
-        of_real, of_planted = (f / (1 + shares * (f - 1)) for f in (real**power, planted**power))
+        of_real, of_planted = (
+            (_DUDS + (1 - _DUDS) * f) / (1 + shares * (f - 1))
+            for f in (real**power, planted**power)
+        )
         fits.append(
             -np.log1p(of_real).mean(axis=1) - np.log1p(1 / (of_planted + 1e-300)).mean(axis=1)
         )

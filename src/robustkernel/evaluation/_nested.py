@@ -14,8 +14,8 @@ from sklearn.base import clone
 from sklearn.model_selection import check_cv
 
 from robustkernel._base.arrays import to_numpy
+from robustkernel._estimators.cautions import ChanceWarning, CopiesWarning
 from robustkernel._estimators.tuned import TunedClassifier
-from robustkernel._estimators.verdicts import ChanceWarning, CopiesWarning
 from robustkernel._kernels.absence import zero_filled
 from robustkernel._models.classifiers import estimator_of, scaling_for
 from robustkernel._models.crowd.classifier import fit_rows

@@ -6,14 +6,15 @@ import numpy as np
 from robustkernel._classification.crowd.rows import appearances, read_rows
 
 
-def stories(prior, kinds):
+def stories(prior, mean, kinds):
     """Yield every way for a row to get a true class and two views, and how likely it is."""
     k = len(prior)
     for kind, look, *views in product(range(3), *[range(k)] * 4):
         chance = kinds[kind] * (1 / k if kind == 2 else prior[look])
         rates = [(0, 0, 0), (0.5, 0.5, 0.5), (1, 0, 0)][kind]
-        for view, rate in zip(views, rates, strict=True):
-            chance *= (1 - rate) * (view == look) + rate * prior[view]
+        drawn_from = [np.sqrt(prior * mean) / np.sqrt(prior * mean).sum(), prior, prior]
+        for view, rate, odds in zip(views, rates, drawn_from, strict=True):
+            chance *= (1 - rate) * (view == look) + rate * odds[view]
         yield chance, *views
 
 
@@ -26,7 +27,7 @@ def test_beliefs_match_a_sum_over_every_story(draw, even):
     before, after = np.zeros((2, 4, 3, 3, 3))
     for row, known in enumerate(votes.known):
         first, second = likelihoods[votes.rows == row]
-        for chance, true, one, other in stories(prior[row], found.kinds):
+        for chance, true, one, other in stories(prior[row], prior.mean(axis=0), found.kinds):
             before[row, true, one, other] += chance
             if known in (-1, true):
                 after[row, true, one, other] += chance * first[one] * second[other]

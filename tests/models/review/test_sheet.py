@@ -61,8 +61,9 @@ def test_corrections_equal_mended_and_trusted_labels(fitted, tmp_path):
     sheet["verdict"], more.loc[0, "verdict"] = ["keep", "drop"], 2
     before, mended = y.copy(), y.copy()
     mended[[1, ROWS - 3]] = [None, 2]
+    checked = y.where(X.index == 0)
     ours = quick().fit(X, y, corrections=[sheet, more])
-    theirs = quick().fit(X, mended, trusted=X.index.isin([0, ROWS - 3]))
+    theirs = quick().fit(X, mended, verdicts=checked, trusted=X.index == ROWS - 3)
     np.testing.assert_allclose(ours.predict_proba(X), theirs.predict_proba(X), atol=1e-6)
     assert y.equals(before) and ours.estimator_.label_quality_[0] == 1
     assert sorted(ours.audit(unlabelled=True)["row"]) == [ROWS - 4, ROWS - 2, ROWS - 1]

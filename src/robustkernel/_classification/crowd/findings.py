@@ -5,7 +5,7 @@ from scipy.special import entr, softmax
 from sklearn.utils import gen_batches
 
 from robustkernel._classification.crowd.consensus import Consensus, find_consensus
-from robustkernel._classification.crowd.votes import Votes, sums
+from robustkernel._classification.crowd.votes import Votes, shares, sums
 
 # Even steps of the angle are Jeffreys' prior on an accuracy.
 _EDGES = np.sin(np.linspace(0, np.pi / 2, 501)) ** 2
@@ -51,12 +51,13 @@ def worth_of_a_vote(votes: Votes, consensus: Consensus) -> np.ndarray:
 def weighted_vote(votes: Votes) -> tuple[np.ndarray, np.ndarray]:
     """Return the class that best explains each row's votes, and a weight that says how clearly.
 
-    The sizes of the classes play no part, or a rare one would lose all its rows. Every class gets
-    a row if it can be spared, and a row without votes has weight zero.
+    The sizes of the classes play no part in that, or a rare one would lose all its rows. The
+    weights restore them. Every class gets a row if it can be spared, and a row without votes has
+    weight zero.
     """
     k, rows = len(votes.classes), np.arange(votes.n_rows)
-    by_vote = find_consensus(votes, np.zeros((votes.n_rows, k))).likelihoods
-    logs = sums(votes.rows, np.log(by_vote), votes.n_rows)
+    consensus = find_consensus(votes)
+    logs = sums(votes.rows, np.log(consensus.likelihoods), votes.n_rows)
     likelihoods = softmax(np.where(votes.possible(), logs, -np.inf), axis=1)
     offered = np.where(votes.known[:, None] < 0, votes.by_row() > 0, votes.possible())
     labelled, support = offered.any(axis=1), np.where(offered, likelihoods, -1)
@@ -69,4 +70,6 @@ def weighted_vote(votes: Votes) -> tuple[np.ndarray, np.ndarray]:
             )
         codes[np.where(spare, support[:, code], -2).argmax()] = code
     clarity = (k * likelihoods[rows, codes] - 1) / (k - 1)
-    return codes, labelled * np.maximum(clarity, _LEAST_WEIGHT)
+    weights = labelled * np.maximum(clarity, _LEAST_WEIGHT)
+    factors = shares(consensus.rows.truth[labelled].sum(axis=0)) / shares(sums(codes, weights, k))
+    return codes, labelled * np.maximum(weights * factors[codes], _LEAST_WEIGHT)

@@ -6,6 +6,9 @@ fresh draw from the row's prior. Each annotator votes on a view, and the true cl
 - A clear row's views never stray. This is the model of Dawid and Skene.
 - Half of an ambiguous row's views stray, so no number of votes makes its class certain.
 - A deceptive row's look is any class at random. The annotators all see it, and the truth strays.
+
+The prior was learned from this crowd's votes, and shares their mistakes. So where the truth strays,
+the features' part in it counts half.
 """
 
 from dataclasses import dataclass
@@ -37,7 +40,7 @@ class Rows:
 def read_rows(votes: Votes, likelihoods: np.ndarray, prior: np.ndarray, kinds: np.ndarray) -> Rows:
     """Apply Bayes' rule to P(vote | view) and each row's `prior`, and improve `kinds` by EM."""
     views = _Views(likelihoods, prior[votes.rows], _VOTE_STRAYS)
-    truths = _Views(votes.possible(), prior, _TRUTH_STRAYS)
+    truths = _Views(votes.possible(), flatter := _flatter(prior), _TRUTH_STRAYS)
     logs = np.array([sums(votes.rows, each, votes.n_rows) for each in np.log(views.likelihoods)])
     logs += np.log(truths.likelihoods * [prior, prior, np.full_like(prior, 1 / prior.shape[1])])
     joint = np.exp(logs - logs.max(axis=(0, 2), keepdims=True))  # kind, row, look
@@ -50,15 +53,24 @@ def read_rows(votes: Votes, likelihoods: np.ndarray, prior: np.ndarray, kinds: n
     truth, truth_strayed = truths.posterior(joint)
     draws = joint[:-1].sum(axis=0) + sums(votes.rows, strayed, votes.n_rows) + truth_strayed
     ambiguous = joint[_AMBIGUOUS] * (votes.known < 0)[:, None]
-    leeway = _TRUTH_STRAYS[_AMBIGUOUS] * (ambiguous - ambiguous.sum(axis=1, keepdims=True) * prior)
+    leeway = _TRUTH_STRAYS[_AMBIGUOUS] * (
+        ambiguous - ambiguous.sum(axis=1, keepdims=True) * flatter
+    )
     return Rows(kinds, shares(truth), leeway, joint.sum(axis=0), seen, draws)
 
 
 def appearances(prior: np.ndarray, kinds: np.ndarray) -> np.ndarray:
     """Return the share of each true class (row) that an annotator sees as each class (column)."""
-    sizes, same = prior.sum(axis=0), kinds @ ((1 - _VOTE_STRAYS) * (1 - _TRUTH_STRAYS))
-    apart, deceptive = 1 - same - kinds[-1], kinds[-1] * sizes[:, None] / len(sizes)
-    return shares(same * np.diag(sizes) + apart * prior.T @ prior + deceptive)
+    flatter, same = _flatter(prior), 0.0
+    pairs = kinds[-1] * flatter.sum(axis=0)[:, None] / prior.shape[1]
+    for share, vote, truth in zip(kinds[:-1], _VOTE_STRAYS, _TRUTH_STRAYS, strict=False):
+        same += share * (1 - vote) * (1 - truth)
+        pairs = pairs + share * (truth * flatter + (1 - truth) * vote * prior).T @ prior
+    return shares(pairs + same * np.diag(prior.sum(axis=0)))
+
+
+def _flatter(prior: np.ndarray) -> np.ndarray:
+    return shares(np.sqrt(prior * prior.mean(axis=0)))
 
 
 class _Views:

@@ -1,6 +1,5 @@
 """`robustkernel evaluate`."""
 
-import zipfile
 from functools import partial
 from pathlib import Path
 
@@ -11,18 +10,15 @@ from robustkernel._cli.describing import show_comparison, show_scores
 from robustkernel._cli.fitting import table_model, to_device
 from robustkernel._cli.flags import ColumnFlags, FileFlags, ModelFlags, given
 from robustkernel._cli.inputs import (
+    is_model,
     load_table_model,
-    read_files,
-    read_options,
+    read_batch,
     read_training,
-    refuse_sheets,
-    review_test_rows,
+    refuse_training_flags,
 )
 from robustkernel._cli.outputs import check_outputs, check_table, write_report
 from robustkernel._cli.predicting import predict_table
 from robustkernel._models.table_model import TableModel
-from robustkernel._models.training import Roles
-from robustkernel._persistence import DOCUMENT
 from robustkernel._report.fitted import mean_views
 from robustkernel._tables.formats.writing import write_table
 from robustkernel._tables.labels import labelled_rows, match_classes
@@ -45,8 +41,9 @@ def run(
 ) -> None:
     check_outputs([*paths, *(columns.corrections or ())], report, output)
     check_table(output)
-    if _is_model(paths[0]):
-        _refuse_training_flags(paths, noise, columns, settings)
+    if is_model(paths[0]):
+        flags = given(columns) + given(settings) + ["--noise"] * (noise is not None)
+        refuse_training_flags("evaluate", paths, flags, "run nested cross-validation")
         model, paths = load_table_model(paths[0]), paths[1:]
         evaluation = _test_model(model, paths, columns, files, settings.device)
     else:
@@ -68,41 +65,11 @@ def run(
     )
 
 
-def _is_model(path: Path) -> bool:
-    if path.suffix.lower() == ".rk":
-        return True
-    try:
-        return path.is_file() and zipfile.Path(path, DOCUMENT).exists()
-    except zipfile.BadZipFile:
-        return False
-
-
-def _refuse_training_flags(
-    paths: list[Path], noise: float | None, columns: ColumnFlags, settings: ModelFlags
-) -> None:
-    if len(paths) == 1:
-        raise InputError(f"Give labelled data after the model: evaluate {paths[0]} DATA.")
-    flags = given(columns) + given(settings) + ["--noise"] * (noise is not None)
-    allowed = ("--target", "--id", "--groups", "--device", "--corrections")
-    if unused := [flag for flag in flags if flag not in allowed]:
-        raise InputError(
-            f"{', '.join(unused)} cannot change a saved model. Leave that out, or leave out the "
-            "model to run nested cross-validation."
-        )
-
-
 def _test_model(
     model: TableModel, paths: list[Path], columns: ColumnFlags, files: FileFlags, device: str | None
 ) -> Evaluation:
-    refuse_sheets(paths, columns)
-    target = columns.target or model.target or None
-    options = read_options(files, model)
-    id_name, shared = columns.id or model._id, [target, columns.groups]
-    table, _ = read_files(paths, options, id_name, shared, list(model.views_))
-    if target and not columns.target and table.target and table.get(target) is None:
-        target = None
-    labels = table.columns[str(Roles(target).resolve(table).target)]
-    review = review_test_rows(table, labels, model, columns, files)
+    table, labels, review = read_batch(model, paths, columns, files)
+    id_name = columns.id or model._id
     labels = review.corrected(labels.name).columns[labels.name]
     classes = match_classes(review.tally(labels.name), labels.missing, model.classes_.tolist())
     positions, y = labelled_rows(labels, classes, dtype=object)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from robustkernel._cli.console import Console
 from robustkernel._cli.crowd import show_annotators
-from robustkernel._cli.describing import show_estimator
+from robustkernel._cli.describing import show_estimator, show_wrong_labels
 from robustkernel._cli.fitting import fit_model
 from robustkernel._cli.flags import ColumnFlags, FileFlags, ModelFlags
 from robustkernel._cli.inputs import read_training
@@ -49,6 +49,7 @@ def run(
     estimator = model.estimator
     note_copies(estimator._n_copies)
     result = show_estimator(console, estimator) | show_annotators(console, crowd)
+    result |= show_wrong_labels(console, estimator)
     count, suspects = len(estimator.label_quality_), len(label_suspects(estimator))
     console.say(
         f"Labels that look wrong: {suspects:,} of {count:,}. `robustkernel audit` lists them."

@@ -5,7 +5,12 @@ from typing import Any
 
 from robustkernel._cli.console import Console
 from robustkernel._cli.crowd import show_annotators
-from robustkernel._cli.describing import settings_of, show_estimator, show_importances
+from robustkernel._cli.describing import (
+    settings_of,
+    show_estimator,
+    show_importances,
+    show_wrong_labels,
+)
 from robustkernel._models.crowd.classifier import CrowdClassifier
 from robustkernel._models.swaps import label_suspects
 from robustkernel._models.table_model import TableModel
@@ -29,6 +34,9 @@ def run(console: Console, path: Path) -> None:
     model, crowd = load(path), None
     if isinstance(model, CrowdClassifier):
         model, crowd = model.estimator_, model
+    if model is None:  # a consensus of votes without features
+        console.result(show_annotators(console, crowd))
+        return
     estimator = getattr(model, "estimator", model)
     result = show_estimator(console, estimator)
     if isinstance(model, TableModel):
@@ -38,7 +46,7 @@ def run(console: Console, path: Path) -> None:
     if hasattr(estimator, "suspects_"):
         count, suspects = len(estimator.label_quality_), len(label_suspects(estimator))
         console.say(f"Fitted on {counted(count, 'row')}; {suspects:,} of their labels look wrong.")
-        result |= {"rows": count, "n_suspects": suspects}
+        result |= {"rows": count, "n_suspects": suspects} | show_wrong_labels(console, estimator)
     settings = settings_of(estimator)
     if isinstance(model, TableModel):
         settings.pop("standardize", None)  # the encoder has done that

@@ -38,6 +38,7 @@ def run(
     scheduler: str | None,
     explain: int,
     thresholds: list[str] | None,
+    confidence: float | None,
 ) -> None:
     if output == Path("-"):
         output = None
@@ -49,12 +50,8 @@ def run(
     if output is None:
         console.speak_on_stderr()
     model = load_table_model(model_path)
-    if explain and not can_explain(model.estimator):
-        raise InputError(
-            f"{model_path} cannot give reasons: its kernel is precomputed, it is not a tuned "
-            "model, or it was saved before this feature. Leave out --explain, or fit it again."
-        )
-    asked = explain, Threshold.parse(thresholds, model)
+    _check_asked(model, model_path, explain, confidence)
+    asked = explain, Threshold.parse(thresholds, model), confidence
     options = replace(read_options(files, model), id=id_name or model._id)
     if scheduler is not None:
         from robustkernel._cli import cluster
@@ -76,6 +73,23 @@ def run(
     console.table(["Prediction", "Rows"], [(k, f"{n:,}") for k, n in counts.items()], "lr")
     console.say(f"Wrote {counted(counts.total(), 'prediction')} to {output}.")
     console.result({"output": output, "rows": counts.total(), "counts": counts})
+
+
+def _check_asked(
+    model: TableModel, model_path: Path, explain: int, confidence: float | None
+) -> None:
+    if explain and not can_explain(model.estimator):
+        raise InputError(
+            f"{model_path} cannot give reasons: its kernel is precomputed, it is not a tuned "
+            "model, or it was saved before this feature. Leave out --explain, or fit it again."
+        )
+    if confidence is not None and not 0 < confidence < 1:
+        raise InputError(f"--confidence is between 0 and 1, such as 0.9, not {confidence:g}.")
+    if confidence is not None and getattr(model.estimator, "_set_thresholds", None) is None:
+        raise InputError(
+            f"{model_path} cannot give sets: it is not a tuned model, or it was saved before this "
+            "feature. Leave out --confidence, or fit it again."
+        )
 
 
 def _frames(

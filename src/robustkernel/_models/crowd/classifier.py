@@ -12,6 +12,7 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from robustkernel._base.caller import is_called_by
+from robustkernel._classification.crowd.consensus import Consensus, find_consensus
 from robustkernel._classification.crowd.findings import accuracies, weighted_vote, worth_of_a_vote
 from robustkernel._classification.crowd.votes import Votes
 from robustkernel._estimators.rows import check_aligned
@@ -55,8 +56,8 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):
         Its 95% interval. It cannot allow for a mistake that the whole crowd makes on a class.
     annotator_confusion_ : ndarray of shape (n_annotators, n_classes, n_classes)
         The estimated share of each true class (row) that gets each vote (column).
-    estimator_ : RobustSVCCV, MKLClassifierCV or TableModel
-        The fitted classifier, with its importances and `explain`.
+    estimator_ : RobustSVCCV, MKLClassifierCV, TableModel or None
+        The fitted classifier, with its importances and `explain`. None without features.
 
     Examples
     --------
@@ -78,8 +79,9 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):
 
         Parameters
         ----------
-        X : array, DataFrame or sparse matrix
+        X : array, DataFrame, sparse matrix or None
             Whatever `classifier` takes. It must not hold the votes, or labels made from them.
+            With None, or no columns, the votes alone give the consensus, and nothing predicts.
         votes : array-like or DataFrame of shape (n_samples, n_annotators)
             Classes, with NaN or None for no vote. A row without any gets its consensus from the
             features alone.
@@ -96,13 +98,22 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):
             )
         check_aligned(X, votes=votes, groups=groups)
         given = votes_from_matrix(votes, X)
+        if X is None or getattr(X, "shape", ())[1:] == (0,):
+            return self._fit_votes_alone(given)
         return self._fit_votes(given, lambda y, weights: clone(template).fit(X, y, weights, groups))
 
     def _fit_votes(self, votes: Votes, train: Callable[[NDArray, NDArray], Any]) -> Self:
         """`train` returns a classifier that was fitted on these labels and weights."""
         codes, weights = weighted_vote(votes)
         model = train(votes.classes[codes], weights)
-        consensus = estimator_of(model)._reconcile(votes, codes)
+        self.__dict__.pop("_classes", None)
+        return self._set_consensus(model, votes, estimator_of(model)._reconcile(votes, codes))
+
+    def _fit_votes_alone(self, votes: Votes) -> Self:
+        self._classes = votes.classes
+        return self._set_consensus(None, votes, find_consensus(votes))
+
+    def _set_consensus(self, model: Any, votes: Votes, consensus: Consensus) -> Self:
         self.estimator_, self.consensus_proba_ = model, consensus.rows.truth
         self.relabel_gain_ = worth_of_a_vote(votes, consensus)
         self.annotators_, self.annotator_votes_ = votes.names, votes.by_annotator().astype(int)
@@ -117,7 +128,7 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):
 
     @property
     def classes_(self) -> NDArray:
-        return self.estimator_.classes_
+        return self._classes if self.estimator_ is None else self.estimator_.classes_
 
     @property
     def consensus_(self) -> NDArray:
@@ -137,7 +148,7 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):
 
     def predict(self, X: Any) -> NDArray:
         """Predict each new row's true class from its features."""
-        check_is_fitted(self)
+        self._check_predicting()
         return self.estimator_.predict(X)
 
     def predict_proba(self, X: Any) -> NDArray:
@@ -150,8 +161,21 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):
         self._check_scoring()
         return self.estimator_.decision_function(X)
 
-    def _check_scoring(self) -> None:
+    def predict_set(self, X: Any, confidence: float = 0.9) -> NDArray:
+        """Return booleans (rows, classes) that mark a set which holds the true class so often."""
+        self._check_predicting()
+        return self.estimator_.predict_set(X, confidence)
+
+    def _check_predicting(self) -> None:
         check_is_fitted(self)
+        if self.estimator_ is None:
+            raise ValueError(
+                "This CrowdClassifier was fitted on votes without features, so it cannot predict "
+                "new rows. Its result is consensus_."
+            )
+
+    def _check_scoring(self) -> None:
+        self._check_predicting()
         # It numbers each annotator's votes anew, gaps and all, and pads a column per annotator.
         if is_called_by("sklearn.model_selection._validation._fit_and_predict"):
             raise ValueError(

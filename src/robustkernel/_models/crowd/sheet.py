@@ -1,20 +1,13 @@
 """The table of every row's consensus, with those most worth another vote first."""
 
-from contextlib import suppress
-
 import numpy as np
 import pandas as pd
 
 from robustkernel._classification.crowd.votes import Votes
 from robustkernel._models.crowd.classifier import CrowdClassifier
-from robustkernel._models.review.fingerprints import with_fingerprints
-from robustkernel._models.review.headings import id_heading, value_headings
-from robustkernel._models.review.sheet import id_values, with_ids
-from robustkernel._models.review.values import shown_values
+from robustkernel._models.review.headings import id_heading
+from robustkernel._models.review.sheet import for_review, id_values, with_ids
 from robustkernel._models.training import TrainingSet
-from robustkernel._tables.messages import InputError
-
-_MOST_VALUES = 1_000
 
 
 def consensus_sheet(
@@ -29,18 +22,13 @@ def consensus_sheet(
         "probability": model.consensus_proba_.max(axis=1)[order].round(6),
         "votes": [_tally(counts, votes.classes) for counts in votes.by_row()[order]],
         "gain": model.relabel_gain_[order].round(6),
-        "verdict": pd.Series([""] * len(order), dtype=object),
     }
-    names = [name for name in table.columns if name not in (plan.target, plan.roles.id)]
-    numeric = set(plan.features.numeric)
-    for name, heading in value_headings(names[:_MOST_VALUES]).items():
-        with suppress(InputError):  # lists and the like have no text
-            shown = shown_values(table.columns[name], numeric=name in numeric)
-            values[f"data_{heading}" if heading in values else heading] = shown
     sheet = pd.DataFrame(values)
     if rows.ids is not None:
         sheet = with_ids(id_heading(rows.ids.name), id_values(rows.ids)[order], values)
-    return with_fingerprints(sheet, rows.whole.numbered(table.rows), (plan.roles.id, plan.target))
+    own, roles = rows.whole.numbered(table.rows), (plan.roles.id, plan.target)
+    shown = [name for name in table.columns if name not in roles]
+    return for_review(sheet, own, shown, plan.features.numeric, roles)
 
 
 def _tally(counts: np.ndarray, classes: np.ndarray) -> str:

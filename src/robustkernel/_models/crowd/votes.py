@@ -37,7 +37,7 @@ _WHOLE = re.compile(r"(-?\d+)(?:[.,]00?)?")
 def votes_from_matrix(votes: Any, X: Any) -> Votes:
     """Numbers stay numbers, and text is read by the rules for a file."""
     cells, names = _cells(votes)
-    n_rows = X.shape[0] if hasattr(X, "shape") else len(X)
+    n_rows = len(cells) if X is None else X.shape[0] if hasattr(X, "shape") else len(X)
     if len(cells) != n_rows:
         raise InputError(
             f"X has {n_rows:,} rows, but votes has shape {cells.shape}. It needs a row for each "

@@ -13,6 +13,7 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from robustkernel._classification.knowledge import share_labels
 from robustkernel._models.review.headings import DROP, KEEP, verdict_choices
 from robustkernel._models.review.matching import Matcher, may_be, text_at
 from robustkernel._tables.cells import fold, tidy
@@ -47,6 +48,24 @@ class Review:
 
     table: Table
     verdicts: Mapping[int, int] = field(default_factory=dict)
+    labels: NDArray = field(default_factory=lambda: np.empty(0))  # as given, and "" for none
+
+    def within(self, groups: NDArray) -> "Review":
+        """Where a label belongs to a subject, apply a verdict on one row to all that have it."""
+        labelled = (self.labels != "") & pd.notna(groups)
+        if not share_labels(groups[labelled], self.labels[labelled]):
+            return self
+        by_subject = dict[Any, int]()
+        for at, source in self.verdicts.items():
+            if labelled[at] and by_subject.setdefault(groups[at], source) != source:
+                return self  # the reviewer finds that a subject's rows do differ
+        rows = np.flatnonzero(labelled & pd.Index(groups).isin(by_subject)).tolist()
+        spread = {at: by_subject[groups[at]] for at in rows} | dict(self.verdicts)
+        if more := len(spread) - len(self.verdicts):
+            log.info(
+                f"Each group has one label, so the verdicts apply to {counted(more, 'more row')}."
+            )
+        return replace(self, verdicts=spread)
 
     @property
     def sources(self) -> NDArray[np.intp]:
@@ -136,13 +155,22 @@ def review_rows(
                     raise InputError(f"{clash} Delete one of them.")
                 warn(f"{clash} The later sheet counts.")
             verdicts[position] = verdict
-    review = Review(table, {position: verdict.source for position, verdict in verdicts.items()})
+    sources = {position: verdict.source for position, verdict in verdicts.items()}
+    review = Review(table, sources, classes.by_row())
     kept = sum(classes.source_of(position) == at for position, at in review.verdicts.items())
     log.info(
         f"Applied {counted(len(verdicts), 'verdict')}: {review.trusted.sum() - kept:,} relabelled, "
         f"{kept:,} kept and {review.dropped.sum():,} dropped."
     )
     return review
+
+
+def review_by_row(verdicts: Column, table: Table, labels: Column, exact: bool) -> Review:
+    """Take a verdict, or a blank, for every row of the data."""
+    classes, texts = _Classes(labels, exact), verdicts.texts.by_row()
+    rows = np.flatnonzero(texts != "").tolist()
+    sources = {at: classes.read(texts[at], at, f"verdicts, row {at}") for at in rows}
+    return Review(table, sources, classes.by_row())
 
 
 class _Verdict(NamedTuple):
@@ -159,6 +187,10 @@ class _Classes:
         with collecting_warnings():
             names = set(map(tidy, find_classes(Tally.of(labels), labels.missing, exact=exact)))
         self.labels, self._first = labels, {name: labels.texts.first(name) for name in names}
+
+    def by_row(self) -> NDArray:
+        texts = self.labels.texts
+        return np.where(texts.among(set(self._first)), texts.by_row(), "")
 
     def source_of(self, position: int) -> int | None:
         return self._first.get(text_at(self.labels, position))

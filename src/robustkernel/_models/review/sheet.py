@@ -1,6 +1,6 @@
 """The review sheet: rows to check or to label, with what a person needs to judge them."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
@@ -38,27 +38,18 @@ class LabelledRows:
     trusted: NDArray | None = None
 
     @classmethod
-    def of(
-        cls,
-        rows: NDArray,
-        y: NDArray,
-        classes: NDArray,
-        ids: Column | None,
-        trusted: NDArray | None,
-    ) -> Self:
-        codes = np.searchsorted(classes, y).astype(np.min_scalar_type(len(classes)))
+    def of(cls, rows: NDArray, codes: NDArray, ids: Column | None, trusted: NDArray | None) -> Self:
         return cls(rows, codes, None if ids is None else id_values(ids), trusted)
 
     def worst(self, estimator: Any, top: int | None) -> NDArray:
-        """The suspects, or `top` rows that start with them. None of them is trusted."""
-        listed = np.zeros(len(self.rows), bool) if self.trusted is None else self.trusted.copy()
-        suspects = all_suspects(estimator)
-        suspects = suspects[~listed[suspects]]
-        if top is None:
-            return suspects
-        listed[suspects] = True
-        ranked = estimator.label_quality_.argsort(kind="stable")
-        return np.append(suspects, ranked[~listed[ranked]])[:top]
+        """The suspects, or `top` rows that start with them. A subject is listed once."""
+        ranked = all_suspects(estimator)
+        if top is not None:
+            ranked = np.append(ranked, estimator.label_quality_.argsort(kind="stable"))
+        units = np.arange(len(self.rows)) if estimator._subjects is None else estimator._subjects
+        if self.trusted is not None:
+            ranked = ranked[~np.isin(units[ranked], units[self.trusted])]
+        return ranked[~pd.Index(units[ranked]).duplicated()][:top]
 
     def audit(self, estimator: Any, id_name: str | None, worst: NDArray) -> pd.DataFrame:
         values = {
@@ -100,7 +91,7 @@ class Material(NamedTuple):
     labelled: Table
     unlabelled: Table
     whole: Table
-    fold_models: FoldModels
+    fold_models: FoldModels | None  # None for rows that the model never saw
 
 
 def suspects_sheet(
@@ -111,7 +102,7 @@ def suspects_sheet(
     worst = labelled.worst(estimator, top)
     sheet = labelled.audit(estimator, model._id, worst)
     if material is None:
-        return sheet.assign(verdict=_blank(len(sheet)))
+        return _with_share(sheet.assign(verdict=_blank(len(sheet))), estimator)
     if can_explain(estimator):
         # For a label that is doubted but stands, a reviewer needs the case against it.
         suggested, given = sheet["suggested_label"].to_numpy(), sheet["given_label"].to_numpy()
@@ -125,7 +116,14 @@ def suspects_sheet(
             for label, suggestion, own in zip(argued, suggested, found, strict=True)
         ]
         sheet["reasons"] = np.array(reasons, dtype=object)
-    return _with_values(sheet, model, material.whole)
+    return _with_share(_with_values(sheet, model, material.whole), estimator)
+
+
+def _with_share(sheet: pd.DataFrame, estimator: Any) -> pd.DataFrame:
+    if estimator._label_count is not None:
+        sheet.attrs["wrong_share"] = estimator.wrong_share_
+        sheet.attrs["wrong_share_interval"] = estimator.wrong_share_interval_
+    return sheet
 
 
 def held_out_reasons(
@@ -172,15 +170,27 @@ def _joined(reasons: list[Reason]) -> str:
 
 
 def _with_values(sheet: pd.DataFrame, model: Any, whole: Table) -> pd.DataFrame:
-    encoder, more = model.encoder_, {"verdict": _blank(len(sheet))}
-    rows = whole.numbered(sheet["row"].to_numpy())
-    numeric = set(encoder.numbers.names) if isinstance(encoder, ColumnEncoder) else set()
+    encoder, rows = model.encoder_, whole.numbered(sheet["row"].to_numpy())
+    numeric = encoder.numbers.names if isinstance(encoder, ColumnEncoder) else ()
+    shown = _shown(rows, model, encoder)
+    return for_review(sheet, rows, shown, numeric, (model._id, model.target_))
+
+
+def for_review(
+    findings: pd.DataFrame,
+    rows: Table,
+    shown: Sequence[str],
+    numeric: Collection[str],
+    id_and_target: tuple[str | None, str],
+) -> pd.DataFrame:
+    """Add an empty `verdict`, the `shown` values of these `rows`, and their fingerprints."""
+    more, numeric = {"verdict": _blank(len(findings))}, set(numeric)
     headings = value_headings(rows.columns)
-    for name in _shown(rows, model, encoder):
+    for name in shown[:_MOST_VALUES]:
         with suppress(InputError):  # lists and the like have no text
-            more[headings[name]] = shown_values(rows.columns[name], numeric=name in numeric)
-    sheet = pd.concat([sheet, pd.DataFrame(more)], axis=1)
-    return with_fingerprints(sheet, rows, (model._id, model.target_))
+            values = shown_values(rows.columns[name], numeric=name in numeric)
+            more["data_" * (headings[name] in findings) + headings[name]] = values
+    return with_fingerprints(pd.concat([findings, pd.DataFrame(more)], axis=1), rows, id_and_target)
 
 
 def _shown(rows: Table, model: Any, encoder: Encoder) -> list[str]:

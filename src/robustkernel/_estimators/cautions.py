@@ -28,12 +28,13 @@ def warn_of_copies(n_copies: int, n_rows: int, kept_together: bool) -> None:
     warn_caller(message, CopiesWarning)
 
 
-def warn_of_chance() -> None:
+def warn_of_chance(fitted: bool = True) -> None:
+    """There is more to say of a model that was `fitted` here than of another's probabilities."""
+    more = "Its probabilities stay near the class shares, any view weights mean nothing, and no"
     warn_caller(
         "The model is no better than chance on held-out rows: there is no evidence that these "
-        "features predict the label. Its probabilities stay near the class shares, no label is "
-        "listed as suspect, and any view weights mean nothing. Check that the labels are aligned "
-        "with the rows; a weak signal needs more rows.",
+        f"features predict the label. {more if fitted else 'No'} label is listed as suspect. Check "
+        "that the labels are aligned with the rows; a weak signal needs more rows.",
         ChanceWarning,
     )
 
