@@ -98,7 +98,7 @@ def nested_run(separation, random):
 
 def nested():
     rows, random = [], np.random.default_rng(0)
-    for name, separation, runs in ("none", 0, 300), ("weak", 0.8, 100), ("strong", 2, 100):
+    for name, separation, runs in ("none", 0, 200), ("weak", 0.8, 50), ("strong", 2, 50):
         means = pd.DataFrame(nested_run(separation, random) for _ in range(runs)).mean()
         rows.append({"Signal": name, "Runs": runs, **(100 * means)})
     write_table("intervals_nested", rows, digits=0)

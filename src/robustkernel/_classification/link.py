@@ -15,7 +15,7 @@ from robustkernel._classification.scores import per_class
 # The blur of normal scores, which have no gap between the classes, and one that counts as none.
 _NORMAL_BLUR, _LEAST_BLUR = 1 - 2 / np.pi, 0.02
 _LEAN = 1.1  # how far the log slope falls from the middle to the top, for a very small class
-_FLAT_TAIL = 0.15  # a cubic term in each log slope, since real curves can be very flat
+_FLAT_TAIL = 0.25  # a cubic term in each log slope, since real curves can be very flat
 # The folds and the final model differ a little, which scaling up a still direction would magnify.
 _LEAST_SIZE, _LEAST_VARIANCE = 1e-3, 0.05
 

@@ -16,7 +16,7 @@ _NO_SWAPS = 0.5  # the prior probability that a table has none at all
 _LARGEST_SHARE, _SHARES = 0.25, 12  # otherwise a view's share is log-uniform, from one row to this
 _POWERS = np.linspace(0.05, 1, 20)
 # The factors come from calibrated models, so a power near 1 is the likeliest.
-_POWER_PRIOR = 20 * np.log(_POWERS)[:, None]
+_POWER_PRIOR = 17 * np.log(_POWERS)[:, None]
 _DUDS = 0.1  # of the planted swaps, since a wrong label or a real swap undoes one
 _FITTED_ROWS = 4096
 
