@@ -38,6 +38,7 @@ nav:
       - Speed: benchmarks/speed.md
       - Real tables: benchmarks/real-tables.md
       - Noisy labels: benchmarks/noise.md
+      - Counting wrong labels: benchmarks/wrong-labels.md
       - Wrong labels in text: benchmarks/text.md
       - Reviewing labels: benchmarks/review.md
       - Several annotators: benchmarks/crowd.md

@@ -1,7 +1,7 @@
 """From a row's scores to the logits of its true class, and the prior on that map.
 
 A class's logit rises piecewise linearly in its own score. It also follows the main directions of
-all the scores, which a class that lies between others needs. See docs/mathematics/noise.md.
+all the scores, which a class that lies between others needs. See docs/mathematics/selection.md.
 """
 
 from dataclasses import dataclass, replace

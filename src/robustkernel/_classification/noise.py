@@ -1,7 +1,7 @@
 """The posterior over how labels were flipped, and the averages that follow from it.
 
 Overlapping classes and flipped labels can give much the same data. So nothing is chosen: each
-hypothesis is fitted, and counts by its prior and its evidence. See docs/mathematics/noise.md.
+hypothesis is fitted, and counts by its prior and its evidence. See docs/mathematics/selection.md.
 """
 
 from collections.abc import Iterator, Sequence
