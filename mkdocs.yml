@@ -1,5 +1,5 @@
 site_name: robustkernel
-site_description: Kernel classification for noisy labels and many views
+site_description: Kernel classification and regression for noisy labels and many views
 theme:
   name: material
   font: false
@@ -11,6 +11,7 @@ nav:
       - Tables: tables.md
       - Noisy labels: noisy-labels.md
       - Reviewing labels: review.md
+      - Amounts: amounts.md
       - Several annotators: annotators.md
       - Which columns matter: columns.md
       - Views: views.md
@@ -32,6 +33,7 @@ nav:
       - Selection and the audit: mathematics/selection.md
       - Column weights and explanations: mathematics/metric.md
       - Annotators and their consensus: mathematics/crowd.md
+      - Amounts: mathematics/amounts.md
       - Bounds: mathematics/bounds.md
   - Benchmarks:
       - Method: benchmarks/index.md
@@ -44,6 +46,7 @@ nav:
       - Several annotators: benchmarks/crowd.md
       - Probabilities: benchmarks/calibration.md
       - Noisy labels with views: benchmarks/multiview.md
+      - Amounts: benchmarks/amounts.md
       - The RCH loss: benchmarks/rch.md
       - Multiple kernel learning: benchmarks/mkl.md
       - Scale: benchmarks/scale.md

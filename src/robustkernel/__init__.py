@@ -1,4 +1,4 @@
-"""Kernel classification for noisy labels and many views."""
+"""Kernel classification and regression for noisy labels and many views."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -12,9 +12,13 @@ __all__ = [
     "LabelAudit",
     "MKLClassifier",
     "MKLClassifierCV",
+    "MKLRegressorCV",
     "RobustSVC",
     "RobustSVCCV",
+    "RobustSVR",
+    "RobustSVRCV",
     "TableModel",
+    "TableRegressor",
     "audit_labels",
     "bounds",
     "criteria",
@@ -33,11 +37,14 @@ if TYPE_CHECKING:
     from robustkernel._estimators.auditing import audit_labels
     from robustkernel._estimators.mkl import MKLClassifier
     from robustkernel._estimators.mkl_cv import MKLClassifierCV
+    from robustkernel._estimators.mkl_regressor import MKLRegressorCV
     from robustkernel._estimators.svc import RobustSVC
     from robustkernel._estimators.svc_cv import RobustSVCCV
+    from robustkernel._estimators.svr import RobustSVR, RobustSVRCV
     from robustkernel._kernels.spec import Kernel
     from robustkernel._models.crowd.classifier import CrowdClassifier
     from robustkernel._models.table_model import TableModel
+    from robustkernel._models.table_regressor import TableRegressor
     from robustkernel._persistence import load, save
     from robustkernel._report.page import report
     from robustkernel.evaluation import Evaluation, evaluate
@@ -50,9 +57,13 @@ _HOMES = {
     "LabelAudit": "_classification.audit",
     "MKLClassifier": "_estimators.mkl",
     "MKLClassifierCV": "_estimators.mkl_cv",
+    "MKLRegressorCV": "_estimators.mkl_regressor",
     "RobustSVC": "_estimators.svc",
     "RobustSVCCV": "_estimators.svc_cv",
+    "RobustSVR": "_estimators.svr",
+    "RobustSVRCV": "_estimators.svr",
     "TableModel": "_models.table_model",
+    "TableRegressor": "_models.table_regressor",
     "audit_labels": "_estimators.auditing",
     "evaluate": "evaluation",
     "load": "_persistence",

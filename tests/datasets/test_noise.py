@@ -55,3 +55,10 @@ def test_outliers_move_by_each_columns_own_spread():
 def test_bad_input_is_named(y, rate, cause):
     with pytest.raises(ValueError, match=cause):
         datasets.flip_labels(y, rate)
+
+
+def test_swapping_keeps_the_amounts_and_names_the_changed_rows():
+    y = np.arange(50.0)
+    noisy, swapped = datasets.swap_amounts(y, 0.2)
+    assert len(swapped) == 10 and swapped.tolist() == np.flatnonzero(noisy != y).tolist()
+    assert sorted(noisy) == y.tolist() == list(range(50))

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from robustkernel import RobustSVCCV, datasets
-from robustkernel._estimators.tuned import _probabilities
+from robustkernel._estimators.tuned_classifier import _probabilities
 
 QUICK = {"Cs": [0.1, 1], "gammas": [0.05, 0.3]}
 

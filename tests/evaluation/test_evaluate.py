@@ -147,7 +147,7 @@ def test_mistakes(blobs, settings, message):
 def test_boosting_takes_the_best_columns_of_wide_sparse_rows():
     y, X = np.arange(40) % 2, np.random.default_rng(0).random((40, _peers.BOOSTING_COLUMNS + 2))
     X[:, 0], X[:, 1], X[:, -1] = 0, 1 + (np.arange(40) // 2) % 2, 1 + y + X[:, -1] / 9
-    train, test = _peers._narrow(sparse.csr_array(X), y, sparse.csr_array(X[:2]), 1)
+    train, test = _peers._narrow(sparse.csr_array(X), y, sparse.csr_array(X[:2]), 1, False)
     np.testing.assert_array_equal(train, X[:, 2:])
     np.testing.assert_array_equal(test, X[:2, 2:])
 

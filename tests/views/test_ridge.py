@@ -15,7 +15,10 @@ def test_held_out_scores_are_those_of_ridge_regression_on_each_fold(width):
     features, weights = rng.normal(size=(3, 40, width)), rng.integers(1, 4, 40) * 1.0
     target = ClassTarget(Labels.of(np.arange(40) % 3, 3, weights))
     folds = make_folds(3, features[0], target.responses)
-    fit = ViewRidge(features, Sample.whole(features[0], target, folds)).fit([0, 2], 0.5)
+    responses = Sample.whole(features[0], target, folds).responses
+    fit = ViewRidge(features, responses.values().T, responses.weights * responses.sets, folds).fit(
+        [0, 2], 0.5
+    )
     X, signs = np.hstack(features[[0, 2]]), target.responses.signs().T
     for train, test in folds.splits:
         centred = signs[train] - np.average(signs[train], axis=0, weights=weights[train])

@@ -3,24 +3,14 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import ndtr
 from sklearn.utils import gen_batches
 
+from robustkernel._auditing.findings import LabelCount, best_list
 from robustkernel._classification.calibration import Calibration
 from robustkernel._classification.likelihood import UNKNOWN
 
 _LEAST_DOUBT = 0.125  # where all labels are nearly certain, the best list would still hold some
-_COVERAGE = 0.9
 _CELLS_AT_ONCE = 2**15
-
-
-@dataclass(frozen=True)
-class LabelCount:
-    """Counts of labels. A subject's rows have one, and a row of zero weight has none."""
-
-    labels: int
-    checked: int
-    found_share: float  # of all labels, that verdicts showed to be wrong
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,20 +73,12 @@ def audit(calibration: Calibration, classes: np.ndarray) -> LabelAudit:
         doubt[batch], rival[batch], rival_proba[batch] = mean.sum(0), mean.argmax(0), mean.max(0)
 
     overturned = ~is_open & (units.given != UNKNOWN) & (units.given != units.true)
-    found, unchecked = (np.average(each, weights=weights) for each in (overturned, is_open))
-    n_judged = max(units.counts @ judged, 1e-9)
-    means, variances = moments @ noise.mixing.T / [[n_judged], [n_judged**2]]
-    low, high = _shortest_interval(means, variances.clip(0), noise.posterior, 0.5 / n_judged)
-    share = float(noise.posterior @ means)
+    shares = noise.share(moments, units.counts @ judged)
     if not calibration.beats_chance and calibration.known.rates is None:  # nothing bounds it
-        low, high = 0.0, 1 - 1 / len(classes)
-    share, low, high = (
-        float(min(found + unchecked * each, 1))
-        for each in (share, min(low, share), max(high, share))
-    )
-    doubt[is_open & (weights > 0) & ~judged] = noise.posterior @ means
+        shares[1:] = 0.0, 1 - 1 / len(classes)
+    doubt[is_open & (weights > 0) & ~judged] = shares[0]
 
-    suspects = _best_list(np.where(judged & calibration.beats_chance, doubt, 0))
+    suspects = best_list(np.where(judged & calibration.beats_chance, doubt, 0), _LEAST_DOUBT)
     quality = (1 - doubt).clip(0, 1)
     suggested, proba = labels.copy(), quality.copy()
     suggested[suspects], proba[suspects] = rival[suspects], rival_proba[suspects]
@@ -110,30 +92,9 @@ def audit(calibration: Calibration, classes: np.ndarray) -> LabelAudit:
             rows[first[listed.searchsorted(suspects)]],
             np.bincount(subjects, checked),
         )
-    n_labels, n_checked = int(np.count_nonzero(weights)), int(np.count_nonzero(weights * checked))
-    label_count = LabelCount(n_labels, n_checked, float(found))
+    label_count = LabelCount.of(weights, checked > 0, overturned)
+    share, low, high = label_count.with_found(shares, np.average(is_open, weights=weights))
     suggested = classes[suggested]
     return LabelAudit(
         quality, suspects, suggested, proba, noise.rates, share, (low, high), label_count
     )
-
-
-def _best_list(doubt: np.ndarray) -> np.ndarray:
-    """Return the list with the best expected F1, which holds the rows above half of that F1."""
-    order = np.argsort(-doubt, kind="stable")
-    found = np.cumsum(doubt[order])
-    f1 = np.max(2 * found / (np.arange(1, len(doubt) + 1) + found[-1]))
-    return order[: np.count_nonzero(doubt > max(f1 / 2, _LEAST_DOUBT))]
-
-
-def _shortest_interval(
-    means: np.ndarray, variances: np.ndarray, weights: np.ndarray, half_step: float
-) -> tuple[float, float]:
-    """Take a mixture of normal shares, which move in steps of one label."""
-    spreads = np.sqrt(variances) + 1e-12
-    grid = np.linspace(0, min(1, np.max(means + 4 * spreads)), 500)
-    below = ndtr((grid[:, None] + half_step - means) / spreads) @ weights
-    tails = np.linspace(1e-6, 0.99 * (1 - _COVERAGE), 34)
-    ends = below.searchsorted([tails, tails + _COVERAGE]).clip(max=len(grid) - 1)
-    low, high = grid[ends[:, np.argmin(ends[1] - ends[0])]]
-    return low, high

@@ -7,7 +7,8 @@ from typing import Self
 import numpy as np
 from scipy.special import expit, softmax
 
-from robustkernel._classification.chance import gain_over_chance, significant_gain
+from robustkernel._auditing.findings import significant_gain
+from robustkernel._classification.chance import gain_over_chance
 from robustkernel._classification.knowledge import Knowledge
 from robustkernel._classification.labels import Labels
 from robustkernel._classification.likelihood import UNKNOWN, Observed, nearest_decision

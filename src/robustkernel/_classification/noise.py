@@ -4,16 +4,15 @@ Overlapping classes and flipped labels can give much the same data. So nothing i
 hypothesis is fitted, and counts by its prior and its evidence. See docs/mathematics/selection.md.
 """
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import reduce
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial, reduce
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.interpolate import PchipInterpolator
-from scipy.linalg import block_diag
-from scipy.special import softmax
+from scipy.special import logsumexp
 
+from robustkernel._auditing.posterior import NEGLIGIBLE, Path, Posterior
 from robustkernel._classification.likelihood import Fit, Likelihood, Observed
 from robustkernel._classification.link import CALIBRATED, FLAT, FLEXIBLE, STEPS, LinkPrior
 
@@ -21,10 +20,6 @@ from robustkernel._classification.link import CALIBRATED, FLAT, FLEXIBLE, STEPS,
 _CLEAN, _UNEVEN = 0.4, 0.3
 _STEP_BLUR = 0.02  # with less, the scores take a few values, as when one category decides them
 _HIGHEST_RATE = 0.9  # of that at which a label says nothing
-_N_FITS, _N_RATES = 8, 256  # the evidence is interpolated between the fits
-_SHARP = 1.5  # a fall in log evidence beside its peak, which calls for a fit in between
-_HOPELESS = 10.0  # a loss in log evidence, after which higher rates are not tried
-_NEGLIGIBLE = 1e-4
 _LEAST_RATE = 1e-9  # a verdict can overturn any label
 
 
@@ -40,13 +35,8 @@ PROBABILITIES = Source(FLEXIBLE, CALIBRATED)  # the logits of any model
 FITTED_MODEL = Source(CALIBRATED, None)  # the logits of one that was calibrated on other rows
 
 
-@dataclass(frozen=True, eq=False)
-class NoiseModel:
-    """Hypotheses with their `posterior`, each of which is a mixture of neighbouring `fits`."""
-
-    fits: Sequence[Fit]
-    mixing: np.ndarray  # (hypotheses, fits)
-    posterior: np.ndarray
+class NoiseModel(Posterior[Fit]):
+    """The posterior over links and rates."""
 
     @classmethod
     def of(
@@ -60,24 +50,20 @@ class NoiseModel:
         rows = rows.sample()
         likelihood = Likelihood(rows, source.link)
         least = _LEAST_RATE if rates is None else np.maximum(rates, _LEAST_RATE)
-        paths = _paths(likelihood) if rates is None else [_Path.at(likelihood.fit(least))]
+        paths = _paths(likelihood) if rates is None else [Path.at(likelihood.fit(least))]
         steps = np.exp(-np.square(likelihood.link.blur / _STEP_BLUR))
-        if rates is None and source.category and steps > _NEGLIGIBLE:
+        if rates is None and source.category and steps > NEGLIGIBLE:
             # A category may hold several classes, which would look just like flips, but no better.
             best = max(fit.evidence for path in paths for fit in path.fits)
             fit = Likelihood(rows, source.category).fit(least)
-            paths.append(_Path.at(replace(fit, evidence=min(fit.evidence, best)), steps * _CLEAN))
-        posterior = softmax(np.concat([path.logs for path in paths]))
-        if signal < 1 - _NEGLIGIBLE:
-            paths.append(_Path.at(Likelihood(rows, FLAT).fit(least)))
-            posterior = np.r_[signal * posterior, 1 - signal]
-        fits = [fit for path in paths for fit in path.fits]
-        return cls(fits, block_diag(*(path.mixing for path in paths)), posterior)
-
-    @property
-    def weights(self) -> np.ndarray:
-        """Each fit's part in an average."""
-        return self.posterior @ self.mixing
+            paths.append(Path.at(replace(fit, evidence=min(fit.evidence, best)), steps * _CLEAN))
+        if signal < 1 - NEGLIGIBLE:
+            flat, total = (
+                Likelihood(rows, FLAT).fit(least),
+                logsumexp(np.concat([p.logs for p in paths])),
+            )
+            paths.append(Path.at(replace(flat, evidence=total), (1 - signal) / (signal + 1e-300)))
+        return cls.joining(paths)
 
     @property
     def rates(self) -> np.ndarray:
@@ -88,14 +74,6 @@ class NoiseModel:
         is_even = self.mixing @ [len(fit.tilts) for fit in self.fits] == 0
         posterior = (self.posterior + 1e-300) * is_even
         return replace(self, posterior=posterior / posterior.sum())
-
-    def pruned(self) -> Self:
-        """Leave out the fits that would not change an average."""
-        used = self.weights > _NEGLIGIBLE
-        sums = self.mixing[:, used].sum(axis=1)
-        fits, kept = [fit for fit, on in zip(self.fits, used, strict=True) if on], sums > 0
-        mixing, posterior = self.mixing[kept][:, used] / sums[kept, None], self.posterior[kept]
-        return type(self)(fits, mixing, posterior / posterior.sum())
 
     def beliefs(self, rows: Observed) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Yield each fit's P(true class) before and after the labels are seen: (classes, rows)."""
@@ -112,60 +90,12 @@ class NoiseModel:
         return reduce(np.add, (weight * np.array(pair) for weight, pair in pairs))
 
 
-@dataclass(frozen=True, eq=False)
-class _Path:
-    """Fits at rising rates, and the log posterior of hypotheses that lie between them."""
-
-    fits: list[Fit]
-    mixing: np.ndarray
-    logs: np.ndarray
-
-    @classmethod
-    def at(cls, fit: Fit, prior: float = 1.0) -> Self:
-        return cls([fit], np.ones((1, 1)), np.log([prior]) + fit.evidence)
-
-
-def _paths(likelihood: Likelihood) -> list[_Path]:
+def _paths(likelihood: Likelihood) -> list[Path[Fit]]:
     """Fit no flips, even flips and uneven ones."""
-    clean = likelihood.fit(_LEAST_RATE)
-    paths, best = [_Path.at(clean, _CLEAN)], clean.evidence
-    # Rates are a power of these positions, so that they lie closest at zero.
-    fine = (np.arange(_N_RATES) + 0.5) / _N_RATES
-    prior = (1 - _HIGHEST_RATE * fine**1.5) * np.sqrt(fine)  # falls linearly towards chance
+    paths = [Path.at(clean := likelihood.fit(_LEAST_RATE), _CLEAN)]
+    chance = 1 - 1 / likelihood.rows.n_classes
     for uneven, share in ((False, 1 - _UNEVEN), (True, _UNEVEN)):
-        at, fits = _profile(likelihood, clean, uneven, best)
-        reached, best = fine < at[-1], max(best, *(fit.evidence for fit in fits))
-        evidence = PchipInterpolator(at, [fit.evidence for fit in fits])(fine[reached])
-        mixing = np.array([np.interp(fine[reached], at, unit) for unit in np.eye(len(at))]).T
-        logs = np.log((1 - _CLEAN) * share * prior[reached] / prior.sum()) + evidence
-        paths.append(_Path(fits, mixing, logs))
+        fit = partial(likelihood.fit, uneven=uneven)
+        path = Path.over(fit, clean, _HIGHEST_RATE * chance, lambda rate: chance - rate, paths)
+        paths.append(path.times((1 - _CLEAN) * share))
     return paths
-
-
-def _profile(
-    likelihood: Likelihood, clean: Fit, uneven: bool, rival: float
-) -> tuple[list[float], list[Fit]]:
-    """Fit at rising rates until they are hopeless, and then more finely about a sharp peak."""
-    highest = _HIGHEST_RATE * (1 - 1 / likelihood.rows.n_classes)
-    at, fits = [0.0], [clean]
-
-    def add(place: int, position: float, start: Fit) -> None:
-        at.insert(place, position)
-        fits.insert(place, likelihood.fit(highest * position**1.5, start, uneven))
-
-    for step in range(1, _N_FITS + 1):
-        add(step, step / _N_FITS, fits[-1])
-        *earlier, last = (fit.evidence for fit in fits)
-        if last < min(max(rival, *earlier) - _HOPELESS, earlier[-1]):
-            break
-    while True:
-        evidence = np.array([fit.evidence for fit in fits])
-        peak = int(evidence.argmax())
-        sides = [side for side in (peak - 1, peak + 1) if 0 <= side < len(at)]
-        side = min(sides, key=evidence.__getitem__)
-        is_resolved = (
-            abs(at[side] - at[peak]) * _N_RATES <= 2 or evidence[side] > evidence[peak] - _SHARP
-        )
-        if is_resolved or evidence[peak] < rival - _HOPELESS:
-            return at, fits
-        add(max(side, peak), (at[side] + at[peak]) / 2, fits[peak])

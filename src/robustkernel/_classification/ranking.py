@@ -8,27 +8,16 @@ from scipy.special import expit, xlogy
 
 from robustkernel._classification.labels import Labels
 from robustkernel._classification.scores import leads
-from robustkernel._search.averaging import summarise
+from robustkernel._search.scoring import scored_rows, summarise
 
 _N_BINS, _REACH = 30, 3.0  # bins of scores, within so many standard deviations of their mean
-
-
-def scored_rows(oof: np.ndarray, labels: Labels) -> np.ndarray:
-    """Mark the rows that have weight, and (settings, rows, outputs) out-of-fold scores."""
-    scored = (labels.weights > 0) & np.isfinite(oof[:, :, 0]).all(axis=0)
-    if not scored.any():
-        raise ValueError(
-            "No row of positive weight was held out, so no setting can be scored. "
-            "Give more rows, or a `cv` with test sets."
-        )
-    return scored
 
 
 def held_out_likelihoods(
     oof: np.ndarray, labels: Labels, tests: Sequence[np.ndarray]
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return (settings, splits) mean log likelihoods, and each setting's gain over the shares."""
-    rows = np.flatnonzero(scored := scored_rows(oof, labels))
+    rows = np.flatnonzero(scored := scored_rows(oof, labels.weights))
     counts, positive = labels.counts * scored, labels.codes[rows, None] == labels.outputs
     by_row = np.zeros(oof.shape[:2])
     by_row[:, rows] = [log_likelihoods(each[rows], positive, counts[rows]) for each in oof]

@@ -65,7 +65,7 @@ def program(
         bool, Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
     ] = False,
 ) -> None:
-    """Classify the rows of a table whose labels are partly wrong.
+    """Predict a class or an amount from a table whose labels are partly wrong.
 
     Reads CSV, TSV, Excel, ODS, Parquet, ARFF, LIBSVM and kernels in .npy or .npz.
 
@@ -98,6 +98,7 @@ def fit(
     \b
     Examples:
       robustkernel fit data.csv --target label -o model.rk
+      robustkernel fit harvest.csv --target yield --task regression -o model.rk
       robustkernel fit omics.csv -t subtype --view mrna='mrna_*' --view protein='protein_*' -o m.rk
       robustkernel fit mrna.csv protein.csv labels.csv --id sample -t subtype -o model.rk
     """
@@ -121,14 +122,14 @@ def predict(
     ] = None,
     confidence: Annotated[
         float | None,
-        Option(metavar="P", help="Add a set of classes that holds the true one so often."),
+        Option(metavar="P", help="Add a set of classes, or an interval, that is right so often."),
     ] = None,
     as_json: Json = False,
     files: FileFlags,
     device: Device = None,
     scheduler: Scheduler = None,
 ) -> None:
-    """Predict a label and class probabilities for each row.
+    """Predict a label and class probabilities, or an amount, for each row.
 
     Columns match by name, and extra ones are ignored. Without -o, prints CSV.
 
@@ -192,7 +193,7 @@ def evaluate(
     columns: ColumnFlags,
     noise: Annotated[
         float | None,
-        Option(metavar="SHARE", help="Flip this share of the training labels, such as 0.2."),
+        Option(metavar="SHARE", help="Flip or swap this share of training labels, such as 0.2."),
     ] = None,
     predictions: Annotated[
         Path | None, Option(metavar="FILE", help="Write each row's held-out prediction.")
@@ -202,10 +203,10 @@ def evaluate(
     files: FileFlags,
     settings: ModelFlags,
 ) -> None:
-    """Estimate accuracy on rows that the model has not seen.
+    """Estimate accuracy, or an amount's errors, on rows that the model has not seen.
 
-    Tests a saved model, or else runs nested cross-validation beside a tuned SVC, logistic
-    regression and gradient boosting.
+    Tests a saved model, or else runs nested cross-validation beside a tuned SVC or SVR, a linear
+    model and gradient boosting.
 
     \b
     Examples:
@@ -231,7 +232,7 @@ def inspect(model: Model, as_json: Json = False) -> None:
 
 @app.command()
 def demo(as_json: Json = False) -> None:
-    """Flip labels of a real data set, and compare with a tuned SVC.
+    """Spoil the labels of real data sets, and compare with the usual models.
 
     \b
     Example:

@@ -18,8 +18,9 @@ from robustkernel._cli.fitting import by_view, fitting
 from robustkernel._cli.flags import ColumnFlags, FileFlags, ModelFlags
 from robustkernel._cli.inputs import read_options, roles_from
 from robustkernel._cli.predicting import Predicted, predict_table
-from robustkernel._models.classifiers import scaling_for
-from robustkernel._models.table_model import TableModel
+from robustkernel._models.table_base import TableEstimator
+from robustkernel._models.tasks import with_task
+from robustkernel._models.templates import scaling_for
 from robustkernel._models.training import Encoded, Plan, make_plan
 from robustkernel._tables.encoding.encoder import ColumnEncoder, Summary
 from robustkernel._tables.encoding.scaling import Shapes
@@ -39,22 +40,22 @@ def fit(
     columns: ColumnFlags,
     files: FileFlags,
     settings: ModelFlags,
-) -> tuple[TableModel, Any]:
+) -> tuple[TableEstimator, Any]:
     """Return the model and the groups. Of the rows, workers send only those, labels and sums."""
     parts = _partitions(data, read_options(files), settings.device)
     log.info(f"Reading {counted(parts[-1].rows[-1], 'row')} in {counted(len(parts), 'partition')}.")
     first = parts[0].read()
-    roles = roles_from(columns).resolve(first)
+    roles = with_task(first, roles_from(columns))
     with _connect(address) as client:
         with console.working("Reading"):
-            tally = reduce(operator.add, _each(client, _tally, parts, roles.target))
-            plan = make_plan(first, roles, tally, {})
+            tallies = partial(_each, client, _tally, parts, roles.target)
+            plan = make_plan(first, roles, {}, lambda: reduce(operator.add, tallies()))
             asked = plan, plan.select(first).shapes(), by_view(settings, plan)
             summaries, *vectors = zip(*_each(client, _summarise, parts, *asked), strict=True)
         summary = reduce(operator.add, summaries)
         y, weights, groups, rows = (None if v[0] is None else np.concatenate(v) for v in vectors)
         with fitting(plan, None, settings, console.shows_progress) as model:
-            scaling = scaling_for(model.classifier)
+            scaling = scaling_for(model._template)
             encoder = summary.encoder(scaling)
             X = _matrix(parts, plan, encoder, [len(labels) for labels in vectors[0]])
             encoded = Encoded(encoder, X, (*plan.notes, *summary.notes(scaling)))
@@ -67,7 +68,7 @@ def predict(
     address: str,
     data: Sequence[Path],
     options: ReadOptions,
-    model: TableModel,
+    model: TableEstimator,
     id_name: str | None,
     device: str | None,
     *asked: Any,
@@ -148,7 +149,7 @@ def _encode(part: Partition, plan: Plan, encoder: ColumnEncoder) -> NDArray:
         return encoder.transform(plan.select(part.read()).table)
 
 
-def _predict(part: Partition, model: TableModel, id_name: str | None, *asked: Any) -> Predicted:
+def _predict(part: Partition, model: TableEstimator, id_name: str | None, *asked: Any) -> Predicted:
     return predict_table(part.read(), model, id_name, None, *asked)
 
 

@@ -8,31 +8,35 @@ from typing import Any
 import numpy as np
 
 from robustkernel._cli.console import Console
-from robustkernel._models.classifiers import estimator_of
 from robustkernel._models.reasons import can_explain, named_importances
 from robustkernel._models.swaps import find_swaps
+from robustkernel._models.templates import estimator_of, is_amount
+from robustkernel._report.amounts import about_errors
 from robustkernel._report.findings import about_peers
 from robustkernel._report.fitted import beats_chance, chosen_settings, views_of
-from robustkernel._report.view_scores import scored_views
+from robustkernel._report.view_scores import scored_views, view_score_name
 from robustkernel._report.wrong_labels import about_wrong_labels
 from robustkernel._tables.messages import counted, listed, quoted
 from robustkernel._views.swaps import FALSE_DISCOVERY_RATE
+from robustkernel.evaluation._errors import Errors
 from robustkernel.evaluation._forecast import Forecast
-from robustkernel.evaluation._scores import TITLES, Scores, show, show_interval
+from robustkernel.evaluation._scores import Scores, show
 
 _SHOWN_COLUMNS = 15
 
 
 def show_estimator(console: Console, estimator: Any) -> dict[str, Any]:
     """Print the classes, the chosen settings and the view weights, and return them for JSON."""
-    name, classes = type(estimator).__name__, estimator.classes_
-    console.say(f"{name} with {counted(len(classes), 'class')}: {listed(classes, 12)}.", "bold")
+    name, classes = type(estimator).__name__, getattr(estimator, "classes_", ())
+    kind = f"with {counted(len(classes), 'class')}: {listed(classes, 12)}"
+    console.say(f"{name} {'for an amount' if is_amount(estimator) else kind}.", "bold")
     if chosen := chosen_settings(estimator):
         console.say("Best setting: " + ", ".join(f"{k}={value}" for k, value in chosen.items()))
     if not beats_chance(estimator):
         console.say("It is no better than chance on held-out rows.")
     elif scored := scored_views(estimator):
-        titles = ["View", "Rows", "AUC alone", "AUC lost without", "Weight"]
+        score = view_score_name(estimator)
+        titles = ["View", "Rows", f"{score} alone", f"{score} lost without", "Weight"]
         cells = [(v.name, f"{v.rows:,}", v.alone.text, v.drop.text, v.weight.text) for v in scored]
         console.table(titles, cells, "lrrrr")
         console.say("± is a score's standard error, and a weight's spread over the folds.")
@@ -48,6 +52,7 @@ def show_estimator(console: Console, estimator: Any) -> dict[str, Any]:
         console.table(["View", "Weight", "Spread over folds"], rows, "lrr")
     return {
         "estimator": name,
+        "task": "regression" if is_amount(estimator) else "classification",
         "classes": classes,
         "beats_chance": getattr(estimator, "_beats_chance", None),
         "best_params": getattr(estimator, "best_params_", None),
@@ -89,7 +94,7 @@ def show_importances(console: Console, model: Any) -> dict[str, Any]:
     }
 
 
-def show_scores(console: Console, scores: Scores, method: str) -> dict[str, Any]:
+def _show_classes(console: Console, scores: Scores, method: str) -> dict[str, Any]:
     low, high = scores.interval
     console.say(
         f"Accuracy {scores.accuracy:.1%} (95% interval {low:.1%} to {high:.1%}) on "
@@ -108,8 +113,6 @@ def show_scores(console: Console, scores: Scores, method: str) -> dict[str, Any]
     return {
         "method": method,
         "rows": scores.rows,
-        "accuracy": scores.accuracy,
-        "accuracy_interval": scores.interval,
         "balanced_accuracy": scores.balanced_accuracy,
         "per_class": [asdict(each) for each in scores.classes],
         "confusion": {"classes": scores.confusion.names, "counts": scores.confusion.values},
@@ -127,40 +130,49 @@ def settings_of(estimator: Any) -> dict[str, object]:
     return {name: value for name, value in parameters if name not in hidden}
 
 
-def show_comparison(console: Console, scores: Scores) -> dict[str, Any]:
+def show_comparison(console: Console, scores: Scores | Errors, method: str) -> dict[str, Any]:
     """Print our scores with their intervals, beside the others', and return them for JSON."""
-    ours = scores.estimates
+    ours, titles = scores.estimates, scores.titles
+    if isinstance(scores, Errors):
+        first, *findings = about_errors(scores, method)
+        console.say(first.headline, "bold")
+        console.say(first.detail)
+        result: dict[str, Any] = {"method": method, "rows": scores.rows}
+    else:
+        result, findings = _show_classes(console, scores, method), list(about_peers(scores))
 
     def line(name: str, values: dict[str, float]) -> list[str]:
-        return [name, *(show(key, values.get(key, float("nan"))) for key in ours)]
+        return [name, *(scores.show(key, values.get(key, np.nan)) for key in ours)]
 
     intervals = [
-        (TITLES[key], show(key, each.value), show_interval(key, each)) for key, each in ours.items()
+        (titles[key], scores.show(key, each.value), scores.show_interval(key))
+        for key, each in ours.items()
     ]
     console.table(["Score", "Value", "95% interval"], intervals, "lrr")
     rows = [
         line("robustkernel", {key: each.value for key, each in ours.items()}),
         *(line(peer.name, peer.values) for peer in scores.peers),
-        line("Always the class shares", scores.baseline),
+        line(scores.baseline_name, scores.baseline),
     ]
-    console.table(["Model", *(TITLES[key] for key in ours)], rows, "l" + "r" * len(ours))
-    for finding in about_peers(scores):
+    console.table(["Model", *(titles[key] for key in ours)], rows, "l" + "r" * len(ours))
+    for finding in findings:
         console.say(f"{finding.headline} {finding.detail}")
     if not scores.units.are_rows:
         groups = counted(len(scores.units.shares), "group")
         console.say(f"Intervals and tests allow for related rows or copies, in {groups}.")
-    result: dict[str, Any] = {}
-    for key in TITLES:
+    for key in titles:
         result[key], *interval = ours.get(key, [None])
         result[f"{key}_interval"] = interval or None
     peers = [
         {"name": peer.name}
-        | {key: peer.values.get(key) for key in TITLES}
+        | {key: peer.values.get(key) for key in titles}
         | {"p_value": peer.p_value, "p_values": peer.p_values, "wins": peer.wins}
         for peer in scores.peers
     ]
     result |= {"baseline": scores.baseline, "beats_chance": scores.beats_chance, "peers": peers}
-    return result | _show_thresholds(console, scores.forecast)
+    return result | (
+        {} if isinstance(scores, Errors) else _show_thresholds(console, scores.forecast)
+    )
 
 
 def _show_thresholds(console: Console, forecast: Forecast | None) -> dict[str, Any]:

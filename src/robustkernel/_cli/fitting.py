@@ -1,4 +1,4 @@
-"""From flags and training rows to a fitted TableModel."""
+"""From flags and training rows to a fitted model of a table."""
 
 import warnings
 from collections.abc import Iterator
@@ -8,19 +8,23 @@ from typing import Any
 
 from sklearn.base import clone
 
-import robustkernel
-from robustkernel._cli.flags import ModelFlags
+from robustkernel._cli.flags import ModelFlags, given
 from robustkernel._estimators.cautions import CopiesWarning
 from robustkernel._models.crowd.classifier import CrowdClassifier, fit_rows
+from robustkernel._models.table_base import TableEstimator
 from robustkernel._models.table_model import TableModel
+from robustkernel._models.table_regressor import TableRegressor
+from robustkernel._models.templates import ESTIMATORS
 from robustkernel._models.training import Plan, TrainingSet
 from robustkernel._tables.encoding.matrices import StackEncoder
 from robustkernel._tables.messages import InputError, quoted
 
+_FOR_CLASSES = ("--class-weight", "--criterion", "--flip-rate")
+
 
 def fit_model(
     rows: TrainingSet, flags: ModelFlags, *, verbose: bool = False, quiet: bool = False
-) -> tuple[TableModel, CrowdClassifier | None]:
+) -> tuple[TableEstimator, CrowdClassifier | None]:
     """Also return the crowd's model around it, if the rows have votes. `quiet` gives no notes."""
     with fitting(rows.plan, rows.stack, flags, verbose) as model:
         crowd = fit_rows(model, rows, partial(to_device, device=flags.device), quiet=quiet)
@@ -34,11 +38,17 @@ def fit_model(
     return model, crowd.set_params(classifier=clone(model))
 
 
-def table_model(plan: Plan, stack: StackEncoder | None, flags: ModelFlags) -> TableModel:
+def table_model(plan: Plan, stack: StackEncoder | None, flags: ModelFlags) -> TableEstimator:
     """Return a model to fit, whose parameters would repeat the run on the table as a frame."""
-    roles = plan.roles
-    return TableModel(
-        classifier=_template(by_view(flags, plan), stack, flags),
+    roles, kind = plan.roles, TableRegressor if plan.classes is None else TableModel
+    name, *estimators = ESTIMATORS[kind._task]
+    if plan.classes is None and (unused := [flag for flag in given(flags) if flag in _FOR_CLASSES]):
+        raise InputError(
+            f"{quoted(plan.target)} is taken for an amount, which has no {', '.join(unused)}. "
+            "Leave that out, or pass --task classification."
+        )
+    return kind(
+        **{name: _template(estimators, by_view(flags, plan), stack, flags)},
         views=plan.views,
         id=roles.id,
         drop=[name for name in (*roles.drop, roles.groups, roles.weight) if name] or None,
@@ -52,11 +62,12 @@ def table_model(plan: Plan, stack: StackEncoder | None, flags: ModelFlags) -> Ta
 @contextmanager
 def fitting(
     plan: Plan, stack: StackEncoder | None, flags: ModelFlags, verbose: bool
-) -> Iterator[TableModel]:
-    model = table_model(plan, stack, flags).set_params(classifier__verbose=verbose)
+) -> Iterator[TableEstimator]:
+    model = table_model(plan, stack, flags)
+    model._template.verbose = verbose
     with warnings.catch_warnings(action="ignore", category=CopiesWarning):
         yield model
-    model.classifier.verbose = model.estimator.verbose = False
+    model._template.verbose = model.estimator.verbose = False
 
 
 def by_view(flags: ModelFlags, plan: Plan) -> bool:
@@ -87,8 +98,10 @@ def to_device(X: Any, device: str | None) -> Any:
         raise InputError(f"--device {quoted(device)} cannot be used: {cause}") from None
 
 
-def _template(has_views: bool, stack: StackEncoder | None, flags: ModelFlags) -> Any:
-    common = _common_parameters(flags)
+def _template(
+    estimators: list[Any], has_views: bool, stack: StackEncoder | None, flags: ModelFlags
+) -> Any:
+    (plain, weighing), common = estimators, _common_parameters(flags)
     kernels = _names(flags.kernel)
     if "precomputed" in (kernels or ()) and stack is None:
         raise InputError(
@@ -100,17 +113,17 @@ def _template(has_views: bool, stack: StackEncoder | None, flags: ModelFlags) ->
         if flags.criterion:
             raise InputError("--criterion weighs views: add --view or --prefix-views.")
         gammas = _numbers(flags.gamma, "--gamma")
-        return robustkernel.RobustSVCCV(kernel=kernels or "auto", gammas=gammas, **common)
+        return plain(kernel=kernels or "auto", gammas=gammas, **common)
     if flags.gamma:
         raise InputError("--gamma is for a model without views; each view gets its own widths.")
     if flags.criterion:
         common["criterion"] = flags.criterion
     if stack is None:
-        return robustkernel.MKLClassifierCV(kernels, **common)
+        return weighing(kernels, **common)
     if kernels and not is_precomputed(flags):
         raise InputError("--kernel builds kernels from columns, and these are precomputed.")
     names = list(stack.kernel_names) or None
-    return robustkernel.MKLClassifierCV("precomputed", kernel_names=names, **common)
+    return weighing("precomputed", kernel_names=names, **common)
 
 
 def _common_parameters(flags: ModelFlags) -> dict[str, Any]:

@@ -33,7 +33,11 @@ Id = Annotated[
 @dataclass(frozen=True)
 class ColumnFlags:
     target: Annotated[
-        str | None, _flag("--target", "-t", metavar="COL", help="Column of labels.")
+        str | None, _flag("--target", "-t", metavar="COL", help="Column of labels or amounts.")
+    ] = None
+    task: Annotated[
+        str | None,
+        _flag(metavar="KIND", help="classification or regression. By default, the data decides."),
     ] = None
     id: Id = None
     votes: Annotated[

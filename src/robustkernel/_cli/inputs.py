@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from sklearn.base import is_regressor
 
 from robustkernel._cli.console import Console
 from robustkernel._cli.fitting import is_precomputed
@@ -16,8 +17,11 @@ from robustkernel._cli.votes import check_vote_flags, votes_in_columns, votes_in
 from robustkernel._models.crowd.classifier import CrowdClassifier
 from robustkernel._models.crowd.training import prepare_votes
 from robustkernel._models.review.corrections import Review, is_sheet, read_sheets, review_rows
+from robustkernel._models.table_base import TableEstimator
 from robustkernel._models.table_model import TableModel
-from robustkernel._models.training import Roles, TrainingSet, prepare
+from robustkernel._models.table_regressor import TableRegressor
+from robustkernel._models.tasks import with_task
+from robustkernel._models.training import Roles, TrainingSet, prepare, target_reader
 from robustkernel._persistence import DOCUMENT, load
 from robustkernel._tables.cells import fold
 from robustkernel._tables.column import Column
@@ -30,7 +34,7 @@ from robustkernel._tables.messages import InputError, counted, log, quoted
 from robustkernel._tables.table import Table
 
 
-def read_options(flags: FileFlags, model: TableModel | None = None) -> ReadOptions:
+def read_options(flags: FileFlags, model: TableEstimator | None = None) -> ReadOptions:
     if flags.decimal not in (None, ".", ","):
         raise InputError(f"--decimal is '.' or ',', not {quoted(flags.decimal)}.")
     try:
@@ -52,7 +56,7 @@ def read_options(flags: FileFlags, model: TableModel | None = None) -> ReadOptio
     return options if model is None else _like_training(options, model)
 
 
-def _like_training(options: ReadOptions, model: TableModel) -> ReadOptions:
+def _like_training(options: ReadOptions, model: TableEstimator) -> ReadOptions:
     """New rows use the training file's words for a gap, and without a header, its columns."""
     return replace(
         options,
@@ -65,6 +69,8 @@ def _like_training(options: ReadOptions, model: TableModel) -> ReadOptions:
 
 
 def roles_from(flags: ColumnFlags) -> Roles:
+    if flags.task not in (None, "classification", "regression"):
+        raise InputError(f"--task is classification or regression, not {quoted(flags.task)}.")
     return Roles(
         flags.target,
         flags.id,
@@ -76,6 +82,7 @@ def roles_from(flags: ColumnFlags) -> Roles:
         from_specs(flags.view or ()),
         flags.prefix_views,
         numeric=flags.numeric or (),
+        task=flags.task,
     )
 
 
@@ -136,7 +143,7 @@ def read_training(
         table, views = read_files(paths, read_options(files), columns.id, shared)
     log.info(f"Read {counted(len(table), 'row')} from {table.source}.")
     sheets = read_sheets(columns.corrections, files.encoding)
-    return prepare(table, roles, views, sheets)
+    return prepare(table, with_task(table, roles), views, sheets)
 
 
 def refuse_sheets(paths: Sequence[Path], columns: ColumnFlags) -> None:
@@ -183,7 +190,7 @@ def refuse_training_flags(command: str, paths: list[Path], flags: list[str], ins
 
 
 def read_batch(
-    model: TableModel, paths: list[Path], columns: ColumnFlags, files: FileFlags
+    model: TableEstimator, paths: list[Path], columns: ColumnFlags, files: FileFlags
 ) -> tuple[Table, Column, Review]:
     """Read labelled rows for a saved model, with their column of labels and any `--corrections`."""
     refuse_sheets(paths, columns)
@@ -195,18 +202,22 @@ def read_batch(
     labels = table.columns[str(Roles(target).resolve(table).target)]
     sheets = read_sheets(columns.corrections, files.encoding)
     ids = table.find(columns.id, "--id") if columns.id else model._id and table.get(model._id)
-    exact = model.target_ in (model.categorical or ())
-    return table, labels, review_rows(sheets, table, labels, ids.name if ids else None, exact)
+    roles = Roles(model.target_, categorical=model.categorical or (), task=model._task)
+    return (
+        table,
+        labels,
+        review_rows(sheets, table, target_reader(labels, roles), ids.name if ids else None),
+    )
 
 
-def load_table_model(path: Path) -> TableModel:
+def load_table_model(path: Path) -> TableEstimator:
     """An estimator that was saved from Python takes its columns just as they are."""
     model: Any = load(path)
     if isinstance(model, CrowdClassifier):
         model = model.estimator_
     if model is None:
         raise InputError(f"{path} holds a consensus of votes without features, and no classifier.")
-    if isinstance(model, TableModel):
+    if isinstance(model, TableEstimator):
         return model
     if not hasattr(model, "feature_names_in_"):
         raise InputError(
@@ -216,4 +227,5 @@ def load_table_model(path: Path) -> TableModel:
     names = tuple(model.feature_names_in_)
     ones = np.ones(len(names))
     encoder = ColumnEncoder(NumberEncoder.linear(names, np.nan * ones, 0 * ones, ones))
-    return TableModel()._set_fitted(encoder, model, "", None, {}, names, ())
+    kind = TableRegressor if is_regressor(model) else TableModel
+    return kind()._set_fitted(encoder, model, "", None, {}, names, ())

@@ -11,7 +11,8 @@ from robustkernel._cli.fitting import to_device
 from robustkernel._cli.threshold import Threshold
 from robustkernel._models.reasons import Reason, column_names, top_reasons
 from robustkernel._models.review.sheet import frame_with_ids
-from robustkernel._models.table_model import TableModel
+from robustkernel._models.table_base import TableEstimator
+from robustkernel._models.templates import is_amount
 from robustkernel._tables.encoding.encoder import ColumnEncoder
 from robustkernel._tables.encoding.matrices import SparseEncoder
 from robustkernel._tables.messages import InputError
@@ -26,7 +27,7 @@ class Predicted(NamedTuple):
 
 def predict_table(
     table: Table,
-    model: TableModel,
+    model: TableEstimator,
     id_name: str | None,
     device: str | None = None,
     explain: int = 0,
@@ -43,17 +44,11 @@ def predict_table(
     if hasattr(estimator, "feature_names_in_"):
         X = pd.DataFrame(to_numpy(X), columns=estimator.feature_names_in_)
     if hasattr(estimator, "predict_proba"):
-        probabilities = to_numpy(estimator.predict_proba(X))
-        chosen = threshold.decide(probabilities) if threshold else probabilities.argmax(axis=1)
-        values = {"prediction": model.classes_[chosen]}
-        for label, column in zip(model.classes_, probabilities.T, strict=True):
-            values[f"probability_{label}"] = column.astype(float).round(9)
-        if confidence is not None:
-            sets, names = probabilities >= estimator._set_threshold(confidence), model.classes_
-            values["set"] = np.array(["; ".join(map(str, names[row])) for row in sets], object)
-            values["set_size"] = sets.sum(axis=1)
+        values = _classes(estimator, X, threshold, confidence)
     else:
         values = {"prediction": to_numpy(estimator.predict(X))}
+        if confidence is not None:
+            values["low"], values["high"] = to_numpy(estimator.predict_interval(X, confidence)).T
     if explain:
         values |= _reasons(table, encoded, model, values["prediction"], explain)
     ids = table.find(id_name, "--id") if id_name else None
@@ -63,18 +58,35 @@ def predict_table(
     return Predicted(frame_with_ids(ids, values), *gaps)
 
 
-def _reasons(
-    table: Table, X: Any, model: TableModel, predictions: Any, count: int
+def _classes(
+    estimator: Any, X: Any, threshold: Threshold | None, confidence: float | None
 ) -> dict[str, Any]:
-    count, classes = min(count, len(column_names(model.encoder))), model.classes_
-    found = top_reasons(
-        model.estimator, model.encoder, table, count, classes.searchsorted(predictions), X=X
-    )
+    probabilities, names = to_numpy(estimator.predict_proba(X)), estimator.classes_
+    chosen = threshold.decide(probabilities) if threshold else probabilities.argmax(axis=1)
+    values = {"prediction": names[chosen]}
+    for label, column in zip(names, probabilities.T, strict=True):
+        values[f"probability_{label}"] = column.astype(float).round(9)
+    if confidence is not None:
+        sets = probabilities >= estimator._set_threshold(confidence)
+        values["set"] = np.array(["; ".join(map(str, names[row])) for row in sets], object)
+        values["set_size"] = sets.sum(axis=1)
+    return values
+
+
+def _reasons(
+    table: Table, X: Any, model: TableEstimator, predictions: Any, count: int
+) -> dict[str, Any]:
+    count, estimator = min(count, len(column_names(model.encoder))), model.estimator
+    classes = None if is_amount(model) else estimator.classes_.searchsorted(predictions)
+    found = top_reasons(estimator, model.encoder, table, count, classes, X=X)
     rows = [own + [Reason("", np.nan)] * (count - len(own)) for own in found]
     values: dict[str, Any] = {}
     for number, reasons in enumerate(zip(*rows, strict=True), start=1):
         texts, parts = zip(*reasons, strict=True)
-        values |= {f"reason_{number}": texts, f"part_{number}": np.round(parts, 6)}
+        values |= {
+            f"reason_{number}": texts,
+            f"part_{number}": parts if classes is None else np.round(parts, 6),
+        }
     return values
 
 

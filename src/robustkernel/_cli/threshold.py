@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from robustkernel._models.table_model import TableModel
+from robustkernel._models.table_base import TableEstimator
 from robustkernel._tables.cells import fold, tidy
 from robustkernel._tables.messages import InputError, listed, quoted
 
@@ -17,7 +17,7 @@ class Threshold:
     probability: float
 
     @classmethod
-    def parse(cls, texts: list[str] | None, model: TableModel) -> Self | None:
+    def parse(cls, texts: list[str] | None, model: TableEstimator) -> Self | None:
         if not texts:
             return None
         if len(texts) > 1:
@@ -33,8 +33,10 @@ class Threshold:
                 f"{quoted(texts[0])}."
             )
         if not hasattr(model.estimator, "predict_proba"):
-            raise InputError("--threshold needs probabilities, which only a tuned model gives.")
-        classes = [str(label) for label in model.classes_]
+            raise InputError(
+                "--threshold needs probabilities, which only a tuned classifier gives."
+            )
+        classes = [str(label) for label in model.estimator.classes_]
         found = [at for at, label in enumerate(classes) if label == tidy(name)]
         found = found or [at for at, label in enumerate(classes) if fold(label) == fold(name)]
         if len(found) != 1:

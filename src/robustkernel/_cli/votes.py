@@ -21,6 +21,8 @@ def check_vote_flags(flags: ColumnFlags) -> None:
         raise InputError(
             "Use --votes for a column per annotator, or --annotator for a row per vote, not both."
         )
+    if flags.task == "regression":
+        raise InputError("Votes are classes, so they cannot go with --task regression.")
     if flags.weight:
         raise InputError("--weight cannot go with votes: a row weighs as its votes are clear.")
     if flags.annotator and not (flags.id and flags.target):

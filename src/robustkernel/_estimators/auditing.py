@@ -8,8 +8,9 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from robustkernel._auditing.findings import LabelCount
 from robustkernel._base.arrays import to_numpy
-from robustkernel._classification.audit import LabelAudit, LabelCount, audit
+from robustkernel._classification.audit import LabelAudit, audit
 from robustkernel._classification.calibration import Calibration
 from robustkernel._classification.knowledge import Knowledge
 from robustkernel._classification.labels import Labels

@@ -1,4 +1,4 @@
-"""What the four classifiers share: validation, the life of a fit, and prediction."""
+"""What all estimators share: validation, the life of a fit, and prediction."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
@@ -16,53 +16,39 @@ from robustkernel._base.tensors import full_precision
 from robustkernel._classification.labels import Labels
 from robustkernel._estimators.outliers import warn_of_outliers, watched
 from robustkernel._estimators.rows import check_rows, computed_together
-from robustkernel._estimators.validation import accuracy, check_labels, check_request
+from robustkernel._estimators.validation import (
+    accuracy,
+    check_amounts,
+    check_labels,
+    check_request,
+    r_squared,
+)
 from robustkernel._kernels.checks import check_kernel_matrix
 from robustkernel._kernels.columns import Columns
 from robustkernel._kernels.expansion import Expansion
+from robustkernel._regression.amounts import Amounts
 from robustkernel._solvers.plan import Request
 from robustkernel._solvers.stopping import Status
 
 
-class KernelClassifier(ClassifierMixin, BaseEstimator):
+class KernelEstimator(BaseEstimator):
     """A subclass's `fit` runs inside `_fitting` and sets `_expansion`."""
 
-    class_weight: Any
     verbose: bool
-    classes_: np.ndarray
     _expansion: Expansion
     _training_range: np.ndarray | None  # (low and high, columns); None if it is not known
     _sources: np.ndarray | None = None  # the table column that each input column comes from
     _takes_gaps = False  # whether NaN passes validation, for the subclass to judge
 
-    def decision_function(self, X: Any) -> Array:
-        """Return a score per row for two classes, positive for ``classes_[1]``; else one per class.
-
-        A tensor gives a tensor on its device, and a Dask array a lazy Dask array.
-        """
+    def _outputs(self, X: Any) -> Array:
+        """Return a value per row if the model has one output, and otherwise a column for each."""
         check_is_fitted(self)
         X = self._validate_rows(X)
         if self._training_range is not None:
             X = watched(X, self._training_range, getattr(self, "feature_names_in_", None))
         with full_precision(X):
             scores = self._scores(X)
-        return scores[:, 0] if len(self.classes_) == 2 else scores
-
-    def predict(self, X: Any) -> Array:
-        """Return each row's class, in the array library of `X` where that can hold the labels."""
-        scores = self.decision_function(X)
-        codes = (scores > 0) * 1 if scores.ndim == 1 else scores.argmax(axis=1)
-        if is_dask(codes):
-            return codes.map_blocks(self.classes_.take, meta=self.classes_[:0])
-        if is_tensor(codes) and self.classes_.dtype.kind in "biuf":
-            return like(self.classes_, codes)[codes]
-        return self.classes_[to_numpy(codes)]
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Return the share of rows whose class is predicted, weighted if weights are given."""
-        X, y, sample_weight = computed_together(X, y=y, sample_weight=sample_weight)
-        predicted, weights = to_numpy(self.predict(X)), to_numpy(sample_weight)
-        return accuracy(to_numpy(y), predicted, weights)
+        return scores[:, 0] if len(self._expansion.intercept) == 1 else scores
 
     def _scores(self, X: Matrix) -> Array:
         return self._expansion(X)
@@ -81,7 +67,7 @@ class KernelClassifier(ClassifierMixin, BaseEstimator):
 
     def _validate_training(
         self, X: Any, y: Any, sample_weight: Any, pairwise: bool = False
-    ) -> tuple[Matrix, Labels]:
+    ) -> tuple[Matrix, Any]:
         X = check_rows(self, X, fitting=True, gaps=self._takes_gaps)
         labels = self._validate_labels(y, sample_weight, X.shape[0])
         if pairwise:
@@ -89,15 +75,15 @@ class KernelClassifier(ClassifierMixin, BaseEstimator):
             check_kernel_matrix(X, "the precomputed kernel")
         return X, labels
 
-    def _note_columns(self, X: Matrix, labels: Labels, columns: Columns) -> None:
+    def _note_columns(self, X: Matrix, labels: Any, columns: Columns) -> None:
         """Warn of outliers, and keep the range against which new rows are checked."""
         warn_of_outliers(X, labels.weights, columns, getattr(self, "feature_names_in_", None))
         # A table's encoder checks new rows itself, in their own names and units.
         self._training_range = columns.range if self._sources is None else None
 
-    def _validate_labels(self, y: Any, sample_weight: Any, n_rows: int) -> Labels:
-        self.classes_, labels = check_labels(y, sample_weight, self.class_weight, n_rows)
-        return labels
+    def _validate_labels(self, y: Any, sample_weight: Any, n_rows: int) -> Any:
+        """Return the checked targets, as `Labels` or as `Amounts`."""
+        raise NotImplementedError
 
     def _validate_rows(self, X: Any) -> Matrix:
         X = check_rows(self, X, fitting=False, gaps=self._takes_gaps)
@@ -114,6 +100,53 @@ class KernelClassifier(ClassifierMixin, BaseEstimator):
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_expansion")
+
+
+class KernelClassifier(ClassifierMixin, KernelEstimator):
+    class_weight: Any
+    classes_: np.ndarray
+
+    def decision_function(self, X: Any) -> Array:
+        """Return a score per row for two classes, positive for ``classes_[1]``; else one per class.
+
+        A tensor gives a tensor on its device, and a Dask array a lazy Dask array.
+        """
+        return self._outputs(X)
+
+    def predict(self, X: Any) -> Array:
+        """Return each row's class, in the array library of `X` where that can hold the labels."""
+        scores = self.decision_function(X)
+        codes = (scores > 0) * 1 if scores.ndim == 1 else scores.argmax(axis=1)
+        if is_dask(codes):
+            return codes.map_blocks(self.classes_.take, meta=self.classes_[:0])
+        if is_tensor(codes) and self.classes_.dtype.kind in "biuf":
+            return like(self.classes_, codes)[codes]
+        return self.classes_[to_numpy(codes)]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the share of rows whose class is predicted, weighted if weights are given."""
+        X, y, sample_weight = computed_together(X, y=y, sample_weight=sample_weight)
+        predicted, weights = to_numpy(self.predict(X)), to_numpy(sample_weight)
+        return accuracy(to_numpy(y), predicted, weights)
+
+    def _validate_labels(self, y: Any, sample_weight: Any, n_rows: int) -> Labels:
+        self.classes_, labels = check_labels(y, sample_weight, self.class_weight, n_rows)
+        return labels
+
+
+class KernelRegressor(RegressorMixin, KernelEstimator):
+    def predict(self, X: Any) -> Array:
+        """Return each row's amount. A tensor gives a tensor, and a Dask array a lazy Dask array."""
+        return self._outputs(X)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the share of the variance of `y` that the predictions explain, R squared."""
+        X, y, sample_weight = computed_together(X, y=y, sample_weight=sample_weight)
+        predicted, weights = to_numpy(self.predict(X)), to_numpy(sample_weight)
+        return r_squared(to_numpy(y), predicted, weights)
+
+    def _validate_labels(self, y: Any, sample_weight: Any, n_rows: int) -> Amounts:
+        return check_amounts(y, sample_weight, n_rows)
 
 
 def _dense_kernel(K: Matrix) -> Matrix:

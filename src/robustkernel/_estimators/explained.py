@@ -1,4 +1,4 @@
-"""Which columns matter to a fitted classifier: to one row, and over all."""
+"""Which columns matter to a fitted model: to one row, and over all."""
 
 from collections.abc import Callable
 from functools import partial
@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from robustkernel._base.arrays import Array, Matrix, is_dask, like, take_rows, to_numpy
 from robustkernel._base.weights import even_sample
-from robustkernel._estimators.base import KernelClassifier
+from robustkernel._estimators.base import KernelEstimator
 from robustkernel._kernels.attribution import Attribution, has_parts
 from robustkernel._search.result import FoldModels
 
@@ -23,7 +23,7 @@ _UNKNOWN = (
 )
 
 
-class ExplainedClassifier(KernelClassifier):
+class Explained(KernelEstimator):
     """`_known_importances` and `_explain` can report by the `_sources` of the input columns."""
 
     n_features_in_: int
@@ -42,9 +42,9 @@ class ExplainedClassifier(KernelClassifier):
         return self._known_importances()[1]
 
     def explain(self, X: Any) -> Array:
-        """Return each column's part in each row's `decision_function`.
+        """Return each column's part in each row's `decision_function`, or predicted amount.
 
-        A row's parts sum to its decision value less one constant, the value of an average row.
+        A row's parts sum to that value less one constant, the value of an average row.
 
         Returns
         -------
@@ -65,7 +65,7 @@ class ExplainedClassifier(KernelClassifier):
             parts = X.map_blocks(partial(attribution, sources=sources), new_axis=2, **layout)
         else:
             parts = like(attribution(to_numpy(X), sources), X)
-        return parts[..., 0] if len(self.classes_) == 2 else parts
+        return parts[..., 0] if len(self._expansion.intercept) == 1 else parts
 
     def _attribution(self, reference: Matrix) -> Callable[..., np.ndarray]:
         return Attribution(self._expansion, reference)

@@ -8,30 +8,28 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from robustkernel._base.caller import warn_caller
-from robustkernel._classification.target import ClassTarget
+from robustkernel._estimators.base import KernelClassifier
 from robustkernel._estimators.mkl_base import MKLBase
 from robustkernel._estimators.mkl_sources import Source
 from robustkernel._estimators.rows import computed_together
 from robustkernel._kernels.expansion import Expansion, Term
 from robustkernel._kernels.stack import Stack
 from robustkernel._kernels.stack_checks import check_each
-from robustkernel._search.folds import make_folds
+from robustkernel._search.folds import Folds
 from robustkernel._search.mkl import exact_stack, output_groups, single_kernels
-from robustkernel._search.trials import Sample
-from robustkernel._solvers.fit import fit_robust, own_threads
+from robustkernel._solvers.fit import fit_robust
 from robustkernel._solvers.plan import Request
 from robustkernel._solvers.problems import Responses
 from robustkernel._solvers.stopping import worst_status
-from robustkernel._views.fallback import MOST_VIEWS
+from robustkernel._views.fallback import Fallback
 from robustkernel.criteria._base import Criterion, Solution, check_C_and_p, resolve
 from robustkernel.criteria._low_rank import Model, fit_low_rank
 from robustkernel.losses import Loss, _resolve
 
-# The views' own models need few folds, and give logits, which are about twice an SVM's scores.
-_FOLDS, _SLOPE = 3, 2.0
+_SLOPE = 2.0  # the views' own models give logits, which are about twice an SVM's scores
 
 
-class MKLClassifier(MKLBase):
+class MKLClassifier(MKLBase, KernelClassifier):
     """A kernel classifier that learns a weight for each view or kernel, and by default `C` too.
 
     Parameters
@@ -163,13 +161,10 @@ class MKLClassifier(MKLBase):
             statuses: list[Any] = [each.status for each in (*solutions, *fits)]
             self._expansion = _side_by_side([fit.expansion for fit in fits])
             self._weighted = bool((responses.costs() != 1).any())
-            fitted, n_views = None, len(self.view_weights_)
-            if n_views > 1 and (n_views <= MOST_VIEWS or not source.present.all()):
-                folds = make_folds(_FOLDS, X, responses, seed=request.seed)
-                whole = Sample.whole(source.X, ClassTarget(labels), folds)
-                with own_threads(source.X, request):
-                    fitted = self._fit_views(source, solutions[0].scales, whole, request)
-            self._set_fallback(source, labels, fitted, np.eye(labels.n_classes), _SLOPE)
+            folds = Folds([], len(labels.codes))
+            models = self._subsets(source, solutions[0].scales, responses, folds, request)
+            known = labels.sizes, labels.class_costs(labels.sizes), np.eye(labels.n_classes)
+            self._fallback = Fallback(models, *known, _SLOPE, self._lacking(source))
         if "stalled" in statuses:
             _warn_stalled(self.gap_, self.tol)
         self._warn(worst_status(status for status in statuses if status != "stalled"))

@@ -1,4 +1,4 @@
-"""What the two MKL classes share: their input, their weights and the combined kernel."""
+"""What the MKL classes share: their input, their weights and the combined kernel."""
 
 from collections.abc import Mapping, Sequence
 from functools import partial
@@ -11,33 +11,34 @@ from sklearn.utils.validation import check_is_fitted
 from robustkernel._base.arrays import Array, Matrix, is_dask, map_rows, namespace
 from robustkernel._base.caller import warn_caller
 from robustkernel._base.tensors import full_precision
-from robustkernel._classification.labels import Labels
-from robustkernel._estimators.base import KernelClassifier
+from robustkernel._estimators.base import KernelEstimator
 from robustkernel._estimators.mkl_sources import BankSource, PrecomputedSource, Source
 from robustkernel._kernels.absence import has_gaps
 from robustkernel._kernels.bank import fit_bank
 from robustkernel._kernels.combined import CombinedKernel, CombinedStack, summands
+from robustkernel._kernels.functions import FittedKernel
 from robustkernel._kernels.stack_checks import (
     as_stack_array,
     check_test_stack,
     check_training_stack,
 )
 from robustkernel._kernels.views import resolve_views
-from robustkernel._search.trials import Sample
+from robustkernel._search.folds import Folds
 from robustkernel._solvers.plan import Request
+from robustkernel._solvers.problems import Responses
 from robustkernel._views.columns import validate_by_view
-from robustkernel._views.fallback import Fallback, Router
-from robustkernel._views.models import ViewFit
+from robustkernel._views.fallback import AmountFallback, Fallback, Router
 from robustkernel._views.presence import (
     Presence,
     check_training_presence,
     with_absent_views,
 )
+from robustkernel._views.subsets import Subsets
 
 _NAMES_SHOWN = 10
 
 
-class MKLBase(KernelClassifier):
+class MKLBase(KernelEstimator):
     """A subclass's `fit` starts with `_prepare`, and passes what it learns to `_set_weights`.
 
     It then sets `_fallback`, for rows that lack views.
@@ -48,7 +49,7 @@ class MKLBase(KernelClassifier):
     kernel_names: Sequence[str] | None
     standardize: bool
     _combined: tuple[CombinedKernel | CombinedStack, ...]
-    _fallback: Fallback | None
+    _fallback: Fallback | AmountFallback | None
     _takes_gaps = True
 
     def combined_kernel(self, X: Any, Y: Any = None) -> Array:
@@ -80,7 +81,7 @@ class MKLBase(KernelClassifier):
     def _precomputed(self) -> bool:
         return isinstance(self.kernels, str) and self.kernels == "precomputed"
 
-    def _prepare(self, X: Any, y: Any, sample_weight: Any) -> tuple[Source, Labels]:
+    def _prepare(self, X: Any, y: Any, sample_weight: Any) -> tuple[Source, Any]:
         """Check the training data, and settle the kernels on it."""
         if not self._precomputed:
             _refuse_stack(X)
@@ -143,21 +144,25 @@ class MKLBase(KernelClassifier):
     def _scores(self, X: Matrix) -> Array:
         return self._router()(X) if is_dask(X) or has_gaps(X) else self._expansion(X)
 
-    def _fit_views(
-        self, source: Source, scales: np.ndarray, whole: Sample, request: Request
-    ) -> ViewFit:
-        """Fit each view's own models, on the mean of its kernels as `scales` normalise them."""
+    def _view_kernels(self, source: Source, scales: np.ndarray) -> list[FittedKernel | None]:
+        """Return the mean of each view's kernels, as `scales` normalise them."""
         own = [scales * [each == view for each in source.views] for view in self.view_weights_]
-        kernels = [source.combined(each) if each.any() else None for each in own]
-        return ViewFit.of(kernels, whole, source.present, request)
+        return [source.combined(each) if each.any() else None for each in own]
 
-    def _set_fallback(
-        self, source: Source, labels: Labels, fit: ViewFit | None, rates: np.ndarray, slope: float
-    ) -> None:
-        sizes = labels.sizes
-        models = fit.thinned().balanced(sizes) if fit else None
-        lacking = ~source.present if self._precomputed and not source.present.all() else None
-        self._fallback = Fallback(models, sizes, labels.class_costs(sizes), rates, slope, lacking)
+    def _subsets(
+        self,
+        source: Source,
+        scales: np.ndarray,
+        responses: Responses,
+        folds: Folds,
+        request: Request,
+    ) -> Subsets | None:
+        if len(kernels := self._view_kernels(source, scales)) < 2:
+            return None
+        return Subsets.of(kernels, source.X, source.present, responses, folds, request)
+
+    def _lacking(self, source: Source) -> np.ndarray | None:
+        return ~source.present if self._precomputed and not source.present.all() else None
 
     def _set_weights(self, source: Source, shares: np.ndarray, scales: np.ndarray) -> None:
         """Store `shares`, `(1 or n_classes, n_kernels)`, of the kernels normalised by `scales`."""

@@ -6,27 +6,24 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_scalar
 
-from robustkernel._base.arrays import Matrix, is_dask, to_numpy
-from robustkernel._classification.labels import Labels
-from robustkernel._estimators.metric import with_view_metrics
-from robustkernel._estimators.mkl_base import MKLBase, view_totals
+from robustkernel._estimators.mkl_search import WeightsSearch
 from robustkernel._estimators.mkl_sources import Source
-from robustkernel._estimators.study import Given, make_study
-from robustkernel._estimators.tuned import TunedClassifier
-from robustkernel._search.grid import Grid
+from robustkernel._estimators.study import Study
+from robustkernel._estimators.tuned_classifier import TunedClassifier
 from robustkernel._search.mkl import Norms
 from robustkernel._search.result import Result
-from robustkernel._solvers.fit import own_threads
+from robustkernel._search.trials import Sample
 from robustkernel._solvers.plan import Request
 from robustkernel._solvers.stopping import Status
 from robustkernel._views.blend import blended
 from robustkernel._views.evidence import lone_view_evidence, view_evidence
+from robustkernel._views.fallback import Fallback
 from robustkernel._views.models import ViewFit
 from robustkernel.criteria._base import Criterion, resolve
 from robustkernel.losses import Loss
 
 
-class MKLClassifierCV(TunedClassifier, MKLBase):
+class MKLClassifierCV(WeightsSearch, TunedClassifier):
     """A robust classifier on learned kernel weights, tuned, with a list of labels to check.
 
     Each fold learns kernel weights from its own training rows, and then tries every `C` and loss
@@ -175,63 +172,42 @@ class MKLClassifierCV(TunedClassifier, MKLBase):
         self.random_state = random_state
         self.verbose = verbose
 
-    def _learn(self, given: Given, request: Request) -> tuple[Result, Status]:
-        criterion = resolve(self.criterion)
+    def _norms(self, source: Source) -> Norms:
         check_scalar(self.shared, "shared", (bool, np.bool_))
-        source, labels = self._prepare(given.X, given.y, given.metadata.get("sample_weight"))
-        if is_dask(source.X) and source.X.shape[0] <= request.screened_rows:
-            source = source.on(to_numpy(source.X))
-        norms = Norms(source, criterion, self.shared, self.ps)
-        learners = with_view_metrics(self, norms.learners, source, labels.weights)
-        grid = Grid.of(learners, self.Cs, self.losses)
-        with own_threads(source.X, request):
-            study = make_study(self, given, source.X, labels, request.seed, source.columns)
-            result, fit = study.search(grid, request, self.average), None
-            scales = self._average_weights(source, norms, result)
-            if len(self.view_weights_) > 1:
-                fit = self._fit_views(source, scales, study.whole, request)
-                if self._is_open_search:
-                    result = blended(result, fit, study.rows, self._presence())
-            status = self._conclude(result, study)
-            self._judge_views(source, fit, study.labels, request)
-        return result, status
+        return Norms(source, resolve(self.criterion), self.shared, self.ps)
 
-    def _average_weights(self, source: Source, norms: Norms, result: Result) -> np.ndarray:
-        """Average the kernel weights as the settings are, and return the kernels' scales."""
-        choice = result.choice
-        ps, Cs = (np.array([each[name] for each in choice.settings]) for name in ("p", "C"))
-        blend = norms.blend(ps, choice.weights, result.oof.shape[1])
-        self._set_weights(source, blend.weights.shares, blend.weights.scales)
-        self.view_weights_std_ = _spreads(source.views, blend.by_split)
-        self.C_, self.gap_ = float(np.prod(Cs**choice.weights)), blend.weights.gap
-        return blend.weights.scales
-
-    def _judge_views(
-        self, source: Source, fit: ViewFit | None, labels: Labels, request: Request
-    ) -> None:
+    def _with_views(
+        self,
+        result: Result,
+        study: Study,
+        whole: Sample,
+        source: Source,
+        scales: np.ndarray,
+        request: Request,
+    ) -> tuple[Result, Status]:
+        labels, fit = study.labels, None
+        if len(self.view_weights_) > 1:
+            fit = ViewFit.of(self._view_kernels(source, scales), whole, source.present, request)
+            if self._is_open_search:
+                result = blended(result, fit, study.rows, self._presence())
+        status = self._finish(result, study, whole)
         if fit is None:
             found = lone_view_evidence(self.oof_decision_, labels)
         else:
-            found = view_evidence(
-                fit, source.X, labels, self._presence(), self.flip_rates_, request
-            )
+            presence = self._presence()
+            found = view_evidence(fit, source.X, labels, presence, self.flip_rates_, request)
         scores, self.view_quality_, self._swapped = found
-        rows = source.present[labels.weights > 0].sum(axis=0)
-        self.view_scores_ = {"view": list(self.view_weights_), "rows": rows} | scores
+        self._set_view_scores(source, labels.weights, scores)
         rates = self.flip_rates_ if self.correct_flips else np.eye(labels.n_classes)
-        self._set_fallback(source, labels, fit, rates, self._slope)
+        models = self._subsets(source, scales, labels.responses, study.folds, request)
+        costs = labels.class_costs(labels.sizes)
+        self._fallback = Fallback(
+            models, labels.sizes, costs, rates, self._slope, self._lacking(source)
+        )
+        return result, status
 
     @property
     def _is_open_search(self) -> bool:
         """Whether the user left it to the fit to choose what is averaged."""
         given = any(each is not None for each in (self.ps, self.Cs, self.losses, self.scoring))
         return self.average and not given and self.learn_metric in ("auto", False)
-
-    def _attribution(self, reference: Matrix) -> Callable[..., np.ndarray]:
-        return self._router().attribution(reference)
-
-
-def _spreads(views: Sequence[str], by_split: np.ndarray) -> dict[str, Any]:
-    """Return the standard deviation over splits of each view's total, per class if it has those."""
-    spreads = {view: totals.std(axis=0) for view, totals in view_totals(views, by_split).items()}
-    return {view: each if len(each) > 1 else float(each[0]) for view, each in spreads.items()}

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,19 +13,9 @@ from sklearn.utils.metadata_routing import process_routing
 
 from robustkernel._base.arrays import Matrix, is_dask, is_tensor, like, take_rows
 from robustkernel._base.caller import warn_caller
-from robustkernel._classification.knowledge import Knowledge
-from robustkernel._classification.labels import Labels
-from robustkernel._classification.scoring import by_scorer
-from robustkernel._classification.target import ClassTarget
-from robustkernel._estimators.auditing import check_knowledge
 from robustkernel._estimators.cautions import warn_of_copies
-from robustkernel._search.copies import find_copies
+from robustkernel._search.copies import Copies, find_copies
 from robustkernel._search.folds import Folds, is_fold_count, make_folds
-from robustkernel._search.grid import Grid
-from robustkernel._search.result import Result
-from robustkernel._search.search import search
-from robustkernel._search.trials import Sample
-from robustkernel._solvers.plan import Request
 
 
 class Given(NamedTuple):
@@ -38,53 +28,32 @@ class Given(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Study:
+    """`labels` are `Labels` or `Amounts`, with what is `known` of them."""
+
     rows: Matrix
-    pairwise: bool
-    labels: Labels
-    classes: np.ndarray
+    labels: Any
+    known: Any
     folds: Folds
-    n_copies: int
+    copies: Copies
     scoring: "Scoring | None"
-    known: Knowledge
-
-    @cached_property
-    def target(self) -> ClassTarget:
-        return ClassTarget(self.labels)
-
-    @cached_property
-    def whole(self) -> Sample:
-        return Sample.whole(self.rows, self.target, self.folds)
-
-    def search(self, grid: Grid, request: Request, average: bool) -> Result:
-        return search(self.whole, grid, request, average, self._by_scorer if self.scoring else None)
-
-    def _by_scorer(self, oof: np.ndarray, sample: Sample) -> tuple[np.ndarray, float]:
-        scoring = self.scoring
-        assert scoring is not None
-        labels, costs = self.labels.take(sample.rows), self.labels.class_costs(self.labels.sizes)
-        tests, rows = sample.folds.tests, sample.rows
-        return by_scorer(oof, labels, tests, lambda at: scoring.on(rows[at]), self.classes, costs)
 
 
 def make_study(
     estimator: Any,
     given: Given,
     rows: Matrix,
-    labels: Labels,
+    labels: Any,
     seed: int,
     columns: np.ndarray | None = None,
 ) -> Study:
     """`rows` are `X` checked. The kernels see only these `columns`, if any are given."""
     X, y, metadata = given
-    given_codes = labels.codes
-    labels, known = check_knowledge(labels, estimator.classes_, metadata, estimator.flip_rates)
-    if np.count_nonzero(labels.sizes) < 2:
-        raise ValueError("The verdicts leave only one class; a classifier needs two.")
+    labels, known, reviewed = estimator._reviewed(labels, metadata)
     # Splitters and scorers may look rows up by name, so they get a frame as it came.
     if hasattr(X, "dask") or not hasattr(X, "columns"):
         X = rows
-    if is_tensor(y) or not hasattr(y, "shape") or np.any(labels.codes != given_codes):
-        y = estimator.classes_[labels.codes]
+    if is_tensor(y) or not hasattr(y, "shape") or metadata.get("verdicts") is not None:
+        y = reviewed
     pairwise, seen = estimator.__sklearn_tags__().input_tags.pairwise, rows
     if columns is not None and len(columns) < rows.shape[1]:
         seen = rows[:, like(columns, rows)]
@@ -93,16 +62,8 @@ def make_study(
     folds = make_folds(cv, X, labels.responses, groups, seed, y=y, original=copies.original)
     warn_of_copies(copies.count, len(labels.codes), kept_together=is_fold_count(cv))
     routed, scorer = routed_metadata(estimator, metadata), get_scorer(estimator.scoring)
-    return Study(
-        rows=rows,
-        pairwise=pairwise,
-        labels=replace(labels, records=copies.records),
-        classes=estimator.classes_,
-        folds=folds,
-        n_copies=copies.count,
-        scoring=None if scorer is None else Scoring(scorer, X, y, labels.weights, routed),
-        known=known,
-    )
+    scoring = None if scorer is None else Scoring(scorer, X, y, labels.weights, routed)
+    return Study(rows, replace(labels, records=copies.records), known, folds, copies, scoring)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,23 +1,21 @@
 """The robust classifier at one setting."""
 
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
-from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
 
+from robustkernel._base.arrays import Matrix
+from robustkernel._classification.labels import Labels
 from robustkernel._estimators.base import KernelClassifier
-from robustkernel._estimators.rows import computed_together
-from robustkernel._estimators.validation import check_positive
-from robustkernel._kernels.columns import measure_columns
-from robustkernel._kernels.functions import fit_kernel, reads_columns
-from robustkernel._kernels.linear import from_zero, is_linear, primal_weights
-from robustkernel._solvers.fit import fit_robust
+from robustkernel._estimators.single import OneSetting
+from robustkernel._kernels.functions import FittedKernel
+from robustkernel._solvers.fit import Fit, fit_robust
+from robustkernel._solvers.plan import Request
 from robustkernel.losses import Loss, _resolve
 
 
-class RobustSVC(KernelClassifier):
+class RobustSVC(OneSetting, KernelClassifier):
     """A kernel classifier whose bounded loss lets it ignore wrong labels.
 
     It minimises ``0.5 |w|**2 + C sum_i loss(1 - y_i f(x_i))``, one class against the rest. Like
@@ -108,50 +106,8 @@ class RobustSVC(KernelClassifier):
         self.random_state = random_state
         self.verbose = verbose
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit on an array, DataFrame, sparse matrix, tensor or Dask array."""
-        X, y, sample_weight = computed_together(X, y=y, sample_weight=sample_weight)
-        with self._fitting(X) as request:
-            C, loss = check_positive(self.C, "C"), _resolve(self.loss)
-            X, labels = self._validate_training(X, y, sample_weight, self.kernel == "precomputed")
-            columns = None
-            if reads_columns(self.kernel):
-                self._note_columns(X, labels, columns := measure_columns(X, labels.weights))
-            kernel = fit_kernel(self.kernel, X, columns, self.gamma, self.degree, self.coef0)
-            fit = fit_robust(kernel, X, labels.responses, C, loss, request)
-            self._expansion = fit.expansion
-            self._weighted = bool((labels.responses.costs() != 1).any())
-            self.support_ = fit.support
-            self._set_duals()
-            self.objective_path_ = fit.objective_path
-            self.row_weights_ = fit.row_weights
-            self.rank_ = fit.rank
-            self.n_iter_ = fit.n_iter
-        self._warn(fit.status)
-        return self
-
-    @property
-    def coef_(self) -> np.ndarray:
-        """The weight of each feature, under a linear kernel."""
-        check_is_fitted(self)
-        terms = self._expansion.terms
-        if not (is_linear(terms[0]) if terms else self.kernel == "linear"):
-            raise AttributeError('coef_ exists only after a fit with kernel="linear".')
-        zeros = np.zeros((len(self.intercept_), self.n_features_in_))
-        return sum(map(primal_weights, terms), zeros)
-
-    def _set_duals(self) -> None:
-        """Describe `_expansion` in terms of the kernel as users would compute it."""
-        self.intercept_ = self._expansion.intercept
-        self.dual_coef_ = np.empty((len(self.intercept_), 0))
-        for term in self._expansion.terms:
-            self.dual_coef_ = term.coef.T
-            if is_linear(term):
-                self.dual_coef_, self.intercept_ = from_zero(term, self.intercept_)
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.pairwise = self.kernel == "precomputed"
-        tags.input_tags.sparse = not tags.input_tags.pairwise
-        tags.input_tags.positive_only = self.kernel == "chi2"
-        return tags
+    def _fit_checked(
+        self, kernel: FittedKernel, X: Matrix, labels: Labels, request: Request
+    ) -> Fit:
+        self._weighted = bool((labels.responses.costs() != 1).any())
+        return fit_robust(kernel, X, labels.responses, float(self.C), _resolve(self.loss), request)

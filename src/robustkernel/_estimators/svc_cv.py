@@ -4,22 +4,13 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
-from sklearn.utils import Tags
 
-from robustkernel._estimators.metric import with_metric
-from robustkernel._estimators.study import Given, make_study
-from robustkernel._estimators.tuned import TunedClassifier
-from robustkernel._kernels.columns import measure_columns
-from robustkernel._kernels.functions import KINDS
-from robustkernel._search.grid import Grid, fixed_kernels
-from robustkernel._search.result import Result
-from robustkernel._solvers.fit import own_threads
-from robustkernel._solvers.plan import Request
-from robustkernel._solvers.stopping import Status
+from robustkernel._estimators.tuned import OneKernelSearch
+from robustkernel._estimators.tuned_classifier import TunedClassifier
 from robustkernel.losses import Loss
 
 
-class RobustSVCCV(TunedClassifier):
+class RobustSVCCV(OneKernelSearch, TunedClassifier):
     """`RobustSVC` with its settings chosen by cross-validation, and a list of labels to check.
 
     One factorisation per kernel serves every `C`, loss and fold. The out-of-fold scores then
@@ -161,28 +152,3 @@ class RobustSVCCV(TunedClassifier):
         self.max_memory = max_memory
         self.random_state = random_state
         self.verbose = verbose
-
-    def _learn(self, given: Given, request: Request) -> tuple[Result, Status]:
-        X, y, metadata = given
-        pairwise = self._uses("precomputed")
-        rows, labels = self._validate_training(X, y, metadata.get("sample_weight"), pairwise)
-        columns = None
-        if any(map(self._uses, ("auto", *KINDS))):
-            self._note_columns(rows, labels, columns := measure_columns(rows, labels.weights))
-        plain = fixed_kernels(rows, columns, self.kernel, self.gammas, self.degree, self.coef0)
-        grid = Grid.of(with_metric(self, plain, columns, labels.weights), self.Cs, self.losses)
-        with own_threads(rows, request):
-            study = make_study(self, given, rows, labels, request.seed)
-            result = study.search(grid, request, self.average)
-            return result, self._conclude(result, study)
-
-    def _uses(self, kind: str) -> bool:
-        listed = isinstance(self.kernel, list | tuple | np.ndarray)
-        return kind in (list(self.kernel) if listed else [self.kernel])  # type: ignore[arg-type]
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.pairwise = self._uses("precomputed")
-        tags.input_tags.sparse = not tags.input_tags.pairwise
-        tags.input_tags.positive_only = self._uses("chi2")
-        return tags

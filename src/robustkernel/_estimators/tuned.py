@@ -1,59 +1,43 @@
-"""What the CV classes share: from a search's out-of-fold scores to a model and an audit."""
+"""What the CV classes share: a search over settings, whatever the kind of target."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from copy import copy
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 from scipy.stats import rankdata
 from sklearn.metrics import get_scorer
-from sklearn.utils import check_scalar
+from sklearn.utils import Tags, check_scalar
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
-from sklearn.utils.validation import check_is_fitted
 
-from robustkernel._base.arrays import Array, is_dask, like, namespace, to_numpy
-from robustkernel._classification.calibration import Calibration
-from robustkernel._classification.crowd.consensus import Consensus, find_consensus
-from robustkernel._classification.crowd.votes import Votes
-from robustkernel._classification.discount import alignment, discounts
-from robustkernel._classification.labels import Labels
-from robustkernel._classification.likelihood import UNKNOWN
-from robustkernel._classification.link import Decision
-from robustkernel._classification.noise import FITTED_MODEL, SEARCH
-from robustkernel._classification.scores import per_class, predicted_codes
-from robustkernel._classification.sets import threshold_at
-from robustkernel._estimators import cautions
-from robustkernel._estimators.auditing import Audited, check_knowledge
-from robustkernel._estimators.explained import ExplainedClassifier
+from robustkernel._estimators.explained import Explained
+from robustkernel._estimators.metric import with_metric
 from robustkernel._estimators.rows import computed_together
-from robustkernel._estimators.study import Given, Study
-from robustkernel._estimators.validation import check_confidence
+from robustkernel._estimators.study import Given, Study, make_study
+from robustkernel._kernels.columns import measure_columns
 from robustkernel._kernels.expansion import Expansion
-from robustkernel._search.averaging import summarise
-from robustkernel._search.folds import Folds
+from robustkernel._kernels.functions import KINDS, FittedKernel
+from robustkernel._search.grid import Grid, fixed_kernels
+from robustkernel._search.learners import KernelLearner
 from robustkernel._search.result import Choice, FoldModels, Result
-from robustkernel._solvers.plan import Request, can_fit_noise
+from robustkernel._search.scoring import by_scorer, scored_rows, summarise
+from robustkernel._search.search import search
+from robustkernel._search.target import Target
+from robustkernel._search.trials import Sample
+from robustkernel._solvers.fit import own_threads
+from robustkernel._solvers.plan import Request
 from robustkernel._solvers.stopping import Status
 
 
-class TunedClassifier(Audited, ExplainedClassifier):
-    """A subclass's `_learn` makes a `Study`, searches it, and hands the result to `_conclude`."""
+class Tuned(Explained):
+    """One subclass says which kernels to search, in `_learn`, and another what the target is."""
 
+    Cs: Any
+    losses: Any
     cv: Any
     scoring: Any
     average: bool
-    correct_flips: bool
-    flip_rates: Any
-    _slope: float  # turns decision values into logits
-    _oof_to_decision: np.ndarray  # a matrix to multiply `oof_decision_` by, over a row of offsets
-    _costs: np.ndarray | None  # of missing each class; None in a model file that predates them
-    _set_thresholds: np.ndarray | None  # the same
     _n_copies: int
-    _codes: (
-        np.ndarray | None
-    )  # of the labels, after verdicts; None in a model file that predates them
 
     def fit(
         self,
@@ -68,45 +52,14 @@ class TunedClassifier(Audited, ExplainedClassifier):
         """Fit on an array, DataFrame, sparse matrix, tensor, Dask array or precomputed kernels.
 
         `groups` names each row's group, such as a patient, and goes to the splitter. `verdicts`
-        has the true label of each row that was checked, and None or NaN for the others, while `y`
-        stays as it was given. `trusted` is a mask of further rows whose label in `y` is certain.
+        has the true target of each row that was checked, and None or NaN for the others, while `y`
+        stays as it was given. `trusted` is a mask of further rows whose target in `y` is certain.
         Neither kind is discounted or suspected. `params` are further metadata, for a scorer that
         requests them.
         """
         by_row = {"sample_weight": sample_weight, "groups": groups, "trusted": trusted}
         self._fit(X, y, by_row | {"verdicts": verdicts}, params)
         return self
-
-    def predict_proba(self, X: Any) -> Array:
-        """Return the probability of each true class, with columns in the order of `classes_`.
-
-        Flips are taken out as far as the training labels make them probable, and the prior includes
-        `class_weight`. The largest probability is always that of `predict`.
-        """
-        scores = self.decision_function(X)
-        convert = partial(_probabilities, slope=self._slope)
-        if not is_dask(scores):
-            return convert(scores)
-        chunks = (scores.chunks[0], (len(self.classes_),))
-        new_axis = 1 if scores.ndim == 1 else None
-        return scores.map_blocks(convert, chunks=chunks, new_axis=new_axis, meta=np.empty((0, 0)))
-
-    def predict_set(self, X: Any, confidence: float = 0.9) -> Array:
-        """Return booleans (rows, classes) that mark a set which holds the true class so often.
-
-        The sets are conformal, from the held-out scores, and allow for the flips in their labels. A
-        set is empty where no class is likely enough, which happens if the model is more accurate
-        than `confidence`.
-        """
-        threshold = self._set_threshold(confidence)
-        return self.predict_proba(X) >= threshold
-
-    def _set_threshold(self, confidence: float) -> float:
-        check_is_fitted(self)
-        check_confidence(confidence)
-        if self._set_thresholds is None:
-            raise ValueError("This model's file is older than prediction sets. Fit it again.")
-        return threshold_at(self._set_thresholds, confidence)
 
     def get_metadata_routing(self) -> MetadataRouter:
         """Return the routing of `fit`'s metadata, which a scorer object may ask for too."""
@@ -118,8 +71,7 @@ class TunedClassifier(Audited, ExplainedClassifier):
 
     def _check_selection(self) -> None:
         """Refuse bad parameters now, and not after the search."""
-        for name in ("average", "correct_flips"):
-            check_scalar(getattr(self, name), name, (bool, np.bool_))
+        check_scalar(self.average, "average", (bool, np.bool_))
         if not (self.scoring is None or isinstance(self.scoring, str) or callable(self.scoring)):
             raise ValueError(
                 f"scoring must be None, one score's name, or a scorer; got {self.scoring!r}."
@@ -147,85 +99,48 @@ class TunedClassifier(Audited, ExplainedClassifier):
     def _learn(self, given: Given, request: Request) -> tuple[Result, Status]:
         raise NotImplementedError
 
-    def _conclude(self, result: Result, study: Study) -> Status:
-        """Set every attribute that the CV classes share, and return the status to warn of."""
-        labels, average, choice = study.labels, result.average, result.choice
-        self.cv_results_, self.best_params_ = (
-            _cv_results(choice),
-            dict(choice.settings[choice.best]),
-        )
-        self.rank_, self.n_iter_, self._n_copies = average.rank, average.n_iter, study.n_copies
-        self.oof_decision_ = np.array(result.oof[:, 0] if labels.n_classes == 2 else result.oof)
-        self._codes = labels.codes.astype(np.min_scalar_type(labels.n_classes))
-        scores = _informative(result.oof, labels, study.folds)
-        calibration = Calibration.of(
-            scores, labels, study.known, SEARCH, len(choice.settings), average.scores
-        )
-        if not self._audit(calibration)._beats_chance:
-            cautions.warn_of_chance()
+    def _reviewed(self, labels: Any, by_row: Mapping[str, Any]) -> tuple[Any, Any, Any]:
+        """Return the targets after any verdicts, what is known of them, and them as a `y`."""
+        raise NotImplementedError
 
-        status, model = result.status, average.model
-        flexible = can_fit_noise(len(np.flatnonzero(labels.weights)), average.rank)
-        if self.correct_flips and flexible and status == "converged":
-            quality = np.where(study.known.true == UNKNOWN, self.label_quality_, 1.0)
-            factors = discounts(quality, labels.codes, labels.weights)
-            if factors is not None:
-                second = result.reweighted(factors)
-                if (status := second.status) == "converged":
-                    aligned = alignment(second.scores, average.scores, labels.weights)
-                    model = second.model.rescaled(*aligned)
-        model = study.target.matched(model, study.rows, scores)
+    def _target(self, study: Study, pilot: Callable[[], FittedKernel], request: Request) -> Target:
+        """`pilot` gives a kernel that owes nothing to the targets, should one be needed."""
+        raise NotImplementedError
 
-        decision, sizes = calibration.decision(even=not self.correct_flips)
-        decision = self._decide(decision, labels.class_costs(sizes * (labels.sizes > 0)))
-        self._expansion = model.mixed(decision.matrix, decision.offsets)
-        self._set_thresholds = calibration.set_thresholds(decision)
-        if self._beats_chance:
-            codes = predicted_codes(decision(np.where(np.isnan(scores), average.scores, scores)))
-            missed = np.bincount(codes, None, labels.n_classes) == 0
-            cautions.warn_of_unpredicted(self.classes_[missed & (self._costs * labels.sizes > 0)])
-        self._measure_importances(study.rows, labels.weights, result.fold_models)
+    def _replays(self, oof: np.ndarray, sample: Sample, study: Study) -> list[Any]:
+        """Return a stand-in for each setting's models, which the user's scorer can judge."""
+        raise NotImplementedError
+
+    def _conclude(self, result: Result, study: Study, whole: Sample) -> Status:
+        """Set the model and the audit, and return the status to warn of."""
+        raise NotImplementedError
+
+    def _deciding_by(self, model: Expansion) -> Self:
+        """Answer by a model whose outputs are on the scale of the out-of-fold scores."""
+        raise NotImplementedError
+
+    def _grid(self, learners: list[KernelLearner]) -> Grid:
+        return Grid.of(learners, self.Cs, self.losses)
+
+    def _search(self, study: Study, whole: Sample, grid: Grid, request: Request) -> Result:
+        def scorer(oof: np.ndarray, sample: Sample) -> tuple[np.ndarray, float]:
+            responses, scoring = sample.responses, study.scoring
+            assert scoring is not None
+            # A target that is probably wrong does not judge.
+            scored = scored_rows(oof, responses.weights * (responses.sets[-1] > 0.5))
+            replays, tests = self._replays(oof, sample, study), sample.folds.tests
+            return by_scorer(replays, scored, tests, lambda at: scoring.on(sample.rows[at]))
+
+        return search(whole, grid, request, self.average, scorer if study.scoring else None)
+
+    def _finish(self, result: Result, study: Study, whole: Sample) -> Status:
+        average, choice = result.average, result.choice
+        self.cv_results_ = _cv_results(choice)
+        self.best_params_ = dict(choice.settings[choice.best])
+        self.rank_, self.n_iter_, self._n_copies = average.rank, average.n_iter, study.copies.count
+        status = self._conclude(result, study, whole)
+        self._measure_importances(study.rows, study.labels.weights, result.fold_models)
         return status
-
-    def _decide(self, decision: Decision, costs: np.ndarray) -> Decision:
-        """Keep and return the map from out-of-fold scores to the least costly class."""
-        decision = decision.weighted(costs)
-        self._oof_to_decision = np.vstack([decision.matrix, decision.offsets])
-        self._slope, self._costs = decision.slope, costs
-        return decision
-
-    @property
-    def _decision(self) -> Decision:
-        return Decision(self._oof_to_decision[:-1], self._oof_to_decision[-1], self._slope)
-
-    def _unweighted(self, decision: Decision) -> Decision:
-        """Take the class weights out of a decision."""
-        costs = self._costs
-        return (
-            decision
-            if costs is None
-            else decision.weighted(1 / np.maximum(costs / costs.max(), 1e-100))
-        )
-
-    def _judging(self, X: Any, codes: np.ndarray, by_row: Mapping[str, Any], rates: Any) -> Self:
-        """Return a stand-in whose audit is that of new rows, with labels of these `codes`."""
-        k, judge = len(self.classes_), copy(self)
-        scores = to_numpy(self.decision_function(X)).reshape(len(codes), -1)
-        labels, known = check_knowledge(Labels.of(codes, k), self.classes_, by_row, rates)
-        unit = Decision(np.eye(scores.shape[1]), np.zeros(scores.shape[1]), self._slope)
-        logits = self._slope * self._unweighted(unit)(scores)
-        judge._decide(unit, np.ones(k))
-        judge.oof_decision_, judge._codes = scores[:, 0] if k == 2 else scores, labels.codes
-        judge.__dict__.pop("view_scores_", None)  # swaps were sought among the training rows
-        return judge._audit(Calibration.of(logits, labels, known, FITTED_MODEL))
-
-    def _held_out_proba(self, weighted: bool = True) -> pd.DataFrame:
-        """Return the probabilities of the training rows that were held out, by their positions."""
-        scores = self.oof_decision_.reshape(len(self.oof_decision_), -1)
-        rows = np.flatnonzero(~np.isnan(scores[:, 0]))
-        decision = self._decision if weighted else self._unweighted(self._decision)
-        proba = _probabilities(per_class(decision(scores[rows])), self._slope)
-        return pd.DataFrame(proba, rows, pd.Index(self.classes_, dtype=object))
 
     def _held_out_by(
         self, models: FoldModels | None, rows: np.ndarray
@@ -237,38 +152,49 @@ class TunedClassifier(Audited, ExplainedClassifier):
         if models is None:
             yield self, np.arange(len(rows))
             return
-        splits = np.full(models.folds.n_rows, -1)
-        for split, test in enumerate(models.folds.tests):
-            splits[test] = split
+        splits = models.folds.parts
         for split in np.unique(splits[rows]).tolist():
             own = self if split < 0 else copy(self)._deciding_by(models.side_by_side([split]))
             yield own, np.flatnonzero(splits[rows] == split)
 
-    def _deciding_by(self, model: Expansion) -> Self:
-        self._expansion = model.mixed(*self._decision[:2])
-        return self
 
-    def _reconcile(self, votes: Votes, codes: np.ndarray) -> Consensus:
-        """Find the votes' consensus, with the held-out probabilities as prior, and audit by it.
+class OneKernelSearch(Tuned):
+    """Searches kinds and widths of one kernel on all columns, and a learned metric."""
 
-        `codes` are the labels of the fit. It is not repeated: each row's consensus has seen its
-        neighbours' votes, and would hand them back to those neighbours as their prior.
-        """
-        held_out = self._held_out_proba(weighted=False)
-        consensus = find_consensus(
-            votes, held_out.reindex(range(len(codes))).fillna(held_out.mean()).to_numpy()
-        )
-        truth = consensus.rows.truth
-        voted = np.bincount(votes.rows, None, len(codes)) > 0
-        quality, best = truth[np.arange(len(codes)), codes], truth.argmax(axis=1)
-        suspects = np.flatnonzero(voted & (best != codes))
-        self.label_quality_ = np.where(voted, quality, 1.0)
-        self.suspects_ = suspects[np.argsort(quality[suspects], kind="stable")]
-        self.suggested_labels_, self.suggestion_proba_ = self.classes_[best], truth.max(axis=1)
-        # Its count is of single labels, which a crowd's rows do not have.
-        self._label_count = self._subjects = None
-        del self.wrong_share_, self.wrong_share_interval_
-        return consensus
+    kernel: Any
+    gammas: Any
+    degree: int
+    coef0: float
+
+    def _learn(self, given: Given, request: Request) -> tuple[Result, Status]:
+        X, y, metadata = given
+        pairwise = self._uses("precomputed")
+        rows, labels = self._validate_training(X, y, metadata.get("sample_weight"), pairwise)
+        columns = None
+        if any(map(self._uses, ("auto", *KINDS))):
+            self._note_columns(rows, labels, columns := measure_columns(rows, labels.weights))
+        plain = fixed_kernels(rows, columns, self.kernel, self.gammas, self.degree, self.coef0)
+        grid = self._grid(with_metric(self, list(plain), columns, labels.weights))
+        # The widest laplacian kernel is the least particular.
+        pilot = next((each for each in plain if each.params["kernel"] == "laplacian"), plain[0])
+        with own_threads(rows, request):
+            study = make_study(self, given, rows, labels, request.seed)
+            whole = Sample.whole(
+                rows, self._target(study, lambda: pilot.kernel, request), study.folds
+            )
+            result = self._search(study, whole, grid, request)
+            return result, self._finish(result, study, whole)
+
+    def _uses(self, kind: str) -> bool:
+        listed = isinstance(self.kernel, list | tuple | np.ndarray)
+        return kind in (list(self.kernel) if listed else [self.kernel])
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = self._uses("precomputed")
+        tags.input_tags.sparse = not tags.input_tags.pairwise
+        tags.input_tags.positive_only = self._uses("chi2")
+        return tags
 
 
 def _cv_results(choice: Choice) -> dict[str, Any]:
@@ -290,24 +216,3 @@ def _cv_results(choice: Choice) -> dict[str, Any]:
         "weight": choice.weights,
         "learned_metric": choice.learns_metric,
     }
-
-
-def _informative(oof: np.ndarray, labels: Labels, folds: Folds) -> np.ndarray:
-    """Blank the scores of rows whose class the model that scored them had never seen."""
-    blind = np.zeros(len(oof), dtype=bool)
-    for train, test in folds.splits:
-        seen = np.bincount(labels.codes[train], labels.weights[train], labels.n_classes) > 0
-        blind[test] |= ~seen[labels.codes[test]]
-    remaining = ~blind & np.isfinite(oof[:, 0]) & (labels.weights > 0)
-    return np.where(blind[:, None], np.nan, oof) if blind.any() and remaining.any() else oof
-
-
-def _probabilities(scores: Array, slope: float) -> Array:
-    """Return the softmax of `slope * scores`, with exactly the argmax of `scores`."""
-    xp = namespace(scores)
-    if scores.ndim == 1:
-        scores = xp.stack([xp.zeros_like(scores), scores], axis=1)
-    behind = scores - xp.max(scores, axis=1, keepdims=True)
-    # A lead too small for `exp` to show would otherwise round to a tie.
-    odds = xp.exp(slope * behind) * (1 - 1e-15 * like(behind < 0, behind, "float64"))
-    return odds / xp.sum(odds, axis=1, keepdims=True)

@@ -20,8 +20,10 @@ from robustkernel._base.arrays import to_numpy
 from robustkernel._base.caller import warn_caller
 from robustkernel._base.memory import parse_size
 from robustkernel._classification.labels import Labels
+from robustkernel._regression.amounts import Amounts
 from robustkernel._solvers.plan import Request
 from robustkernel._solvers.stopping import Stopping
+from robustkernel.losses import RCH, Loss, Pinball, _resolve
 
 
 def check_positive(value: Any, name: str) -> float:
@@ -90,6 +92,60 @@ def accuracy(y: Any, predicted: np.ndarray, sample_weight: Any) -> float:
     if len(predicted) and isinstance(predicted[0], pd.Interval):  # which scikit-learn refuses
         y, predicted = np.ravel(y) == predicted, np.ones(len(predicted), bool)
     return accuracy_score(y, predicted, sample_weight=sample_weight)
+
+
+def check_amounts(y: Any, sample_weight: Any, n_rows: int) -> Amounts:
+    if y is None:
+        raise ValueError("This regressor requires y to be passed, but the target y is None.")
+    values = amount_array(y, "y")
+    if len(values) != n_rows:
+        raise ValueError(
+            f"X and y have inconsistent numbers of samples: {n_rows} rows, {len(values)} targets."
+        )
+    if (gaps := np.isnan(values)).any():
+        raise ValueError(
+            f"Input y contains NaN, first in row {gaps.argmax()}. Leave out the rows without a "
+            "target, as TableRegressor does."
+        )
+    weights = _check_weights(sample_weight, n_rows)
+    if np.ptp(counted := values[weights > 0]) == 0:
+        found = (
+            "only 1 sample" if len(counted) == 1 else f"the constant {counted[0]:g} in every row"
+        )
+        raise ValueError(f"y has {found}, so there is nothing to predict. Is it the target?")
+    return Amounts.of(values, weights)
+
+
+def amount_array(given: Any, name: str) -> np.ndarray:
+    """Return numbers, with NaN for a gap. Text and infinities are errors that name their row."""
+    cells = pd.Series(column_or_1d(np.asarray(to_numpy(given)), warn=True))
+    values = pd.to_numeric(cells, errors="coerce") if cells.dtype.kind not in "biuf" else cells
+    values = values.to_numpy(float, na_value=np.nan)
+    if cells.dtype.kind in "mM":
+        raise ValueError(f"{name} holds times. Turn them into numbers, such as days.")
+    if (faults := np.isinf(values) | (np.isnan(values) & cells.notna().to_numpy())).any():
+        row = int(faults.argmax())
+        cause = "infinity" if np.isinf(values[row]) else f"{cells[row]!r}, which is no number,"
+        raise ValueError(f"Input {name} contains {cause} in row {row}. An amount must be finite.")
+    return values
+
+
+def r_squared(y: Any, predicted: np.ndarray, sample_weight: Any) -> float:
+    from sklearn.metrics import r2_score
+
+    return float(r2_score(y, predicted, sample_weight=sample_weight))
+
+
+def symmetric(loss: Any) -> Loss:
+    """Return the loss on residuals that a name or an object stands for."""
+    named = {"rch": RCH(tau=1.0), "absolute": Pinball(1.0)}
+    loss = _resolve(named.get(loss, loss) if isinstance(loss, str) else loss)
+    if not loss.tau:
+        raise ValueError(
+            f"{loss!r} ignores predictions that are too high, since its tau is 0. For an amount, "
+            'use "rch", "least_squares", "absolute", or an object such as RCH(sigma=2, tau=1).'
+        )
+    return loss
 
 
 def check_trusted(trusted: Any, n_rows: int) -> np.ndarray:

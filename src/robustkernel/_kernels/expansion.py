@@ -78,9 +78,12 @@ class Expansion:
     def __add__(self, other: "Expansion") -> "Expansion":
         return Expansion(self.terms + other.terms, self.intercept + other.intercept)
 
-    def rescaled(self, scale: np.ndarray | float, offsets: np.ndarray | float) -> "Expansion":
+    def rescaled(
+        self, scale: np.ndarray | float, offsets: np.ndarray | float, dtype: str | None = None
+    ) -> "Expansion":
         terms = tuple(
-            replace(term, coef=(scale * term.coef).astype(term.coef.dtype)) for term in self.terms
+            replace(term, coef=(scale * term.coef.astype(float)).astype(dtype or term.coef.dtype))
+            for term in self.terms
         )
         return Expansion(terms, scale * self.intercept + offsets)
 

@@ -11,14 +11,27 @@ from sklearn.utils import check_consistent_length, column_or_1d
 
 from robustkernel._base.caller import is_called_by
 from robustkernel._estimators.auditing import codes_of
-from robustkernel._estimators.validation import check_labels, check_trusted
+from robustkernel._estimators.validation import check_amounts, check_labels, check_trusted
 from robustkernel._kernels.views import resolve_views
 from robustkernel._models.review.corrections import Review, review_by_row, review_rows
-from robustkernel._models.training import Roles, TrainingSet, plan_columns, warn_of_repeated_ids
+from robustkernel._models.review.targets import Targets
+from robustkernel._models.training import (
+    Roles,
+    TrainingSet,
+    plan_columns,
+    target_reader,
+    warn_of_repeated_ids,
+)
 from robustkernel._tables.cells import tidy
 from robustkernel._tables.column import Column
 from robustkernel._tables.frames import is_frame
-from robustkernel._tables.labels import Tally, find_classes, labelled_rows, match_classes
+from robustkernel._tables.labels import (
+    Tally,
+    find_classes,
+    labelled_rows,
+    match_classes,
+    rows_with_amounts,
+)
 from robustkernel._tables.messages import InputError, counted, listed, log, option, quoted, warn
 from robustkernel._tables.subjects import subjects_in
 from robustkernel._tables.table import Table
@@ -97,30 +110,31 @@ def prepare_frame(
 ) -> TrainingSet:
     """Only a classifier that `makes_folds` itself can be asked to keep subjects together."""
     if y is None:
-        raise ValueError("TableModel requires y to be passed, but the target y is None.")
+        raise ValueError("This estimator requires y to be passed, but the target y is None.")
     y = _vector(y)
     weights, groups = _per_row(weights, "sample_weight"), _per_row(groups, "groups")
     check_consistent_length(table.rows, y, groups)
     trusted, review = check_trusted(trusted, len(table)), Review(table)
-    if verdicts is not None:
-        if sheets:
-            raise InputError("Give either corrections or verdicts, not both.")
-        given, exact = _labels(y, missing, roles.target or "y"), roles.target in roles.categorical
-        check_consistent_length(table.rows, verdicts := _vector(verdicts))
-        review = review_by_row(_labels(verdicts, (), "verdicts"), table, given, exact)
-    elif sheets:
-        given = _labels(y, missing, roles.target or "y")
-        exact = roles.target in roles.categorical
-        review = review_rows(sheets, table, given, roles.id, exact, _renumbered(index))
-    positions, y = _labelled(y[review.sources], roles, missing)
+    if verdicts is not None or sheets:
+        targets = target_reader(_labels(y, missing, roles.target or "y"), roles)
+        review = _review(table, targets, sheets, verdicts, roles.id, index)
+    if is_amount := roles.task == "regression":
+        positions, y = _with_amounts(y, review, missing)
+    else:
+        positions, y = _labelled(y[review.sources], roles, missing)
     positions, y = (each[~review.dropped[positions]] for each in (positions, y))
     if weights is not None:
         weights = np.full(len(table), weights) if np.isscalar(weights) else np.asarray(weights)
         check_consistent_length(table.rows, weights)
         weights = weights[positions]
-    classes, labels = check_labels(y, weights, None, len(positions))
+    labels: Any
+    if is_amount:
+        labels = check_amounts(y, weights, len(positions))
+    else:
+        classes, labels = check_labels(y, weights, None, len(positions))
+        y = classes[labels.codes]
     table = table.take(positions) if len(positions) < len(table) else table
-    plan = plan_columns(table, roles, {}, {}, tuple(sorted(missing)))
+    plan = plan_columns(table, roles, {}, None if is_amount else {}, tuple(sorted(missing)))
     weights = None if weights is None else labels.weights
     all_groups = None if groups is None else np.asarray(groups)
     groups = None if all_groups is None else all_groups[positions]
@@ -130,9 +144,20 @@ def prepare_frame(
         plan = replace(plan, subjects=None)
     elif plan.subjects:
         groups = subjects_in(table.columns[plan.subjects])
-    rows = TrainingSet(plan, table, classes[labels.codes], weights, groups, None)
+    rows = TrainingSet(plan, table, y, weights, groups, None)
     warn_of_repeated_ids(rows)
     return rows.under(review, trusted, all_groups)
+
+
+def _review(
+    table: Table, targets: Targets, sheets: Sequence[Table], verdicts: Any, id: Any, index: Any
+) -> Review:
+    if verdicts is None:
+        return review_rows(sheets, table, targets, id, _renumbered(index))
+    if sheets:
+        raise InputError("Give either corrections or verdicts, not both.")
+    check_consistent_length(table.rows, verdicts := _vector(verdicts))
+    return review_by_row(_labels(verdicts, (), "verdicts"), table, targets)
 
 
 def _renumbered(index: Any) -> str | None:
@@ -182,6 +207,19 @@ def _vector(y: Any) -> NDArray:
 def _labels(y: Any, missing: Iterable[str], name: str = "y") -> Column:
     cells = from_series(pd.Series(_vector(y)))
     return Column(name, cells, np.arange(len(cells)), "y", missing=frozenset(missing))
+
+
+def _with_amounts(y: NDArray, review: Review, missing: Iterable[str]) -> tuple[NDArray, NDArray]:
+    column = _labels(y, missing)
+    if review.amounts:
+        values = column.numbers().copy()
+        values[list(review.amounts)] = list(review.amounts.values())
+        column = _labels(values, ())
+    return rows_with_amounts(column, quiet=len(y) == 1)
+
+
+def new_amounts(y: Any, missing: Iterable[str]) -> tuple[NDArray, NDArray]:
+    return rows_with_amounts(_labels(_vector(y), missing), quiet=True)
 
 
 def new_labels(y: Any, classes: NDArray, missing: Iterable[str]) -> tuple[NDArray, NDArray]:

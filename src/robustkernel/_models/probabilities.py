@@ -29,7 +29,7 @@ class ProbabilityAudit(Audited):
 
     def audit(self, top: int | None) -> pd.DataFrame:
         rows, roles = self._rows, (self._rows.plan.roles.id, self._rows.plan.target)
-        labelled = LabelledRows.of(rows.table.rows, self._codes, rows.ids, rows.trusted)
+        labelled = LabelledRows.of(rows.table.rows, self, rows.ids, rows.trusted)
         findings = labelled.audit(self, roles[0], labelled.worst(self, top))
         own = rows.whole.numbered(findings["row"].to_numpy())
         return for_review(

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.utils import gen_batches
 
-from robustkernel._models.classifiers import estimator_of
+from robustkernel._models.templates import estimator_of
 from robustkernel._models.training import Encoder
 from robustkernel._tables.cells import BLANKS
 from robustkernel._tables.column import Column
@@ -57,31 +57,40 @@ def top_reasons(
     encoder: Encoder,
     table: Table,
     count: int,
-    classes: NDArray,
+    classes: NDArray | None,
     rivals: NDArray | None = None,
     X: Any = None,
 ) -> Iterator[list[Reason]]:
     """Yield each row's columns with the largest positive parts in the score of its class.
 
     `classes` are positions in `classes_`. Where a row's rival is another class, the parts are those
-    of the lead over it. `X` is the table's encoding, if that is at hand.
+    of the lead over it. An amount has none, and gets the parts that are largest in size.
+    `X` is the table's encoding, if that is at hand.
     """
     if not len(table):
         return
     X = encoder.transform(table) if X is None else X
+    either, classes = classes is None, np.ones(len(table)) if classes is None else classes
     names, rivals = column_names(encoder), classes if rivals is None else rivals
     sources = encoder.sources if isinstance(encoder, ColumnEncoder) else np.arange(X.shape[1])
     describe = _Describer(encoder, table, names, sources)
-    size = _PARTS_AT_ONCE // (X.shape[1] * len(estimator.classes_))
+    size = _PARTS_AT_ONCE // (X.shape[1] * (len(estimator._expansion.intercept) + 1))
     for batch in gen_batches(len(table), _SPARSE_ROWS_AT_ONCE if sparse.issparse(X) else size + 1):
         columns, parts = _parts(estimator, X[batch], sources, classes[batch], rivals[batch])
         owners = sources[columns]
         for row, own in enumerate(parts, batch.start):
             totals = np.bincount(owners, own, len(names))
-            best = np.argsort(-totals, kind="stable")[:count]
+            sizes = np.abs(totals) if either else totals
+            best = np.argsort(-sizes, kind="stable")[:count]
             # A text is measured from no words at all, which may speak for the class even more.
-            best = best[totals[best] > 0] if totals.max() > 0 else describe.texts[:count]
-            yield [Reason(describe(row, at, columns, own), float(totals[at])) for at in best]
+            best = best[sizes[best] > 0] if sizes.max() > 0 else describe.texts[:count]
+            yield [
+                Reason(
+                    describe(row, at, columns, -own if either and totals[at] < 0 else own),
+                    float(totals[at]),
+                )
+                for at in best
+            ]
 
 
 def _parts(

@@ -20,7 +20,9 @@ def compares_views(estimator: Any) -> bool:
 
 
 def find_swaps(estimator: Any) -> Swaps:
-    if not (compares_views(estimator) and estimator._beats_chance):
+    if not (
+        compares_views(estimator) and estimator._beats_chance and hasattr(estimator, "_swapped")
+    ):
         return Swaps(np.empty(0, np.intp), np.empty(0, object), np.empty(0))
     rows = np.flatnonzero(estimator._swapped >= 0)
     views = estimator._swapped[rows]

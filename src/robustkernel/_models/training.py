@@ -1,6 +1,6 @@
 """From a table and the roles that a user gave its columns, to rows ready for an estimator."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import combinations
 from typing import Any, NamedTuple, Self
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from robustkernel._base.weights import as_counts
 from robustkernel._classification.crowd.votes import Votes
 from robustkernel._models.review.corrections import Review, review_rows
+from robustkernel._models.review.targets import AmountTargets, ClassTargets, Targets
 from robustkernel._tables import views as grouping
 from robustkernel._tables.column import Column
 from robustkernel._tables.encoding.encoder import ColumnEncoder, Summary
@@ -24,7 +25,7 @@ from robustkernel._tables.encoding.matrices import (
 )
 from robustkernel._tables.encoding.scaling import Scaling, Shapes, shapes_of
 from robustkernel._tables.joining import describe_repeat
-from robustkernel._tables.labels import Tally, find_classes, labelled_rows
+from robustkernel._tables.labels import Tally, find_classes, labelled_rows, rows_with_amounts
 from robustkernel._tables.messages import InputError, listed, log, option, quoted, warn
 from robustkernel._tables.subjects import find_subjects, groups_in, subjects_in
 from robustkernel._tables.survey import Features, survey
@@ -54,6 +55,7 @@ class Roles:
     prefix_views: bool = False
     precomputed: bool = False
     numeric: Sequence[str] = ()
+    task: str | None = None  # "regression" if the target is an amount
     needs_features: bool = True  # votes and probabilities can be audited without any
 
     def resolve(self, table: Table) -> Self:
@@ -113,7 +115,7 @@ class Plan:
 
     roles: Roles
     target: str
-    classes: dict[str, str | int]
+    classes: dict[str, str | int] | None  # None for an amount
     features: Features
     views: grouping.Views
     columns: tuple[str, ...]
@@ -136,7 +138,7 @@ class Plan:
 
     def select(self, table: Table) -> "TrainingSet":
         """Keep the rows that have a label."""
-        positions, y = labelled_rows(table.columns[self.target], self.classes)
+        positions, y = _with_targets(table.columns[self.target], self.classes)
         width = len(table)
         if len(positions) < width:
             table = table.take(positions, among=positions)
@@ -189,7 +191,12 @@ class TrainingSet:
         `groups` are those of the whole table, if no column holds them.
         """
         rows, at = self, pd.Index(review.table.rows).get_indexer(self.table.rows)
-        if review.verdicts:
+        if review.verdicts and self.plan.classes is None:
+            given = review.labels[at].astype(object)
+            rows = replace(
+                self, reviewed=np.where(review.trusted[at] & pd.notna(given), given, np.array(None))
+            )
+        elif review.verdicts:
             classes = dict(zip(review.labels[review.sources[at]], self.y, strict=True))
             if groups is None and (name := self.plan.roles.groups or self.plan.subjects):
                 groups = subjects_in(review.table.columns[name])
@@ -211,9 +218,10 @@ class TrainingSet:
         if self.reviewed is None or self.votes is not None:
             return self.y, by_row
         # A label whose rows were all given another is no class.
-        known, y = pd.Index(self.reviewed).isin(pd.unique(self.y).tolist()), self.y.copy()
+        known, y, is_amount = pd.notna(self.reviewed), self.y.copy(), self.plan.classes is None
+        known &= is_amount | pd.Index(self.reviewed).isin(pd.unique(self.y).tolist())
         y[known] = self.reviewed[known]
-        if len(pd.unique(y)) < len(pd.unique(self.y)):
+        if not is_amount and len(pd.unique(y)) < len(pd.unique(self.y)):
             return self.y, by_row
         return y, by_row | {"verdicts": np.where(known, self.y.astype(object), np.array(None))}
 
@@ -287,9 +295,7 @@ def prepare(
     """Check a whole table and say what will be done with it. `files` are the views of a join."""
     roles = roles.resolve(table)
     target = str(roles.target)
-    review = review_rows(
-        sheets, table, table.columns[target], roles.id, target in roles.categorical
-    )
+    review = review_rows(sheets, table, target_reader(table.columns[target], roles), roles.id)
     table = review.corrected(target)
     kernels = libsvm_kernel(table)
     if roles.precomputed and table.matrix is None:
@@ -302,7 +308,9 @@ def prepare(
             "(rows, rows, kernels). If the kernels come first, use numpy.moveaxis(K, 0, -1). "
             "Features belong in a table, such as CSV or Parquet."
         )
-    plan = make_plan(table, roles, review.tally(target), files)
+    if roles.task == "regression":
+        rows_with_amounts(table.columns[target].take(np.flatnonzero(~review.dropped)))
+    plan = make_plan(table, roles, files, lambda: review.tally(target))
     rows = plan.select(table).under(review)
     if kernels and rows.stack:
         # New rows will come in the file's own layout.
@@ -319,6 +327,19 @@ def prepare(
     return rows
 
 
+def target_reader(labels: Column, roles: Roles) -> Targets:
+    """Return what reads verdicts on these targets."""
+    if roles.task == "regression":
+        return AmountTargets(labels)
+    return ClassTargets(labels, exact=roles.target in roles.categorical)
+
+
+def _with_targets(column: Column, classes: dict[str, str | int] | None) -> tuple[NDArray, NDArray]:
+    return (
+        rows_with_amounts(column, quiet=True) if classes is None else labelled_rows(column, classes)
+    )
+
+
 def warn_of_repeated_ids(rows: TrainingSet) -> None:
     is_explained = rows.plan.roles.id in (rows.plan.subjects, rows.plan.roles.groups)
     if rows.ids is not None and not is_explained and (repeat := describe_repeat(rows.ids)):
@@ -330,16 +351,27 @@ def _free_columns(table: Table, roles: Roles) -> list[str]:
     return [name for name in table.columns if name not in taken]
 
 
-def make_plan(table: Table, roles: Roles, tally: Tally, files: Mapping[str, Sequence[str]]) -> Plan:
+def make_plan(
+    table: Table,
+    roles: Roles,
+    files: Mapping[str, Sequence[str]],
+    tally: Callable[[], Tally] | None = None,
+) -> Plan:
     """`roles` are resolved. `table` may be a first part, if `tally` covers the whole."""
     target = str(roles.target)
     labels = table.columns[target]
-    classes = find_classes(tally, labels.missing, exact=target in roles.categorical)
+    classes = None
+    if roles.task != "regression":
+        classes = find_classes(
+            tally() if tally else Tally.of(labels),
+            labels.missing,
+            exact=target in roles.categorical,
+        )
     missing = tuple(sorted(labels.missing))
     if table.matrix is not None:
         roles.refuse_views(table)
         return Plan(roles, target, classes, Features(), {}, (), missing, _subjects(table, roles))
-    labelled, _ = labelled_rows(labels, classes)
+    labelled, _ = _with_targets(labels, classes)
     rows = table.take(labelled) if 0 < len(labelled) < len(table) else table
     return plan_columns(rows, roles, files, classes, missing)
 
@@ -348,7 +380,7 @@ def plan_columns(
     rows: Table,
     roles: Roles,
     files: Mapping[str, Sequence[str]],
-    classes: dict[str, str | int],
+    classes: dict[str, str | int] | None,
     missing: tuple[str, ...],
 ) -> Plan:
     """Decide from the labelled `rows`, but not from their labels, what each column is."""

@@ -45,7 +45,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
 
     Parameters
     ----------
-    model : RobustSVC, RobustSVCCV, MKLClassifier, MKLClassifierCV, TableModel or CrowdClassifier
+    model : one of robustkernel's estimators
         Tensors are saved as NumPy arrays. Of a splitter, a scorer or a random generator,
         which prediction does not need, only a description is saved.
     path : str or path-like
@@ -54,7 +54,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     Raises
     ------
     TypeError
-        If `model` is not one of the classes above.
+        If `model` is not one of them.
     ValueError
         If it is not fitted, holds code such as a callable kernel, or exceeds 4 GiB.
     """
@@ -92,7 +92,7 @@ def load(path: str | os.PathLike[str]) -> Any:
 
     Returns
     -------
-    model : RobustSVC, RobustSVCCV, MKLClassifier, MKLClassifierCV, TableModel or CrowdClassifier
+    model : one of robustkernel's estimators
         A model of the class that was saved, with the same predictions.
 
     Raises

@@ -15,11 +15,13 @@ from numpy import ndarray
 from scipy import sparse
 
 from robustkernel import criteria, losses
-from robustkernel._classification.audit import LabelCount
+from robustkernel._auditing.findings import LabelCount
 from robustkernel._estimators.mkl import MKLClassifier
 from robustkernel._estimators.mkl_cv import MKLClassifierCV
+from robustkernel._estimators.mkl_regressor import MKLRegressorCV
 from robustkernel._estimators.svc import RobustSVC
 from robustkernel._estimators.svc_cv import RobustSVCCV
+from robustkernel._estimators.svr import RobustSVR, RobustSVRCV
 from robustkernel._kernels.bank import ViewKernel
 from robustkernel._kernels.combined import CombinedKernel, CombinedStack
 from robustkernel._kernels.expansion import Expansion, Term
@@ -29,17 +31,20 @@ from robustkernel._kernels.views import View
 from robustkernel._kernels.warp import Warp
 from robustkernel._persistence.record import UNSET, Field, NotSaved, Parts, Record
 from robustkernel._persistence.table_schema import CROWD_MODELS, ENCODERS, TABLE_MODELS
-from robustkernel._views.fallback import Fallback
+from robustkernel._regression.audit import Noise
+from robustkernel._regression.residuals import ResidualModel, Shape, SpreadCurve
+from robustkernel._views.fallback import AmountFallback, Fallback
 from robustkernel._views.fusion import ViewScores
 from robustkernel._views.models import ViewModels
+from robustkernel._views.subsets import Subsets
 
-_COMMON = "rank class_weight tol max_iter max_time max_memory random_state verbose"
-_SEARCH = "Cs losses learn_metric cv scoring average correct_flips flip_rates"
-_KERNELS = "kernels views kernel_names criterion shared standardize"
+_COMMON = "rank tol max_iter max_time max_memory random_state verbose"
+_SEARCH = "Cs losses learn_metric cv scoring average"
+_FLIPS = "class_weight correct_flips flip_rates"
+_KERNELS = "kernels views kernel_names standardize"
 _ROWS = ndarray | sparse.sparray | sparse.spmatrix
 
-_CLASSIFIER = {
-    "classes": Field(ndarray, "classes_"),
+_ESTIMATOR = {
     "n_features": Field(Integral, "n_features_in_"),
     "feature_names": Field(ndarray, "feature_names_in_", default=UNSET),
     "feature_ranges": Field(ndarray | None, "_training_range", default=None),
@@ -47,30 +52,52 @@ _CLASSIFIER = {
     "rank": Field(Integral, "rank_"),
     "n_iterations": Field(Integral, "n_iter_"),
 }
+_CLASSIFIER = {"classes": Field(ndarray, "classes_"), **_ESTIMATOR}
 _TUNED = {
     "search_results": Field(dict, "cv_results_"),
     "best_parameters": Field(dict, "best_params_"),
-    "logit_slope": Field(Real, "_slope"),
     "out_of_fold_scores": Field(ndarray, "oof_decision_"),
-    "out_of_fold_rule": Field(ndarray, "_oof_to_decision", default=np.array([[1.0], [0.0]])),
-    "class_costs": Field(ndarray | None, "_costs", default=None),
-    "set_thresholds": Field(ndarray | None, "_set_thresholds", default=None),
     "wrong_share": Field(Real, "wrong_share_", default=UNSET),
     "wrong_share_interval": Field(tuple, "wrong_share_interval_", default=UNSET),
     "label_count": Field(LabelCount | None, "_label_count", default=None),
-    "subjects": Field(ndarray | None, "_subjects", default=None),
     "beats_chance": Field(bool | np.bool_ | None, "_beats_chance", default=None),
     "n_copied_rows": Field(Integral, "_n_copies", default=0),
-    "given_classes": Field(ndarray | None, "_codes", default=None),
-    "flip_rates": Field(ndarray, "flip_rates_"),
     "label_quality": Field(ndarray, "label_quality_"),
     "suspects": Field(ndarray, "suspects_"),
     "suggested_labels": Field(ndarray, "suggested_labels_"),
-    "suggestion_probabilities": Field(ndarray, "suggestion_proba_", default=UNSET),
     "reference_rows": Field(_ROWS | None, "_reference", default=None, rows=True),
     "importances": Field(ndarray | None, "_importances", default=None),
     "column_sources": Field(ndarray | None, "_sources", default=UNSET),
     "source_importances": Field(ndarray | None, "_source_importances", default=None),
+}
+_CALIBRATED = {
+    **_TUNED,
+    "logit_slope": Field(Real, "_slope"),
+    "out_of_fold_rule": Field(ndarray, "_oof_to_decision", default=np.array([[1.0], [0.0]])),
+    "class_costs": Field(ndarray | None, "_costs", default=None),
+    "set_thresholds": Field(ndarray | None, "_set_thresholds", default=None),
+    "subjects": Field(ndarray | None, "_subjects", default=None),
+    "given_classes": Field(ndarray | None, "_codes", default=None),
+    "flip_rates": Field(ndarray, "flip_rates_"),
+    "suggestion_probabilities": Field(ndarray, "suggestion_proba_", default=UNSET),
+}
+_AMOUNTS = {
+    **_ESTIMATOR,
+    **_TUNED,
+    "amounts": Field(ndarray, "_amounts"),
+    "spreads": Field(ndarray, "_spreads"),
+    "noise": Field(Noise, "_noise"),
+}
+_ONE_SETTING = {
+    "support": Field(ndarray, "support_"),
+    "dual_coefficients": Field(ndarray, "dual_coef_", default=UNSET),
+    "intercept": Field(ndarray, "intercept_", default=UNSET),
+    "objective_path": Field(ndarray, "objective_path_"),
+    "row_weights": Field(ndarray, "row_weights_"),
+}
+_VIEWS = {
+    "view_weight_spreads": Field(dict, "view_weights_std_"),
+    "view_scores": Field(dict, "view_scores_", default=UNSET),
 }
 _MKL = {
     "kernel_names": Field(list | tuple, "kernel_names_"),
@@ -79,7 +106,7 @@ _MKL = {
     "learned_kernels": Field(tuple, "_combined"),
     "C": Field(Real | ndarray, "C_"),
     "duality_gap": Field(Real, "gap_"),
-    "fallback": Field(Fallback | None, "_fallback", default=None),
+    "fallback": Field(Fallback | AmountFallback | None, "_fallback", default=None),
 }
 
 
@@ -108,38 +135,42 @@ class _Tuned(Record):
 MODELS = {
     "RobustSVC": _WithDuals(
         RobustSVC,
-        f"C kernel gamma degree coef0 loss {_COMMON}",
+        f"C kernel gamma degree coef0 loss class_weight {_COMMON}",
         **_CLASSIFIER,
-        support=Field(ndarray, "support_"),
-        dual_coefficients=Field(ndarray, "dual_coef_", default=UNSET),
-        intercept=Field(ndarray, "intercept_", default=UNSET),
-        objective_path=Field(ndarray, "objective_path_"),
-        row_weights=Field(ndarray, "row_weights_"),
+        **_ONE_SETTING,
         unequal_costs=Field(bool, "_weighted"),
     ),
     "RobustSVCCV": _Tuned(
         RobustSVCCV,
-        f"gammas kernel degree coef0 {_SEARCH} {_COMMON}",
+        f"gammas kernel degree coef0 {_SEARCH} {_FLIPS} {_COMMON}",
         **_CLASSIFIER,
-        **_TUNED,
+        **_CALIBRATED,
     ),
     "MKLClassifier": Record(
         MKLClassifier,
-        f"{_KERNELS} p C loss {_COMMON}",
+        f"{_KERNELS} criterion shared p C loss class_weight {_COMMON}",
         **_CLASSIFIER,
         **_MKL,
         unequal_costs=Field(bool, "_weighted"),
     ),
     "MKLClassifierCV": _Tuned(
         MKLClassifierCV,
-        f"{_KERNELS} ps {_SEARCH} {_COMMON}",
+        f"{_KERNELS} criterion shared ps {_SEARCH} {_FLIPS} {_COMMON}",
         **_CLASSIFIER,
-        **_TUNED,
+        **_CALIBRATED,
         **_MKL,
-        view_weight_spreads=Field(dict, "view_weights_std_"),
-        view_scores=Field(dict, "view_scores_", default=UNSET),
+        **_VIEWS,
         view_quality=Field(ndarray, "view_quality_", default=UNSET),
         swapped_views=Field(ndarray, "_swapped", default=UNSET),
+    ),
+    "RobustSVR": Record(
+        RobustSVR, f"C kernel gamma degree coef0 loss {_COMMON}", **_ESTIMATOR, **_ONE_SETTING
+    ),
+    "RobustSVRCV": Record(
+        RobustSVRCV, f"gammas kernel degree coef0 {_SEARCH} {_COMMON}", **_AMOUNTS
+    ),
+    "MKLRegressorCV": Record(
+        MKLRegressorCV, f"{_KERNELS} ps {_SEARCH} {_COMMON}", **_AMOUNTS, **_MKL, **_VIEWS
     ),
     **TABLE_MODELS,
     **CROWD_MODELS,
@@ -173,13 +204,48 @@ _FUNCTIONS = {
     ),
     "fallback": Record(
         Fallback,
-        view_models=Field(ViewModels | None, "models"),
+        view_models=Field(Subsets | ViewModels | None, "models"),
         class_sizes=Field(ndarray, "sizes"),
         class_costs=Field(ndarray, "costs"),
         flip_rates=Field(ndarray, "rates"),
         logit_slope=Field(Real, "slope"),
         absent_kernels=Field(ndarray | None, "lacking"),
     ),
+    "fallback.amounts": Record(
+        AmountFallback,
+        view_models=Field(Subsets | None, "models"),
+        mean=Field(Real),
+        absent_kernels=Field(ndarray | None, "lacking"),
+    ),
+    "fallback.subsets": Record(
+        Subsets,
+        kernels=Field(tuple),
+        rows=Field(tuple | ndarray, rows=True),
+        landmarks=Field(ndarray | None),
+        rank=Field(Integral),
+        present=Field(ndarray),
+        values=Field(ndarray),
+        counts=Field(ndarray),
+        parts=Field(ndarray),
+    ),
+    "noise": Record(
+        Noise,
+        centre=Field(Real),
+        scale=Field(Real),
+        model=Field(ResidualModel),
+        stretch=Field(Expansion),
+        errors=Field(ndarray),
+    ),
+    "noise.model": Record(ResidualModel, shape=Field(Shape), shares=Field(ndarray)),
+    "noise.shape": Record(
+        Shape,
+        curve=Field(SpreadCurve),
+        mode=Field(Real),
+        deviation=Field(Real),
+        heap=Field(Real),
+        donors=Field(tuple),
+    ),
+    "noise.curve": Record(SpreadCurve, knots=Field(ndarray), levels=Field(ndarray)),
     "fallback.view_models": Record(
         ViewModels,
         functions=Field(tuple),

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
-from robustkernel._estimators.base import KernelClassifier
-from robustkernel._estimators.mkl_cv import MKLClassifierCV
-from robustkernel._estimators.svc_cv import RobustSVCCV
-from robustkernel._estimators.tuned import TunedClassifier
+from robustkernel._estimators.base import KernelEstimator
+from robustkernel._estimators.tuned_classifier import TunedClassifier
 from robustkernel._models.crowd.classifier import CrowdClassifier
 from robustkernel._models.review.sheet import LabelledRows
 from robustkernel._models.table_model import TableModel
+from robustkernel._models.table_regressor import TableRegressor
+from robustkernel._models.templates import ESTIMATORS
 from robustkernel._models.training import KINDS
 from robustkernel._persistence.record import UNSET, Field, Parts, Record, savable
 from robustkernel._tables.encoding.categories import CategoryEncoder
@@ -27,24 +27,28 @@ from robustkernel._tables.encoding.vectors import VectorEncoder
 from robustkernel._tables.measurements import Spelling
 
 _NAMES = tuple | list
-_TEMPLATES: dict[str, Any] = {"RobustSVCCV": RobustSVCCV, "MKLClassifierCV": MKLClassifierCV}
+_TEMPLATES: dict[str, Any] = {cls.__name__: cls for _, *own in ESTIMATORS.values() for cls in own}
 
 _KINDS = _TEMPLATES | {"TableModel": TableModel}
 
 
 @dataclass(frozen=True)
 class _Template:
-    """A classifier that is not fitted, and so has none of its own record's fields."""
+    """An estimator that is not fitted, and so has none of its own record's fields."""
 
     kind: str
     settings: dict[str, Any]
 
 
 class _WithTemplate(Record):
+    """The template is its first parameter."""
+
     def split(self, instance: Any, place: str) -> Parts:
         model = copy(instance)
-        if _TEMPLATES.get(kind := type(model.classifier).__name__) is type(model.classifier):
-            model.classifier = _Template(kind, savable(model.classifier.get_params(deep=False)))
+        if _TEMPLATES.get(kind := type(template := model._template).__name__) is type(template):
+            setattr(
+                model, self.parameters[0], _Template(kind, savable(template.get_params(deep=False)))
+            )
         for name in ("drop", *KINDS, "missing"):
             if isinstance(given := getattr(model, name), set | frozenset):
                 setattr(model, name, sorted(given, key=str))
@@ -52,29 +56,30 @@ class _WithTemplate(Record):
 
     def build(self, parts: Parts) -> Any:
         model = super().build(parts)
-        if (template := model.classifier) is not None:
-            model.classifier = _TEMPLATES[template.kind](**template.settings)
+        if (template := model._template) is not None:
+            setattr(model, self.parameters[0], _TEMPLATES[template.kind](**template.settings))
         if "n_features" not in parts.fields:
             model._set_inputs_from_columns()
         return model
 
 
+_TABLE = {
+    "encoder": Field(ColumnEncoder | SparseEncoder | StackEncoder, "encoder_"),
+    "estimator": Field(KernelEstimator, "estimator_"),
+    "target": Field(str, "target_"),
+    "id": Field(str | None, "_id"),
+    "views": Field(dict, "views_"),
+    "columns": Field(_NAMES, "columns_"),
+    "missing": Field(_NAMES, "_missing"),
+    "n_features": Field(Integral, "n_features_in_", default=UNSET),
+    "feature_names": Field(ndarray, "feature_names_in_", default=UNSET),
+    "notes": Field(_NAMES, "notes_", default=()),
+    "labelled_rows": Field(LabelledRows | None, "_labelled", default=None),
+}
+_COLUMNS = "views id drop categorical numeric text missing"
 TABLE_MODELS = {
-    "TableModel": _WithTemplate(
-        TableModel,
-        "classifier views id drop categorical numeric text missing",
-        encoder=Field(ColumnEncoder | SparseEncoder | StackEncoder, "encoder_"),
-        estimator=Field(KernelClassifier, "estimator_"),
-        target=Field(str, "target_"),
-        id=Field(str | None, "_id"),
-        views=Field(dict, "views_"),
-        columns=Field(_NAMES, "columns_"),
-        missing=Field(_NAMES, "_missing"),
-        n_features=Field(Integral, "n_features_in_", default=UNSET),
-        feature_names=Field(ndarray, "feature_names_in_", default=UNSET),
-        notes=Field(_NAMES, "notes_", default=()),
-        labelled_rows=Field(LabelledRows | None, "_labelled", default=None),
-    ),
+    "TableModel": _WithTemplate(TableModel, f"classifier {_COLUMNS}", **_TABLE),
+    "TableRegressor": _WithTemplate(TableRegressor, f"regressor {_COLUMNS}", **_TABLE),
 }
 
 ENCODERS = {

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from robustkernel._models.classifiers import estimator_of
 from robustkernel._models.reasons import can_explain, named_importances
+from robustkernel._models.templates import estimator_of
 from robustkernel._report.findings import Finding, percent
 from robustkernel._report.section import Run, Section
 from robustkernel._tables.messages import counted

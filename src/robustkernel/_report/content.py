@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.utils.validation import check_is_fitted
 
-from robustkernel._estimators.base import KernelClassifier
-from robustkernel._models.classifiers import estimator_of
+from robustkernel._estimators.base import KernelEstimator
 from robustkernel._models.crowd.classifier import CrowdClassifier
-from robustkernel._models.table_model import TableModel
+from robustkernel._models.table_base import TableEstimator
+from robustkernel._models.templates import estimator_of, is_amount
 from robustkernel.evaluation import Evaluation
 
 
@@ -30,9 +30,10 @@ class Audit:
     def of(cls, model: Any, groups: ArrayLike | None) -> "Audit | None":
         """Return None for a model that has no audit, or whose file lacks its labels."""
         estimator, known = estimator_of(model), getattr(model, "_labelled", None)
-        if (codes := known.codes if known else getattr(estimator, "_codes", None)) is None:
+        own = getattr(estimator, "_amounts" if is_amount(estimator) else "_codes", None)
+        if (codes := known.codes if known else own) is None:
             return None
-        labels = estimator.classes_[codes]
+        labels = codes if is_amount(estimator) else estimator.classes_[codes]
         if known is None:
             return cls(estimator, labels, np.arange(len(codes)), groups=groups)
         names, title = (known.rows, "Row") if known.ids is None else (known.ids, model._id)
@@ -64,7 +65,7 @@ class Report:
             tested = None if subject._folds else estimator_of(fits[0])
             parts = {"command": "evaluate", "evaluation": subject, "model": tested, "fits": fits}
             return cls(**{"source": "", "target": subject._rows.target, **parts, **context})
-        if not isinstance(subject, KernelClassifier | TableModel | CrowdClassifier):
+        if not isinstance(subject, KernelEstimator | TableEstimator | CrowdClassifier):
             raise TypeError(
                 "report takes a fitted model of robustkernel's, or what evaluate returns; got "
                 f"{type(subject).__name__}."

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from robustkernel._report.fitted import LabelCheck, View
 from robustkernel._tables.messages import counted
-from robustkernel.evaluation._scores import SIGNIFICANCE, TITLES, PeerScore, Scores, show
+from robustkernel.evaluation._scores import SIGNIFICANCE, Comparison, PeerScore, Scores
 
 MIN_CLASS_ROWS = 5  # the recall of a smaller class is mostly luck
 NEGLIGIBLE = 0.01  # a weight, rate or difference that is not worth a sentence
@@ -21,12 +21,12 @@ def percent(share: float, digits: int = 1) -> str:
     return "\N{EN DASH}" if share != share else f"{share:.{digits}%}"
 
 
-def about_chance() -> Finding:
+def about_chance(section: str) -> Finding:
     return Finding(
         "The model is no better than chance.",
         "On rows that it did not train on, there is no evidence that the features predict the "
         "label. So nothing can be said of which labels are wrong, or of which features matter.",
-        "scores",
+        section,
     )
 
 
@@ -48,19 +48,20 @@ def about_accuracy(scores: Scores, method: str) -> Iterator[Finding]:
 def about_peers(scores: Scores) -> Iterator[Finding]:
     """Those that win come first."""
     for peer in sorted(scores.peers, key=lambda peer: not peer.wins):
-        yield _about_winner(peer, scores) if peer.wins else _about_peer(peer, scores.accuracy)
+        yield about_winner(peer, scores) if peer.wins else _about_peer(peer, scores.accuracy)
 
 
-def _about_winner(peer: PeerScore, scores: Scores) -> Finding:
+def about_winner(peer: PeerScore, scores: Comparison) -> Finding:
     names = [
-        name if name.isupper() else name.lower() for name in map(TITLES.__getitem__, peer.wins)
+        name if name.isupper() else name.lower()
+        for name in map(scores.titles.__getitem__, peer.wins)
     ]
     figures = [
-        f"{TITLES[key]} is {show(key, peer.values[key])} against this model's "
-        f"{show(key, scores.estimates[key].value)} ({_p(peer.p_values[key])})."
+        f"{scores.titles[key]} is {scores.show(key, peer.values[key])} against this model's "
+        f"{scores.show(key, scores.estimates[key].value)} ({_p(peer.p_values[key])})."
         for key in peer.wins
     ]
-    if "accuracy" not in peer.wins:
+    if isinstance(scores, Scores) and "accuracy" not in peer.wins:
         figures.append(f"Its accuracy is {percent(peer.accuracy)}.")
         figures.append(_about_peer(peer, scores.accuracy).detail)
     joined = " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
@@ -102,12 +103,12 @@ def _about_hardest_class(scores: Scores) -> Iterator[Finding]:
     )
 
 
-def about_missing_accuracy() -> Finding:
+def about_missing_accuracy(section: str) -> Finding:
     return Finding(
         "This run did not measure accuracy.",
         "The same folds chose the settings and gave the scores below, so those scores flatter "
         "the model. “robustkernel evaluate”, or evaluate() in Python, gives a fair estimate.",
-        "scores",
+        section,
     )
 
 
@@ -136,7 +137,7 @@ def about_labels(check: LabelCheck) -> Iterator[Finding]:
     changes = [
         f"The commonest case, with {counted(int(cell.value), 'row')}, is a label of "
         f"“{cell.row}” on a row that looks like “{cell.column}”."
-        for cell in check.changes.largest_mix_ups(1)
+        for cell in (check.changes.largest_mix_ups(1) if check.changes else ())
     ]
     yield Finding(
         f"{check.n_suspects:,} of {check.rows:,} labels "
@@ -144,7 +145,7 @@ def about_labels(check: LabelCheck) -> Iterator[Finding]:
         " ".join([*changes, "A suspect may also be an unusual row that is labelled correctly."]),
         "suspects",
     )
-    for cell in check.flip_rates.largest_mix_ups(1):
+    for cell in check.flip_rates.largest_mix_ups(1) if check.flip_rates else ():
         if cell.value >= NEGLIGIBLE:
             yield Finding(
                 f"About {percent(cell.value, 0)} of true “{cell.row}” rows seem to be labelled "

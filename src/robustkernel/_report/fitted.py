@@ -1,14 +1,16 @@
 """What the page shows of a fitted estimator: its audit, its views and its chosen settings."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from robustkernel._models.review.sheet import rounded
 from robustkernel._models.swaps import label_suspects
+from robustkernel._models.templates import is_amount
 from robustkernel._report.content import Audit
 from robustkernel.evaluation._grid import Grid, class_order
 from robustkernel.evaluation._scores import count_pairs
@@ -23,6 +25,7 @@ class Suspect(NamedTuple):
     given: str
     suggested: str
     quality: float
+    slip: str  # of an amount's point or sign
 
 
 class View(NamedTuple):
@@ -37,40 +40,36 @@ class LabelCheck:
     row_title: str
     n_suspects: int
     suspects: list[Suspect]  # the worst MAX_SUSPECTS
-    changes: Grid  # suspects, given label by suggested label
-    flip_rates: Grid
     histogram: NDArray  # (QUALITY_BINS, 2): suspects and other rows, by label quality
+    changes: Grid | None = None  # suspects, given class by suggested class
+    flip_rates: Grid | None = None
 
 
 def check_labels(audit: Audit) -> LabelCheck:
     """Gather the suspects, flip rates and label qualities of the audit's estimator."""
     model = audit.estimator
     labels, names = np.asarray(audit.labels), np.asarray(audit.row_names)
-    suspects, quality, suggested = (
-        label_suspects(model),
-        model.label_quality_,
-        model.suggested_labels_,
-    )
-    order = class_order(model.classes_)
-    return LabelCheck(
+    suspects, quality = label_suspects(model), model.label_quality_
+    worst, suggested = suspects[:MAX_SUSPECTS], model.suggested_labels_
+    shown, slips = (labels[worst], suggested[worst]), [""] * len(worst)
+    if is_amount(model):
+        amounts = labels[worst], rounded(suggested[worst], model)
+        shown, slips = tuple(np.char.mod("%.12g", amounts)), model._slips(worst)
+    texts = (map(str, column) for column in (names[worst], *shown))
+    parts = quality[suspects], np.delete(quality, suspects)
+    check = LabelCheck(
         rows=len(labels),
         row_title=audit.row_title,
         n_suspects=len(suspects),
-        suspects=[
-            Suspect(str(names[row]), str(labels[row]), str(suggested[row]), quality[row])
-            for row in suspects[:MAX_SUSPECTS]
-        ],
-        changes=count_pairs(labels[suspects], suggested[suspects]),
-        flip_rates=Grid(
-            [str(name) for name in model.classes_[order]], model.flip_rates_[np.ix_(order, order)]
-        ),
-        histogram=np.column_stack(
-            [
-                np.histogram(part, bins=QUALITY_BINS, range=(0, 1))[0]
-                for part in (quality[suspects], np.delete(quality, suspects))
-            ]
-        ),
+        suspects=list(map(Suspect, *texts, quality[worst], slips)),
+        histogram=np.column_stack([np.histogram(p, QUALITY_BINS, (0, 1))[0] for p in parts]),
     )
+    if is_amount(model):
+        return check
+    order = class_order(model.classes_)
+    rates = Grid(list(map(str, model.classes_[order])), model.flip_rates_[np.ix_(order, order)])
+    changes = count_pairs(labels[suspects], suggested[suspects])
+    return replace(check, changes=changes, flip_rates=rates)
 
 
 def beats_chance(model: Any) -> bool:

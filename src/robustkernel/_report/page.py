@@ -9,7 +9,7 @@ from typing import Any
 import jinja2
 
 from robustkernel._models.review.guard import spare_work
-from robustkernel._report import columns, crowd, findings, repeat, sections, view_scores
+from robustkernel._report import amounts, columns, crowd, findings, repeat, sections, view_scores
 from robustkernel._report.content import Report
 from robustkernel._report.section import Run, Section
 from robustkernel._report.wrong_labels import about_wrong_labels
@@ -21,6 +21,7 @@ SECTIONS = (
     crowd.sections,
     sections.classes,
     sections.probabilities,
+    amounts.sections,
     sections.labels,
     columns.sections,
     view_scores.sections,
@@ -68,16 +69,17 @@ def render(report: Report) -> str:
     run, environment = Run(report), _environment()
     shown = [section for make in SECTIONS for section in make(run)]
     found = [finding for section in shown for finding in section.findings]
+    scores = "predicted" if run.is_amount else "scores"
     if not run.beats_chance:
-        found.insert(0, findings.about_chance())
+        found.insert(0, findings.about_chance(scores))
     elif report.audit and (wrong := about_wrong_labels(report.audit.estimator)):
         found.insert(0, wrong)
-    if run.scores and not report.evaluation:
-        found.append(findings.about_missing_accuracy())
+    if report.audit and not report.evaluation:
+        found.append(findings.about_missing_accuracy(scores))
 
     def body(section: Section) -> str:
         template = environment.get_template(f"sections/{section.name}.html")
-        return template.render(report=report, **section.values)
+        return template.render(report=report, is_amount=run.is_amount, **section.values)
 
     page = environment.get_template("page.html").render(
         report=report, findings=found, sections=shown, body=body, today=date.today().isoformat()

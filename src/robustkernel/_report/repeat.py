@@ -6,16 +6,18 @@ from collections.abc import Iterator
 from importlib.metadata import version
 from typing import Any
 
-from sklearn.base import ClassifierMixin
+from sklearn.base import is_regressor
 
 from robustkernel import __version__
-from robustkernel._models.classifiers import estimator_of
-from robustkernel._models.table_model import TableModel
+from robustkernel._estimators.base import KernelEstimator
+from robustkernel._models.crowd.classifier import CrowdClassifier
+from robustkernel._models.table_base import TableEstimator
+from robustkernel._models.templates import estimator_of
 from robustkernel._report import fitted
 from robustkernel._report.section import Run, Section
 from robustkernel._tables.encoding.encoder import ColumnEncoder
 
-# A TableModel scales the columns itself, and the classifier's views come from its own.
+# A table's model scales the columns itself, and the classifier's views come from its own.
 _NO_SETTINGS = ("standardize", "views", "kernel_names", "verbose")
 
 
@@ -37,25 +39,25 @@ def sections(run: Run) -> Iterator[Section]:
 
 def settings_of(model: Any) -> dict[str, object]:
     """Those that were asked for, which the fitted classifier's own parameters are not."""
-    template = getattr(model, "classifier", None) or estimator_of(model)
+    template = getattr(model, "_template", None) or estimator_of(model)
     parameters = template.get_params(deep=False).items()
     own = {name: value for name, value in parameters if name not in _NO_SETTINGS}
     if own.get("rank", "auto") is None:  # the page leaves out what is None
         own["rank"] = "exact"
-    return {"classifier": type(template).__name__} | own
+    return {"regressor" if is_regressor(template) else "classifier": type(template).__name__} | own
 
 
 def _python(model: Any, crowd: Any) -> str | None:
-    if not (isinstance(model, TableModel) and isinstance(model.encoder, ColumnEncoder)):
+    if not (isinstance(model, TableEstimator) and isinstance(model.encoder, ColumnEncoder)):
         return None
-    if model.classifier is None:
+    if model._template is None:
         return None
     return _call(crowd or model)
 
 
 def _call(value: Any) -> str:
     """scikit-learn's `repr` would cut a view's columns short."""
-    if not isinstance(value, ClassifierMixin):
+    if not isinstance(value, KernelEstimator | TableEstimator | CrowdClassifier):
         return repr(value)
     defaults = type(value)().get_params(deep=False)
     parameters = value.get_params(deep=False).items()

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from robustkernel._models.templates import is_amount
 from robustkernel._report import fitted
 from robustkernel._report.content import Report
 from robustkernel._report.findings import Finding
@@ -45,8 +46,16 @@ class Run:
         """If not, nothing can be said of labels, columns or views."""
         return self.beats_chance and fitted.beats_chance(self.model)
 
+    @property
+    def is_amount(self) -> bool:
+        evaluation = self.report.evaluation
+        return evaluation._rows.is_amount if evaluation else is_amount(self.model)
+
     @cached_property
     def scores(self) -> Scores | None:
+        """Those of classes."""
+        if self.is_amount:
+            return None
         if evaluation := self.report.evaluation:
             return evaluation._summary
         audit = self.report.audit

@@ -4,17 +4,17 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from robustkernel._models.classifiers import estimator_of
 from robustkernel._models.reasons import Reason
 from robustkernel._models.review.sheet import held_out_reasons
 from robustkernel._models.swaps import label_suspects
+from robustkernel._models.templates import estimator_of
 from robustkernel._report import findings, fitted
+from robustkernel._report.amounts import about_errors
 from robustkernel._report.columns import importances_of
 from robustkernel._report.section import Run, Section
 from robustkernel._tables.messages import InputError
 from robustkernel._tables.table import Table
 from robustkernel.evaluation._curves import bins_of, curves_of
-from robustkernel.evaluation._scores import TITLES, show, show_interval
 
 MAX_CURVES = 6  # more colours cannot be told apart
 
@@ -31,10 +31,9 @@ class Grounds(NamedTuple):
 
 def comparison(run: Run) -> Iterator[Section]:
     if evaluation := run.report.evaluation:
-        formats = {"titles": TITLES, "show": show, "show_interval": show_interval}
-        values = {"scores": evaluation._summary, **formats}
-        found = list(findings.about_accuracy(evaluation._summary, evaluation.method))
-        yield Section("comparison", "Scores", values, found)
+        about: Any = about_errors if run.is_amount else findings.about_accuracy
+        found = list(about(evaluation._summary, evaluation.method))
+        yield Section("comparison", "Scores", {"scores": evaluation._summary}, found)
 
 
 def classes(run: Run) -> Iterator[Section]:
@@ -45,11 +44,12 @@ def classes(run: Run) -> Iterator[Section]:
 
 def labels(run: Run) -> Iterator[Section]:
     audit, fits = run.report.audit, run.report.fits
-    if audit and run.has_signal:
+    if audit and (run.has_signal or (run.is_amount and len(audit.estimator.suspects_))):
         check = fitted.check_labels(audit)
         values = {"check": check, "evidence": _grounds(fits[0]) if fits else []}
         yield Section("suspects", "Suspect labels", values, list(findings.about_labels(check)))
-        yield Section("flips", "Flip rates", {"check": check})
+        if check.flip_rates:
+            yield Section("flips", "Flip rates", {"check": check})
 
 
 def notes(run: Run) -> Iterator[Section]:

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from robustkernel._models.classifiers import estimator_of
 from robustkernel._models.swaps import compares_views, find_swaps
+from robustkernel._models.templates import estimator_of, is_amount
 from robustkernel._report.content import Audit
 from robustkernel._report.findings import Finding, about_views
 from robustkernel._report.fitted import mean_views, views_of
@@ -47,8 +47,9 @@ def sections(run: Run) -> Iterator[Section]:
     if not run.has_signal:
         return
     if scored := scored_views(run.model):
-        found = [about_scored_views(scored)]
-        yield Section("view_scores", "Which views matter", {"scored": scored}, found)
+        values = {"scored": scored, "score": (score := view_score_name(run.model))}
+        found = [about_scored_views(scored, score)]
+        yield Section("view_scores", "Which views matter", values, found)
     # A model without folds or from an older file, or else those of nested cross-validation.
     elif views := views_of(run.model) or mean_views(list(map(estimator_of, run.report.fits))):
         yield Section("views", "View weights", {"views": views}, [about_views(views)])
@@ -57,6 +58,10 @@ def sections(run: Run) -> Iterator[Section]:
         yield Section(
             "swaps", title, {"odd": odd, "rate": FALSE_DISCOVERY_RATE}, [about_odd_rows(odd)]
         )
+
+
+def view_score_name(model: Any) -> str:
+    return "R²" if is_amount(model) else "AUC"
 
 
 def scored_views(model: Any) -> list[ScoredView]:
@@ -85,7 +90,7 @@ def odd_rows(audit: Audit) -> list[OddRow]:
     ]
 
 
-def about_scored_views(views: list[ScoredView]) -> Finding:
+def about_scored_views(views: list[ScoredView], score: str) -> Finding:
     first, second = views[:2]
     detail = f"Next is “{second.name}”, with {second.alone.value:.2f}."
     lead = first.alone.value - second.alone.value
@@ -96,7 +101,7 @@ def about_scored_views(views: list[ScoredView]) -> Finding:
         detail += f" The model loses most, {most.drop.value:.3f}, without “{most.name}”."
     else:
         detail += " No single view clearly adds to the others."
-    headline = f"“{first.name}” is the best view alone, with an AUC of {first.alone.value:.2f}."
+    headline = f"“{first.name}” is the best view alone, with an {score} of {first.alone.value:.2f}."
     return Finding(headline, detail, "view_scores")
 
 

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from robustkernel._models.templates import is_amount
 from robustkernel._report.findings import Finding
 from robustkernel._tables.messages import counted
 
@@ -30,8 +31,9 @@ def about_wrong_labels(estimator: Any) -> Finding | None:
         )
     if count.checked < _ROWS_TO_CHECK and shares[2] - shares[1] > max(_WIDE, shares[1]):
         details.append(
-            "Wrong labels and classes that overlap cannot be told apart here. Checking twenty "
-            "rows, from the top of the review sheet, will settle it."
+            f"Wrong labels and {'noise' if is_amount(estimator) else 'classes that overlap'} "
+            "cannot be told apart here. Checking twenty rows, from the top of the review sheet, "
+            "will settle it."
         )
     details.append("Errors that follow a rule which the model can learn are not counted.")
     return Finding(f"{headline} ({low:,} to {high:,}).", " ".join(details), "suspects")

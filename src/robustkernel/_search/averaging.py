@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import softmax
 
 from robustkernel._search.result import Choice
+from robustkernel._search.scoring import summarise
 from robustkernel._search.screening import Screening
 from robustkernel._search.trials import Sample
 from robustkernel._solvers.plan import most_averaged
@@ -40,12 +41,6 @@ def choose(screening: Screening, n_rows: int, average: bool, scorer: Scorer | No
             if share
         )
     return Choice(screening.settings, learned, table, weights, best)
-
-
-def summarise(table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return each setting's mean and standard deviation over the splits that have a score."""
-    scored = np.ma.masked_invalid(table)
-    return scored.mean(axis=1).filled(np.nan), scored.std(axis=1).filled(np.nan)
 
 
 def closeness(scores: np.ndarray, standard_error: float) -> np.ndarray:

@@ -44,6 +44,14 @@ class Folds:
     def tests(self) -> list[np.ndarray]:
         return [test for _, test in self.splits]
 
+    @property
+    def parts(self) -> np.ndarray:
+        """The last split that holds out each row, or -1."""
+        parts = np.full(self.n_rows, -1)
+        for split, test in enumerate(self.tests):
+            parts[test] = split
+        return parts
+
     def training_sets(self) -> np.ndarray:
         """Return how often each split trains on each row, and then a set of all rows."""
         counts = [np.bincount(train, minlength=self.n_rows) for train, _ in self.splits]

@@ -47,6 +47,7 @@ class Grid:
     Cs: list[float] | None
     losses: dict[Loss, Any]  # each as the user named it
     own_losses: dict[str, Loss]  # those that learners prefer, unless the user named any
+    default_Cs: Sequence[float] | None = None  # the target's own, for a kernel of unit size
 
     @classmethod
     def of(cls, learners: Sequence[KernelLearner], Cs: Any, losses: Any) -> Self:
@@ -64,7 +65,10 @@ class Grid:
         X, weights = sample.X, sample.responses.weights
         if self.Cs is not None:
             require_solvable(min(self.Cs), largest_diagonal(kernel, X, weights))
-        Cs = self.Cs or learner.Cs or default_Cs(kernel, X, weights, learner.has_units())
+        usual = self.default_Cs or learner.Cs or CS
+        Cs = self.Cs or (
+            usual if learner.Cs else default_Cs(kernel, X, weights, learner.has_units(), usual)
+        )
         own = self.own_losses.get(learner.loss or "")
         return [(C, loss) for loss in ([own] if own else self.losses) for C in Cs]
 
@@ -98,7 +102,7 @@ class Grid:
 
 def fixed_kernels(
     X: Matrix, columns: Columns | None, kernel: Any, gammas: Any, degree: int, coef0: float
-) -> list[KernelLearner]:
+) -> list[FixedKernel]:
     """Return a learner for each kind of kernel and gamma."""
     kinds = as_list(kernel, "kernel")
     if kinds == ["auto"]:
@@ -113,14 +117,18 @@ def fixed_kernels(
 
 
 def default_Cs(
-    kernel: FittedKernel, X: Matrix, weights: np.ndarray, extend: bool = True
+    kernel: FittedKernel,
+    X: Matrix,
+    weights: np.ndarray,
+    extend: bool = True,
+    usual: Sequence[float] = CS,
 ) -> list[float]:
-    """Return `CS` over the kernel's coarse scale, then whole decades up to suit its fine one."""
+    """Return the `usual` over the kernel's coarse scale, then decades up to suit its fine one."""
     if isinstance(kernel, KernelFunction) and kernel.kind in UNIT_KINDS:
-        return list(CS)
+        return list(usual)
     coarse, fine = np.log10(kernel_scales(kernel, X, weights))
     more = round(coarse) - round(fine) if extend and coarse - fine > _DECADES_COVERED else 0
-    Cs = [*CS, *(CS[-1] * 10.0 ** np.arange(1, 1 + min(more, _MOST_DECADES)))]
+    Cs = [*usual, *(usual[-1] * 10.0 ** np.arange(1, 1 + min(more, _MOST_DECADES)))]
     return [float(C / 10.0 ** round(coarse)) for C in Cs]
 
 

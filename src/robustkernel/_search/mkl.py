@@ -4,7 +4,7 @@ Each training set gets weights of its own, from exact matrices or from low-rank 
 """
 
 import numbers
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Protocol, Self
@@ -137,9 +137,9 @@ class WeightSolver:
         self,
         source: Kernels,
         responses: Responses,
+        request: Request,
         criterion: Criterion,
         shared: bool,
-        request: Request,
     ) -> None:
         self.source, self._criterion, self._request = source, criterion, request
         self._responses = responses
@@ -231,15 +231,23 @@ class Blend:
 class Norms:
     """The `learners` for these `ps`, and the work that they share."""
 
-    def __init__(self, source: Kernels, criterion: Criterion, shared: bool, ps: Any) -> None:
+    def __init__(
+        self,
+        source: Kernels,
+        criterion: Criterion,
+        shared: bool,
+        ps: Any,
+        make_solver: Callable[[Kernels, Responses, Request], Any] | None = None,
+    ) -> None:
+        """By default, the weights are the criterion's."""
         self.source, self.criterion, self.shared = source, criterion, shared
         self.learners = [KernelWeights(self, p) for p in _norms(ps, criterion, len(source.names))]
+        self._make = make_solver or partial(WeightSolver, criterion=criterion, shared=shared)
         self._last: WeightSolver | None = None
 
     def solver(self, X: Matrix, responses: Responses, request: Request) -> WeightSolver:
         if self._last is None or self._last.source.X is not X:
-            arguments = responses, self.criterion, self.shared, request
-            self._last = WeightSolver(self.source.on(X), *arguments)
+            self._last = self._make(self.source.on(X), responses, request)
         return self._last
 
     def idle_share(self) -> float:

@@ -77,7 +77,8 @@ class Residuals:
     @classmethod
     def of(cls, scores: np.ndarray, sample: Sample) -> Self:
         """`scores` is (rows, outputs), and NaN where there is none."""
-        counts = as_counts(sample.responses.weights) * np.isfinite(scores[:, 0])
+        counts = as_counts(sample.responses.weights) * sample.responses.sets[-1]
+        counts *= np.isfinite(scores[:, 0])
         shares = counts / counts.sum()
         wanted = sample.responses.values().T
         fitted = np.nan_to_num(scores).clip(wanted.min(), wanted.max()).astype(float)

@@ -29,6 +29,10 @@ class Target(Protocol):
         log likelihood, less that of a model which ignores the features.
         """
 
+    def shares(self, sets: np.ndarray) -> np.ndarray:
+        """Return how far each of the training `sets` believes its rows, from its own rows alone."""
+        return sets
+
     def problems(
         self, sets: np.ndarray, settings: Settings, outputs: slice, folds: Sequence[int]
     ) -> Problems:

@@ -45,7 +45,7 @@ class Sample:
     @cached_property
     def responses(self) -> Responses:
         """The target's, with a training set for each split and then one of all rows."""
-        return self.target.responses.on(self.folds.training_sets())
+        return self.target.responses.on(self.target.shares(self.folds.training_sets()))
 
     @property
     def splits(self) -> range:

@@ -39,11 +39,12 @@ class ApproximationGap(NamedTuple):
 def approximation_gap(
     factor: LowRankFactor, responses: Responses, Cs: Sequence[float]
 ) -> ApproximationGap:
-    by_block = partial(_sums, responses.stratum_signs), responses.strata, responses.margins
+    margins = responses.margins * responses.sets[-1]  # a wrong amount could outweigh the rest
+    by_block = partial(_sums, responses.stratum_signs), responses.strata, margins
     sums, gram = to_numpy(factor.blocks.derive(*by_block).total(_copy)), to_numpy(factor.gram)
     n_rows, half, total = factor.footprint.sizes.n_weighted, (factor.rank + 1) // 2, gram[0, 0]
     tried = np.unique([min(Cs), np.median(Cs), max(Cs)]).tolist()
-    squares = responses.n_outputs * responses.weights @ responses.margins**2
+    squares = responses.n_outputs * responses.weights @ margins**2
     before, now = explained_shares(gram, sums, squares, n_rows, [half, factor.rank], tried)
     # As many features of pure noise would explain a chi-squared share.
     error = (1 - now) * np.sqrt(2 * half / responses.n_outputs) / n_rows
@@ -53,7 +54,9 @@ def approximation_gap(
     gains = np.clip(
         [min(reach, _SURE_REACH) * (gain - error), reach * (gain + 2 * error)], 0, 1 - now
     )
-    return ApproximationGap(*(gains / max(now, _FAINT)).tolist())
+    # Classes gain little once they are apart, but an amount is judged by the error that is left.
+    size = min(max(now, _FAINT), (1 - now) / 2 + 1e-3 if np.ptp(responses.margins) else 1.0)
+    return ApproximationGap(*(gains / size).tolist())
 
 
 def explained_shares(

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from math import isqrt
 from typing import Literal, NamedTuple, TypeAlias
 
-from robustkernel._base.arrays import row_spans
+from robustkernel._base.arrays import Matrix, row_spans
 from robustkernel._solvers.footprint import Footprint, Sizes
 from robustkernel._solvers.stopping import Stopping
 
@@ -39,7 +39,7 @@ _FAR_DIAGONAL = 100  # centring an exact matrix spreads the round-off of a row t
 _SHARED_FEATURES, _SHARED_RANKS = 2560, (16, 1024)
 _SHARED_FLOAT32_ROWS, _SHARED_FLOAT32_OFFSET = 5000, 100.0
 # The views' own models share this many: on as few rows as a search fits exactly, and on more.
-_EXACT_VIEW_FEATURES, _VIEW_FEATURES = 8192, 1024
+_EXACT_VIEW_FEATURES, _VIEW_FEATURES, _SUBSET_ROWS = 8192, 1024, 5000
 
 # A search compares its settings on this many rows, and multiplies them while its choice changes.
 SCREENED_ROWS, ROW_GROWTH = 10_000, 3
@@ -254,6 +254,17 @@ def view_rank(n_rows: int, n_views: int, request: Request) -> int:
         total = min(total, request.max_memory // (80 * n_rows))
     asked = request.rank if isinstance(request.rank, int) else n_rows
     return min(max(total // n_views, _SHARED_RANKS[0]), asked, n_rows)
+
+
+def subset_sizes(X: Matrix, n_views: int, request: Request) -> tuple[int, int]:
+    """Return the rows to keep for models of subsets of the views, and each view's landmarks."""
+    if X.ndim == 3:  # the values against the landmarks must be kept too
+        return _SUBSET_ROWS, max(_VIEW_FEATURES // n_views, 2 * _SHARED_RANKS[0])
+    width = X.nnz / X.shape[0] if hasattr(X, "nnz") else X.shape[1]
+    size = int(
+        min(max(_SIDE_BY_SIDE_ENTRIES // 2 // (width + 1), _EXACT_ROWS["search"]), _SUBSET_ROWS)
+    )
+    return size, view_rank(min(size, X.shape[0]), n_views, request)
 
 
 def is_all_blas(n_rows: int, request: Request) -> bool:

@@ -11,7 +11,15 @@ from numpy.typing import NDArray
 
 from robustkernel._tables.cells import BLANKS, GAP_WORDS, fold, is_missing, readings, tidy
 from robustkernel._tables.column import Column
-from robustkernel._tables.messages import InputError, counted, listed, option, quoted, warn
+from robustkernel._tables.messages import (
+    InputError,
+    counted,
+    in_python,
+    listed,
+    option,
+    quoted,
+    warn,
+)
 
 MAX_CLASSES = 1_000
 
@@ -110,6 +118,21 @@ def labelled_rows(
     return positions, values[codes[positions]]
 
 
+def rows_with_amounts(column: Column, *, quiet: bool = False) -> tuple[NDArray, NDArray]:
+    """The positions of the rows that have an amount, and those amounts."""
+    values = column.numbers()
+    if quiet:
+        return (positions := np.flatnonzero(~np.isnan(values))), values[positions]
+    where, gaps = f"{column.source}, column {quoted(column.name)}", np.isnan(values)
+    if len(distinct := np.unique(values[~gaps])) < 2:
+        found = f"the constant {distinct[0]:g} in every row" if len(distinct) else "no amounts"
+        raise InputError(f"{where} has {found}, so there is nothing to predict. Is it the target?")
+    if gaps.any():
+        rows, first = counted(gaps.sum(), "row"), column.rows[gaps.argmax()]
+        warn(f"{where}: skipped {rows} without a target (the first is row {first}).")
+    return np.flatnonzero(~gaps), values[~gaps]
+
+
 def _is_gap(text: str, missing: Collection[str]) -> bool:
     return text in BLANKS or is_missing(text, frozenset(missing))
 
@@ -147,9 +170,10 @@ def _check_number_of_classes(tally: Tally, typed: list[str], exact: bool) -> Non
         cause = "so it looks like a continuous measurement or an id, not a class"
     else:
         return
+    other = "TableRegressor" if in_python() else option("task", "regression")
     raise InputError(
         f"{tally.where} has {count:,} different values in {counted(rows, 'row')}, {cause}. "
-        "Choose another target, or sort its values into a few classes."
+        f"Choose another target or, for an amount, use {other}."
     )
 
 

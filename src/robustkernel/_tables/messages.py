@@ -36,6 +36,17 @@ def warn(message: str, topic: str | None = None) -> None:
 
 
 @contextmanager
+def quietly() -> Iterator[None]:
+    """Say nothing of work that will be done again."""
+    log.addFilter(nothing := lambda _: False)
+    try:
+        with collecting_warnings():
+            yield
+    finally:
+        log.removeFilter(nothing)
+
+
+@contextmanager
 def collecting_warnings() -> Iterator[list[InputWarning]]:
     """Hold back this thread's warnings, which `warnings.catch_warnings` cannot do safely."""
     collected: list[InputWarning] = []

@@ -12,16 +12,19 @@ from robustkernel._kernels.attribution import Attribution
 from robustkernel._kernels.expansion import Expansion
 from robustkernel._views.models import ViewModels
 from robustkernel._views.presence import Presence, rows_at
+from robustkernel._views.subsets import Subsets
 
-# With more, an `MKLClassifier` has a bank of kernels, and a model of each would multiply its time.
-MOST_VIEWS = 20
+_TOO_OLD = (
+    "Some rows of X lack a view (they hold NaN), and this model's file is older than the support "
+    "for that. Fit the model again."
+)
 
 
 @dataclass(frozen=True, eq=False)
 class Fallback:
-    """`models` is None if there is one view, or more than are modelled."""
+    """`models` is None if there is one view. Model files before version 3 have `ViewModels`."""
 
-    models: ViewModels | None
+    models: Subsets | ViewModels | None
     sizes: np.ndarray  # of the classes
     costs: np.ndarray  # of missing each class
     rates: np.ndarray  # of flips, true class by given class
@@ -33,10 +36,7 @@ class Fallback:
         if not views.any():
             return Expansion((), self._decisions(self.sizes * self.costs))
         if self.models is None:
-            raise ValueError(
-                f"Some rows of X lack a view (they hold NaN), and an MKLClassifier of more than "
-                f"{MOST_VIEWS} views expects that only if a training row did. Use MKLClassifierCV."
-            )
+            raise ValueError(_TOO_OLD)
         logits = self.models.on_views(views, self.rates)
         return logits.rescaled(1 / self.slope, self._decisions(self.costs))
 
@@ -46,13 +46,25 @@ class Fallback:
 
 
 @dataclass(frozen=True, eq=False)
+class AmountFallback:
+    models: Subsets | None
+    mean: float
+    lacking: np.ndarray | None = None
+
+    def on_views(self, views: np.ndarray) -> Expansion:
+        if self.models is None or not views.any():
+            return Expansion((), np.array([self.mean]))
+        return self.models.on_views(views, None)
+
+
+@dataclass(frozen=True, eq=False)
 class Router:
     """The `model` takes the rows that have every view that is `needed` by its kernels."""
 
     model: Expansion
     needed: np.ndarray
     presence: Presence
-    fallback: Fallback | None  # None in a model file that predates it
+    fallback: Fallback | AmountFallback | None  # None in a model file that predates it
 
     def __call__(self, X: Matrix) -> Array:
         """Return (rows, outputs) decision values, as an `Expansion` does."""
@@ -80,22 +92,22 @@ class Router:
 
         return parts
 
+    def serves(self, present: np.ndarray) -> np.ndarray:
+        """Mark the rows that `model` takes, given the (rows, views) that they have."""
+        return np.logical_and(present[:, self.needed].all(axis=1), present.any(axis=1))
+
     def _routes(self, X: Matrix) -> Iterator[tuple[np.ndarray, Expansion]]:
-        present = self.presence.of(X)
-        usual = present[:, self.needed].all(axis=1) & present.any(axis=1)
+        usual = self.serves(present := self.presence.of(X))
         if usual.any():
             yield np.flatnonzero(usual), self.model
         if usual.all():
             return
         if self.fallback is None:
-            raise ValueError(
-                "Some rows of X lack a view (they hold NaN), and this model's file is older than "
-                "the support for that. Fit the model again."
-            )
+            raise ValueError(_TOO_OLD)
         if bare := np.count_nonzero(~present.any(axis=1)):
             warn_caller(
                 f"{bare:,} of {len(present):,} rows have no view at all, so they get the class "
-                "shares of the training rows."
+                "shares, or the mean, of the training rows."
             )
         rows = np.flatnonzero(~usual)
         patterns, kinds = np.unique(present[rows], axis=0, return_inverse=True)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
+from scipy.optimize import minimize, nnls
 from scipy.special import softmax
 
 # Standard deviations of the priors: on the weight of scores of unit size, and on an offset.
@@ -53,6 +53,14 @@ def fuse(
     bounds = [(0, None)] * n_models + [(None, None)] * len(rates)
     x = minimize(cost, start, method="L-BFGS-B", jac=True, bounds=bounds, tol=1e-7).x
     return Fusion(x[:n_models] / sizes, x[n_models:])
+
+
+def stack(scores: np.ndarray, values: np.ndarray, counts: np.ndarray) -> Fusion:
+    """Return the mix of (models, rows) `scores` that is closest to these amounts."""
+    shares = (counts + 1e-300) / (counts + 1e-300).sum()
+    means, mean, roots = scores @ shares, values @ shares, np.sqrt(shares)
+    weights = nnls(((scores - means[:, None]) * roots).T, (values - mean) * roots)[0]
+    return Fusion(weights, np.array([mean - weights @ means]))
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,10 +10,10 @@ from sklearn.linear_model import RidgeCV
 
 from robustkernel._base.arrays import Matrix, to_numpy
 from robustkernel._kernels.expansion import Expansion
+from robustkernel._kernels.features import KernelFeatures
 from robustkernel._kernels.functions import FittedKernel
 from robustkernel._search.trials import Sample
 from robustkernel._solvers.plan import Request, view_rank
-from robustkernel._views.ridge import ViewFeatures
 
 _MOST_EACH, _MOST_IN_ALL = 10, 120
 _RANK = 128  # ample for so few components
@@ -46,7 +46,7 @@ class ViewComponents:
         functions, values = [], []
         for kernel, has in zip(kernels, present.T, strict=True):
             weights = sample.responses.weights * has
-            mapping, features = ViewFeatures.fit(kernel, X, weights, rank, request.seed)
+            mapping, features = KernelFeatures.fit(kernel, X, weights, rank, request.seed)
             variances, axes = eigh((features.T * weights) @ features / (weights.sum() or 1.0))
             axes = axes[:, variances > _LEAST_VARIANCE][:, -most:]
             functions.append(mapping.expansion(axes))

@@ -1,8 +1,4 @@
-"""Models on single views and on sets of views, which stand in when a row lacks some.
-
-The classifier itself cannot: it may have put all of its weight on the view that is absent.
-See docs/mathematics/mkl.md.
-"""
+"""Models on single views and on all but one, in every fold, by which views are judged."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -13,14 +9,14 @@ import numpy as np
 from robustkernel._base.arrays import Matrix, to_numpy
 from robustkernel._base.weights import as_counts
 from robustkernel._kernels.expansion import Expansion
+from robustkernel._kernels.features import KernelFeatures
 from robustkernel._kernels.functions import FittedKernel
-from robustkernel._search.trials import Sample, draw_rows
+from robustkernel._search.trials import Sample
 from robustkernel._solvers.plan import Request, view_rank, view_rows
 from robustkernel._views.fusion import Fusion, ViewScores
-from robustkernel._views.ridge import RidgeFit, ViewFeatures, ViewRidge
+from robustkernel._views.ridge import RidgeFit, ViewRidge
 
 _MOST_LEFT_OUT = 8  # among more views, refitting without one changes little
-_KEPT_ROWS = 2000  # whose held-out scores the model keeps
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,16 +32,10 @@ class ViewModels:
     codes: np.ndarray
     counts: np.ndarray
 
-    def balanced(self, sizes: np.ndarray) -> Self:
-        """Return the models whose classes count in proportion to these `sizes`."""
-        shares = np.bincount(self.codes, self.counts)[self.codes] / (self.counts.sum() or 1.0)
-        wanted = (sizes / sizes.sum())[self.codes]
-        return replace(self, counts=self.counts * wanted / np.where(shares > 0, shares, 1))
-
     def on_views(self, views: np.ndarray, rates: np.ndarray) -> Expansion:
         """Return the logits for rows that have just the `views` of this mask.
 
-        Two classes have one output, the log odds. `rates` are those of flips among the labels.
+        Model files before version 3 predict such rows this way. `rates` are those of flips.
         """
         return self.fused(views, self.scores.fusion(views, self.codes, self.counts, rates))
 
@@ -76,7 +66,7 @@ class ViewFit:
     models: ViewModels
     sample: Sample
     kernels: Sequence[FittedKernel | None]
-    features: Sequence[ViewFeatures]
+    features: Sequence[KernelFeatures]
     alone: Sequence[RidgeFit]
     joint: RidgeFit
 
@@ -96,12 +86,17 @@ class ViewFit:
         rank, views = view_rank(len(present), len(kernels), request), range(len(kernels))
         maps, features = zip(
             *(
-                ViewFeatures.fit(kernel, X, responses.weights * has, rank, request.seed)
+                KernelFeatures.fit(kernel, X, responses.weights * has, rank, request.seed)
                 for kernel, has in zip(kernels, present.T, strict=True)
             ),
             strict=True,
         )
-        ridge = ViewRidge(features, sample)
+        ridge = ViewRidge(
+            features,
+            responses.values().T,
+            as_counts(responses.weights) * responses.sets,
+            sample.folds,
+        )
         alone, joint = [ridge.fit([view]) for view in views], ridge.fit(views)
         left_out = views if 2 < len(views) <= _MOST_LEFT_OUT else ()
         without = [ridge.fit([v for v in views if v != out], joint.ridge) for out in left_out]
@@ -120,11 +115,3 @@ class ViewFit:
         counts = as_counts(responses.weights) * np.isfinite(sample.folds.times_held_out)
         models = ViewModels(tuple(functions), scores, responses.strata, counts)
         return cls(models, sample, kernels, maps, alone, joint)
-
-    def thinned(self) -> ViewModels:
-        """Return the models with just enough scores to fuse them."""
-        models, rows = self.models, np.arange(len(self.models.codes))
-        if len(rows) > _KEPT_ROWS:
-            rows = draw_rows(models.codes, self.sample.responses.weights, _KEPT_ROWS, seed=0)
-        scores, codes, counts = models.scores.take(rows), models.codes[rows], models.counts[rows]
-        return replace(models, scores=scores, codes=codes, counts=counts)

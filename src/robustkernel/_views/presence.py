@@ -12,7 +12,6 @@ from scipy.stats import chi2_contingency
 from robustkernel._base.arrays import Matrix, is_dask_frame, like, map_rows, to_numpy
 from robustkernel._base.caller import warn_caller
 from robustkernel._base.weights import as_counts
-from robustkernel._classification.labels import Labels
 from robustkernel._kernels.absence import has_gaps
 from robustkernel._kernels.views import WHOLE_TABLE, resolve_views
 
@@ -89,8 +88,11 @@ def with_absent_views(X: Any, views: Any, names: np.ndarray | None) -> Any:
     return add(**dict.fromkeys(absent, np.nan))[list(names)]
 
 
-def check_training_presence(present: np.ndarray, views: Sequence[str], labels: Labels) -> None:
-    """Refuse rows that have no view, and warn of views whose absence depends on the class."""
+def check_training_presence(present: np.ndarray, views: Sequence[str], labels: Any) -> None:
+    """Refuse rows that have no view, and warn of views whose absence depends on the target.
+
+    `labels` have `weights`, and `codes` that sort the rows into a few kinds.
+    """
     if len(bare := np.flatnonzero(~present.any(axis=1) & (labels.weights > 0))):
         raise ValueError(
             f"Input X contains NaN in every view of {len(bare):,} of its rows, first in row "

@@ -7,7 +7,7 @@ from robustkernel.datasets._generators import (
     make_moons,
     make_multiview,
 )
-from robustkernel.datasets._noise import add_outliers, flip_far_labels, flip_labels
+from robustkernel.datasets._noise import add_outliers, flip_far_labels, flip_labels, swap_amounts
 
 __all__ = [
     "Dataset",
@@ -18,4 +18,5 @@ __all__ = [
     "make_gaussians",
     "make_moons",
     "make_multiview",
+    "swap_amounts",
 ]

@@ -88,6 +88,29 @@ def flip_far_labels(
     return _flip(classes, codes, np.sort(random.permutation(deepest)[:count]), random)
 
 
+def swap_amounts(y: ArrayLike, rate: float, *, random_state: Seed = 0) -> tuple[NDArray, NDArray]:
+    """Give a share of the rows the amount of another of them, as mixed-up records have.
+
+    Parameters
+    ----------
+    y : array-like of shape (n_samples,)
+    rate : float
+        The share of rows that take part.
+    random_state : int, RandomState or None
+
+    Returns
+    -------
+    noisy : ndarray of shape (n_samples,)
+    swapped : ndarray
+        Positions of the changed rows, ascending. A row that got an equal amount is not among them.
+    """
+    given = column_or_1d(y, dtype=float)
+    rows = check_random_state(random_state).permutation(len(given))[: _count(len(given), rate)]
+    noisy = given.copy()
+    noisy[rows] = given[np.roll(rows, 1)]
+    return noisy, np.flatnonzero(noisy != given)
+
+
 def add_outliers(
     X: ArrayLike, rate: float, *, scale: float = 10.0, random_state: Seed = 0
 ) -> tuple[NDArray, NDArray]:

@@ -1,4 +1,4 @@
-"""The public `evaluate`: from any classifier and its rows to an `Evaluation`."""
+"""The public `evaluate`: from any model and its rows to an `Evaluation`."""
 
 import numbers
 from dataclasses import dataclass
@@ -9,19 +9,20 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
-from sklearn.base import clone
+from sklearn.base import clone, is_regressor
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import _safe_indexing, check_consistent_length, column_or_1d, get_tags
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from robustkernel._base.arrays import to_numpy
 from robustkernel._classification.crowd.findings import weighted_vote
-from robustkernel._estimators.base import KernelClassifier
+from robustkernel._estimators.base import KernelEstimator
 from robustkernel._estimators.rows import check_aligned
-from robustkernel._estimators.validation import check_labels
+from robustkernel._estimators.validation import amount_array, check_amounts, check_labels
 from robustkernel._models.crowd.classifier import CrowdClassifier
 from robustkernel._models.crowd.votes import votes_from_matrix
-from robustkernel._models.table_model import TableModel
+from robustkernel._models.table_base import TableEstimator
+from robustkernel._models.table_regressor import TableRegressor
 from robustkernel._models.training import TrainingSet
 from robustkernel._tables.frames import as_frame, from_frame, is_frame, with_index
 from robustkernel._tables.messages import (
@@ -34,7 +35,6 @@ from robustkernel._tables.messages import (
 from robustkernel._tables.subjects import find_subjects, subjects_in
 from robustkernel.evaluation._evaluation import Answers, Evaluation, Scored
 from robustkernel.evaluation._nested import Candidate, TableCandidate, cross_validate
-from robustkernel.evaluation._peers import choose_peers
 from robustkernel.evaluation._prefit import tested
 from robustkernel.evaluation._splits import Split
 
@@ -50,16 +50,16 @@ def evaluate(
     noise: float = 0.0,
     peers: bool = True,
 ) -> Evaluation:
-    """Score a classifier on rows that took no part in fitting it or choosing its settings.
+    """Score a model on rows that took no part in fitting it or choosing its settings.
 
     Parameters
     ----------
-    model : classifier
+    model : classifier or regressor
         One of robustkernel's, or any other that follows scikit-learn. It is not changed.
     X : DataFrame, array, sparse matrix or precomputed kernels
         As `model` takes them.
     y : array-like of shape (n_rows,)
-        The labels, or a `CrowdClassifier`'s votes, whose weighted majority is then the label. Rows
+        The targets, or a `CrowdClassifier`'s votes, whose weighted majority is then the label. Rows
         without one are skipped, with a warning.
     groups : array-like of shape (n_rows,), optional
         Rows of one group stay in one fold, and the intervals allow for them. For a `TableModel`, an
@@ -70,9 +70,9 @@ def evaluate(
         An integer gives shuffled, stratified folds that keep groups and copies of a row whole.
         Other splits must hold out each labelled row once. "prefit" tests the fitted `model`.
     noise : float
-        The share of each fold's training labels to flip. Test labels are left alone.
+        The share of each fold's training labels to flip, or amounts to swap. Test rows keep theirs.
     peers : bool
-        Whether to tune an SVC, logistic regression and gradient boosting in the same folds.
+        Whether to tune an SVC or SVR, a linear model and gradient boosting in the same folds.
 
     Returns
     -------
@@ -94,20 +94,20 @@ def evaluate(
         if noise or sample_weight is not None:
             raise InputError('noise and sample_weight shape fits, and cv="prefit" makes none.')
         check_is_fitted(model)
-        return _test(_Classifier.of(model, X, y, None, groups))
+        return _test(_AnyModel.of(model, X, y, None, groups))
     if noise and isinstance(model, CrowdClassifier):
         raise InputError("noise flips labels, not votes. Leave it out.")
     candidate: Candidate
-    if isinstance(model, TableModel):
+    if isinstance(model, TableEstimator):
         candidate = TableCandidate(model, model._prepare(X, y, sample_weight, groups))
     else:
-        candidate = _Classifier.of(model, X, y, sample_weight, groups)
-    return cross_validate(candidate, cv, noise, choose_peers if peers else lambda *_: {})
+        candidate = _AnyModel.of(model, X, y, sample_weight, groups)
+    return cross_validate(candidate, cv, noise, None if peers else lambda *_: {})
 
 
 @dataclass(frozen=True, eq=False)
-class _Classifier:
-    """Any classifier, which gets `X` as it came. `rows.numbers` are the positions with a label."""
+class _AnyModel:
+    """Any model, which gets `X` as it came. `rows.numbers` are the positions with a label."""
 
     model: Any
     X: Any
@@ -116,7 +116,7 @@ class _Classifier:
     weights: NDArray | None
 
     @classmethod
-    def of(cls, model: Any, X: Any, y: Any, weights: Any, groups: Any) -> "_Classifier":
+    def of(cls, model: Any, X: Any, y: Any, weights: Any, groups: Any) -> "_AnyModel":
         check_aligned(X, y=y, sample_weight=weights, groups=groups)
         if hasattr(X, "dask"):
             raise TypeError("evaluate needs the rows in memory. Compute X and y first.")
@@ -136,7 +136,10 @@ class _Classifier:
             a if a is None else np.asarray(to_numpy(a))[kept] for a in (weights, groups)
         )
         labels = pd.Series(y[kept]).infer_objects().to_numpy()
-        rows = Scored(labels, groups, kept, target=name if isinstance(name, str) else "")
+        if is_amount := is_regressor(model):
+            labels = amount_array(y, "y")[kept]
+        target = name if isinstance(name, str) else ""
+        rows = Scored(labels, groups, kept, target=target, is_amount=is_amount)
         return cls(model, X, votes, rows, weights)
 
     @property
@@ -145,7 +148,10 @@ class _Classifier:
         return getattr(inner, "classifier", inner)
 
     def matrix(self) -> Any:
-        check_labels(self.rows.labels, self.weights, None, len(self.rows.labels))
+        if self.rows.is_amount:
+            check_amounts(self.rows.labels, self.weights, len(self.rows.labels))
+        else:
+            check_labels(self.rows.labels, self.weights, None, len(self.rows.labels))
         everything = np.arange(len(self.rows.labels))
         return self.for_peers((everything, everything[:1]), None)[0]
 
@@ -192,10 +198,12 @@ class _Classifier:
     def _table(self) -> TrainingSet:
         rows, labels = np.arange(len(self._positions)), self.rows.labels
         codes = np.unique(labels, return_inverse=True)[1]
-        return TableModel()._prepare(self.take(rows), codes, self.weights)
+        return TableRegressor()._prepare(self.take(rows), codes, self.weights)
 
 
 def _answers(model: Any, X: Any) -> Answers:
+    if is_regressor(model):
+        return Answers.amounts(model, X)
     predictions = np.asarray(to_numpy(model.predict(X)))
     if not hasattr(model, "predict_proba"):
         return Answers(predictions)
@@ -203,16 +211,19 @@ def _answers(model: Any, X: Any) -> Answers:
     return stated._replace(predictions=predictions)
 
 
-def _test(given: _Classifier) -> Evaluation:
+def _test(given: _AnyModel) -> Evaluation:
     model, rows = given.model, given.rows
-    if not pd.Index(rows.labels, dtype=object).isin(model.classes_.tolist()).any():
+    if (
+        not rows.is_amount
+        and not pd.Index(rows.labels, dtype=object).isin(model.classes_.tolist()).any()
+    ):
         raise InputError(
             f"No label of y is one of the model's classes, which are {model.classes_.tolist()}. "
             f"y has {listed(pd.unique(rows.labels))}, of type {type(rows.labels[0]).__name__}."
         )
     X, encoded = given.take(np.arange(len(rows.labels))), None
     inner = model.estimator_ if isinstance(model, CrowdClassifier) else model
-    if isinstance(inner, TableModel):
+    if isinstance(inner, TableEstimator):
         with collecting_warnings():  # the predictions give them
             encoded = inner._encode(X)
         if inner._id and is_frame(X):
@@ -220,6 +231,6 @@ def _test(given: _Classifier) -> Evaluation:
             rows = rows._replace(ids=(ids := table.get(inner._id)))
             if ids and rows.groups is None and find_subjects(table, [ids.name], ()):
                 rows = rows._replace(groups=subjects_in(ids))
-    elif isinstance(inner, KernelClassifier):
+    elif isinstance(inner, KernelEstimator):
         encoded = to_numpy(inner._validate_rows(X))
     return tested(model, encoded, rows, _answers(model, X))

@@ -10,15 +10,27 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from robustkernel._base.arrays import to_numpy
+from robustkernel._estimators.tuned_regressor import TunedRegressor
 from robustkernel._models.review.sheet import frame_with_ids
+from robustkernel._models.templates import estimator_of
 from robustkernel._tables.column import Column
 from robustkernel._tables.messages import counted, warn
-from robustkernel.evaluation._scores import OuterFolds, Scores, score
+from robustkernel.evaluation._errors import CONFIDENCE, Errors
+from robustkernel.evaluation._scores import OuterFolds, score
 
 
 class Answers(NamedTuple):
     predictions: NDArray
     probabilities: pd.DataFrame | None = None  # a column per class
+    intervals: NDArray | None = None  # of amounts
+
+    @classmethod
+    def amounts(cls, model: Any, X: Any) -> "Answers":
+        predictions = np.ravel(to_numpy(model.predict(X)))
+        if not isinstance(estimator_of(model), TunedRegressor):
+            return cls(predictions)
+        return cls(predictions, intervals=to_numpy(model.predict_interval(X, CONFIDENCE)))
 
     @classmethod
     def likeliest(cls, classes: NDArray, probabilities: NDArray) -> "Answers":
@@ -35,6 +47,7 @@ class Scored(NamedTuple):
     ids: Column | None = None
     target: str = ""
     trusted: NDArray | None = None
+    is_amount: bool = False
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -44,15 +57,18 @@ class Evaluation:
     Attributes
     ----------
     scores : DataFrame
-        A row per score, with its `estimate` and the `low` and `high` ends of its 95% interval.
+        A row per score, with its `estimate` and the `low` and `high` ends of its 95% interval. An
+        amount has `rmse`, `mae`, `r2` and the `coverage` of its 90% intervals.
     peers : DataFrame
         A row per peer: its scores, the p value of each difference from the model's, such as
         `accuracy_p_value`, and the scores on which it `wins` by more than chance explains.
     predictions : DataFrame
         For each scored row: its id if it has one, `row`, its position in `X`; the `fold` that held
-        it out; `given_label`; `prediction`; and `probability_CLASS` for each class.
+        it out; `given_label`; `prediction`; and `probability_CLASS` for each class, or the `low`
+        and `high` ends of an amount's 90% interval.
     beats_chance : bool
-        Whether the interval of accuracy or of ROC AUC lies above the score of a constant answer.
+        Whether the interval of accuracy or of ROC AUC clears the score of a constant answer. For
+        an amount, that of R squared or of the mean absolute error.
     method : str
         How the scores were measured, in words.
     models : list
@@ -80,12 +96,14 @@ class Evaluation:
             for peer in self._summary.peers
         }
         scores = list(self._summary.estimates)
-        tested = [f"{key}_p_value" for key in scores if key != "calibration_error"]
+        tested = [
+            f"{key}_p_value" for key in scores if key not in ("calibration_error", "coverage")
+        ]
         return pd.DataFrame(rows.values(), list(rows), [*scores, *tested, "wins"])
 
     @property
     def predictions(self) -> pd.DataFrame:
-        rows, (predictions, stated) = self._rows, self._answers
+        rows, (predictions, stated, intervals) = self._rows, self._answers
         labels = pd.Series(rows.labels).infer_objects()
         values = {"row": np.arange(len(labels)) if rows.numbers is None else rows.numbers}
         if self._folds is not None:
@@ -93,6 +111,8 @@ class Evaluation:
         # A label that a saved model lacks may be a word among numbers, which Parquet refuses.
         values["given_label"] = labels.map(str) if labels.dtype == object else labels
         values["prediction"] = predictions
+        if intervals is not None:
+            values["low"], values["high"] = intervals.T
         if stated is not None:
             values |= stated.add_prefix("probability_").to_dict("series")
         return frame_with_ids(rows.ids, values)
@@ -102,17 +122,21 @@ class Evaluation:
         return self._summary.beats_chance
 
     @cached_property
-    def _summary(self) -> Scores:
-        rows, (predictions, stated) = self._rows, self._answers
+    def _summary(self) -> Any:
+        """`Errors` for an amount, and otherwise `Scores`."""
+        rows, (predictions, stated, intervals) = self._rows, self._answers
         theirs = {name: each.predictions for name, each in self._peers.items()}
-        given = {name: p for name, (_, p) in self._peers.items() if p is not None}
+        if rows.is_amount:
+            return Errors.of(rows.labels, predictions, intervals, theirs, rows.groups)
+        given = {name: p for name, (_, p, _) in self._peers.items() if p is not None}
         return score(rows.labels, predictions, theirs, stated, given, rows.groups, self._folds)
 
     def _checked(self) -> Self:
         if not self.beats_chance:
+            one, other = ("R²", "MAE") if self._rows.is_amount else ("accuracy", "ROC AUC")
             warn(
                 "The model is no better than chance on these rows: neither the interval of "
-                "accuracy nor that of ROC AUC lies above the score of a constant answer. Check "
+                f"{one} nor that of {other} clears the score of a constant answer. Check "
                 "that the labels are aligned with the rows; a weak signal needs more rows."
             )
         return self

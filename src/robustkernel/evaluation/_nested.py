@@ -15,17 +15,18 @@ from sklearn.model_selection import check_cv
 
 from robustkernel._base.arrays import to_numpy
 from robustkernel._estimators.cautions import ChanceWarning, CopiesWarning
-from robustkernel._estimators.tuned import TunedClassifier
+from robustkernel._estimators.tuned_classifier import TunedClassifier
 from robustkernel._kernels.absence import zero_filled
-from robustkernel._models.classifiers import estimator_of, scaling_for
 from robustkernel._models.crowd.classifier import fit_rows
-from robustkernel._models.table_model import TableModel
+from robustkernel._models.table_base import TableEstimator
+from robustkernel._models.templates import estimator_of, scaling_for
 from robustkernel._models.training import TrainingSet
 from robustkernel._search.folds import is_fold_count
 from robustkernel._tables.messages import InputError, log
-from robustkernel.datasets import flip_labels
+from robustkernel.datasets import flip_labels, swap_amounts
 from robustkernel.evaluation._evaluation import Answers, Evaluation, Scored
 from robustkernel.evaluation._peers import Peer, PeerFold, choose_peers
+from robustkernel.evaluation._regressors import choose_regressors
 from robustkernel.evaluation._scores import OuterFolds
 from robustkernel.evaluation._splits import Split, copies_of, note_copies, split_rows
 
@@ -57,19 +58,25 @@ class Candidate(Protocol):
 class TableCandidate:
     """Each fold learns its own encoding. `place` moves a matrix to a device."""
 
-    model: TableModel
+    model: TableEstimator
     table: TrainingSet
     place: Callable[[Any], Any] = lambda X: X
 
     @property
     def classifier(self) -> Any:
-        return self.model.classifier
+        return self.model._template
 
     @property
     def rows(self) -> Scored:
         rows = self.table
         return Scored(
-            rows.y, rows.groups, rows.table.rows, rows.ids, rows.plan.target, rows.trusted
+            rows.y,
+            rows.groups,
+            rows.table.rows,
+            rows.ids,
+            rows.plan.target,
+            rows.trusted,
+            rows.plan.classes is None,
         )
 
     @property
@@ -86,6 +93,8 @@ class TableCandidate:
         train, model = self.table.take(split[0]), clone(self.model)
         fit_rows(model, replace(train, y=y), self.place, quiet=True)
         X_test = self.place(model.encoder_.transform(self.table.table.take(split[1])))
+        if self.rows.is_amount:
+            return model, Answers.amounts(model.estimator_, X_test)
         stated = to_numpy(model.estimator_.predict_proba(X_test))
         return model, Answers.likeliest(model.classes_, stated)
 
@@ -104,17 +113,19 @@ def cross_validate(
     candidate: Candidate,
     cv: Any,
     noise: float = 0.0,
-    choose: Callable[[Any, int], Mapping[str, Peer]] = choose_peers,
+    choose: Callable[[Any, int], Mapping[str, Peer]] | None = None,
     working: Callable[[str], AbstractContextManager[object]] = nullcontext,
 ) -> Evaluation:
     """`choose` picks the peers for such rows, and `working` may show which fold is under way."""
     rows, X = candidate.rows, candidate.matrix()
     seed = getattr(candidate.classifier, "random_state", None)
     seed = int(seed) if isinstance(seed, numbers.Integral) else 0
+    strata = np.zeros(len(rows.labels)) if rows.is_amount else rows.labels
+    choose = choose or (choose_regressors if rows.is_amount else choose_peers)
     copies = copies_of(X, candidate.weights, rows.labels)
     if is_fold_count(cv):
         note_copies(copies.count)
-        splits = split_rows(rows.labels, rows.groups, copies.original, cv, seed)
+        splits = split_rows(strata, rows.groups, copies.original, cv, seed)
     else:
         splits = _given_splits(cv, rows)
     if rows.groups is not None and len(pd.unique(rows.groups)) < 4:
@@ -137,7 +148,8 @@ def cross_validate(
 
 
 def _given_splits(cv: Any, rows: Scored) -> list[Split]:
-    positions, codes = np.arange(len(rows.labels)), pd.factorize(rows.labels)[0]
+    positions = np.arange(len(rows.labels))
+    codes = rows.labels if rows.is_amount else pd.factorize(rows.labels)[0]
     pairs = check_cv(cv).split(positions[:, None], codes, rows.groups)
     splits = [(positions[train], positions[test]) for train, test in pairs]
     held_out = np.concat([positions[:0], *(test for _, test in splits)])
@@ -160,7 +172,8 @@ def _fold(
             "One fold leaves a single class to train on. Nested cross-validation needs several "
             "rows of each class, in different groups."
         )
-    y = flip_labels(rows.labels[train], noise, random_state=seed)[0]
+    y = rows.labels[train]
+    y = (swap_amounts if rows.is_amount else flip_labels)(y, noise, random_state=seed)[0]
     if rows.trusted is not None:  # a checked label is not flipped
         y = np.where(rows.trusted[train], rows.labels[train], y)
     with warnings.catch_warnings():  # the evaluation judges the rows of all folds itself
@@ -172,13 +185,15 @@ def _fold(
     # The peers take no NaN. Zero is a number's mean, no category and no word.
     X, X_test = map(zero_filled, candidate.for_peers(split, model))
     weights, groups = (None if a is None else a[train] for a in (candidate.weights, rows.groups))
-    fold = PeerFold(X, y, weights, groups, X_test, candidate.classifier, seed)
+    fold = PeerFold(X, y, weights, groups, X_test, candidate.classifier, seed, rows.is_amount)
     return _Fold(model, ours, {name: peer(fold) for name, peer in peers.items()})
 
 
 def _pooled(parts: list[Answers], order: NDArray) -> Answers:
     """A fold gives no probability to a class that it never saw."""
     predictions = np.concatenate([part.predictions for part in parts])[order]
+    if parts[0].intervals is not None:
+        return Answers(predictions, intervals=np.vstack([part.intervals for part in parts])[order])  # type: ignore[misc]
     if parts[0].probabilities is None:
         return Answers(predictions)
     stated = pd.concat([part.probabilities for part in parts]).fillna(0).sort_index(axis=1)

@@ -14,7 +14,7 @@ from scipy import sparse
 from sklearn.base import clone
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.feature_selection import SelectKBest
+from sklearn.feature_selection import SelectKBest, f_classif, f_regression
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 from sklearn.model_selection import GridSearchCV
@@ -49,6 +49,7 @@ class PeerFold:
     X_test: Any
     tuned: Any
     seed: int
+    is_amount: bool = False
 
     @property
     def class_weight(self) -> Any:
@@ -73,7 +74,13 @@ class PeerFold:
         y, cv = self.y[rows], getattr(self.tuned, "cv", None)
         groups = None if self.groups is None else self.groups[rows]
         original = copies_of(X, None).original
-        splits = split_rows(y, groups, original, cv if is_fold_count(cv) else 5, self.seed)
+        splits = split_rows(
+            0 * y if self.is_amount else y,
+            groups,
+            original,
+            cv if is_fold_count(cv) else 5,
+            self.seed,
+        )
         return [split for split in splits if len(np.unique(y[split[0]])) > 1]
 
     @cached_property
@@ -82,7 +89,7 @@ class PeerFold:
         y, chosen = self.y, list[Split]()
         for train, test in self.splits(self.X[self.kept], self.kept):
             train, test = self.kept[train], self.kept[test]
-            test = test[np.isin(y[test], y[train])]
+            test = test[self.is_amount | np.isin(y[test], y[train])]
             if len(test) and sum(len(held) for _, held in chosen) < ENOUGH_HELD_OUT:
                 chosen.append((train, test))
         return chosen
@@ -112,7 +119,11 @@ def choose_peers(X: Any, training_rows: int) -> Mapping[str, Peer]:
 
 
 def tuned_svc(fold: PeerFold) -> Answers:
-    """Search 7 values of C by 4 of gamma, or for a stack, C on the mean kernel."""
+    return Answers(tuned_kernel_machine(fold, SVC(class_weight=fold.class_weight)))
+
+
+def tuned_kernel_machine(fold: PeerFold, machine: Any, usual: str | None = None) -> NDArray:
+    """Search 7 values of C by 4 of gamma, or for a stack, C on the mean kernel, and predict."""
     X, X_test, kept = fold.X, fold.X_test, fold.kept
     grid = {"C": np.logspace(-1, 2, 7)}
     precomputed = X.ndim == 3
@@ -120,21 +131,21 @@ def tuned_svc(fold: PeerFold) -> Answers:
         shares = _mean_kernel_shares(X)
         X, X_test = X @ shares, (X_test @ shares)[:, kept]
     else:
-        grid["gamma"] = 4.0 ** np.arange(-2, 2) / _total_variance(X)
+        grid["gamma"] = 4.0 ** np.arange(-2, 2) / total_variance(X)
 
     def part(rows: NDArray) -> Any:
         return X[np.ix_(rows, rows)] if precomputed else X[rows]
 
-    svc = SVC(kernel="precomputed" if precomputed else "rbf", class_weight=fold.class_weight)
+    machine.set_params(kernel="precomputed" if precomputed else "rbf")
     some = np.random.default_rng(fold.seed).permutation(kept)[:SVC_TUNING_ROWS]
     if splits := fold.splits(part(some), some):
         asked = getattr(fold.tuned, "scoring", None)
         named = isinstance(asked, str) and not _NEEDS_PROBABILITIES.search(asked)
-        scoring = asked if named else None
-        search = GridSearchCV(svc, grid, scoring=scoring, cv=splits, refit=False)
+        scoring = asked if named else usual
+        search = GridSearchCV(machine, grid, scoring=scoring, cv=splits, refit=False)
         with parallel_config(backend="threading", n_jobs=-1):
-            svc.set_params(**fold.fit(search, part(some), some).best_params_)
-    return Answers(fold.fit(svc, part(kept), kept).predict(X_test))
+            machine.set_params(**fold.fit(search, part(some), some).best_params_)
+    return fold.fit(machine, part(kept), kept).predict(X_test)
 
 
 def tuned_logistic_regression(fold: PeerFold) -> Answers:
@@ -142,7 +153,7 @@ def tuned_logistic_regression(fold: PeerFold) -> Answers:
     X, y, weights = fold.X, fold.y, fold.weights
     model = LogisticRegression(max_iter=1000, class_weight=fold.class_weight)
     # The same effect on standardised columns and on TF-IDF, whose rows have length 1.
-    Cs = np.logspace(-2, 3, 11) / _total_variance(X) ** 0.5 / weights[fold.kept].mean()
+    Cs = np.logspace(-2, 3, 11) / total_variance(X) ** 0.5 / weights[fold.kept].mean()
     losses = np.zeros(len(Cs))
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         for train, test in fold.tuning_splits:
@@ -162,19 +173,23 @@ def tuned_logistic_regression(fold: PeerFold) -> Answers:
 
 
 def tuned_boosting(fold: PeerFold) -> Answers:
-    """Choose the number of trees by early stopping, and fit that many on all rows."""
+    model, X_test = boosted(fold, HistGradientBoostingClassifier(class_weight=fold.class_weight))
+    return Answers.likeliest(model.classes_, model.predict_proba(X_test))
+
+
+def boosted(fold: PeerFold, model: Any) -> tuple[Any, NDArray]:
+    """Choose the number of trees by early stopping, and fit so many. Return the test rows too."""
     # With the default of 20 rows in a leaf, a small table would get no tree at all.
     y, leaf = fold.y, int(np.clip(len(fold.kept) // 10, 1, 20))
-    model = HistGradientBoostingClassifier(
+    model.set_params(
         early_stopping=False,
         min_samples_leaf=leaf,
         max_bins=WIDE_BINS if fold.X.shape[1] > BOOSTING_COLUMNS else 255,
-        class_weight=fold.class_weight,
         random_state=fold.seed,
     )
     rounds = []
     for train, test in fold.tuning_splits[:BOOSTING_SPLITS]:
-        X, X_val = _narrow(fold.X[train], y[train], fold.X[test], leaf)
+        X, X_val = _narrow(fold.X[train], y[train], fold.X[test], leaf, fold.is_amount)
         stopped = clone(model).set_params(early_stopping=True, max_iter=BOOSTING_ROUNDS, tol=1e-4)
         fold.fit(
             stopped, X, train, X_val=X_val, y_val=y[test], sample_weight_val=fold.weights[test]
@@ -182,12 +197,11 @@ def tuned_boosting(fold: PeerFold) -> Answers:
         rounds.append(stopped.validation_score_.argmax())
     if rounds:
         model.set_params(max_iter=max(1, round(np.mean(rounds))))
-    X, X_test = _narrow(fold.X[fold.kept], y[fold.kept], fold.X_test, leaf)
-    fold.fit(model, X, fold.kept)
-    return Answers.likeliest(model.classes_, model.predict_proba(X_test))
+    X, X_test = _narrow(fold.X[fold.kept], y[fold.kept], fold.X_test, leaf, fold.is_amount)
+    return fold.fit(model, X, fold.kept), X_test
 
 
-def _narrow(X: Any, y: NDArray, X_test: Any, leaf: int) -> list[NDArray]:
+def _narrow(X: Any, y: NDArray, X_test: Any, leaf: int, is_amount: bool) -> list[NDArray]:
     """Return both as dense matrices, of the columns that an F test on `X` ranks best."""
     # No tree can split on a column that has too few entries to fill a leaf.
     usable = np.flatnonzero((X != 0).sum(axis=0) >= leaf)
@@ -195,12 +209,14 @@ def _narrow(X: Any, y: NDArray, X_test: Any, leaf: int) -> list[NDArray]:
     X = parts[0]
     if X.shape[1] > BOOSTING_COLUMNS:
         with warnings.catch_warnings(action="ignore"):  # of constant columns, which rank last
-            selector = SelectKBest(k=BOOSTING_COLUMNS).fit(X, y)
+            selector = SelectKBest(
+                f_regression if is_amount else f_classif, k=BOOSTING_COLUMNS
+            ).fit(X, y)
         parts = [selector.transform(part) for part in parts]
     return [part.toarray() if sparse.issparse(part) else part for part in parts]
 
 
-def _total_variance(X: Any) -> float:
+def total_variance(X: Any) -> float:
     """The number of columns, where all are standardised."""
     squares = X.multiply(X) if sparse.issparse(X) else X**2
     return float(squares.mean(axis=0).sum() - np.square(X.mean(axis=0)).sum()) or 1.0

@@ -10,7 +10,7 @@ from scipy import sparse
 
 from robustkernel._kernels.absence import zero_filled
 from robustkernel._kernels.functions import is_precomputed
-from robustkernel._models.classifiers import estimator_of
+from robustkernel._models.templates import estimator_of
 from robustkernel._persistence.codec import RowTable
 from robustkernel._tables.messages import warn
 from robustkernel.evaluation._evaluation import Answers, Evaluation, Scored

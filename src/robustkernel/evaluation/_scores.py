@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -81,25 +81,44 @@ class PeerScore:
 
     @property
     def p_value(self) -> float:
-        return self.p_values["accuracy"]
+        """That of the first score."""
+        return next(iter(self.p_values.values()))
+
+
+class Comparison:
+    """A model's scores, beside its peers' and those of a constant answer."""
+
+    titles: ClassVar[Mapping[str, str]]
+    baseline_name: ClassVar[str]
+    units: Units
+    estimates: dict[str, Estimate]
+
+    @property
+    def rows(self) -> int:
+        return len(self.units.codes)
+
+    def show(self, key: str, value: float) -> str:
+        return show(key, value)
+
+    def show_interval(self, key: str) -> str:
+        _, low, high = self.estimates[key]
+        return "-" if np.isnan(low) else f"{self.show(key, low)} to {self.show(key, high)}"
 
 
 @dataclass(frozen=True)
-class Scores:
+class Scores(Comparison):
     """Scores are keyed as in `TITLES`. A model without probabilities has only accuracy."""
 
+    titles: ClassVar = TITLES
+    baseline_name: ClassVar = "Always the class shares"
     units: Units
     estimates: dict[str, Estimate]
-    baseline: dict[str, float]  # of always answering the class shares
+    baseline: dict[str, float]
     balanced_accuracy: float
     classes: list[ClassScore]
     confusion: Grid
     forecast: Forecast | None
     peers: list[PeerScore]
-
-    @property
-    def rows(self) -> int:
-        return len(self.units.codes)
 
     @property
     def accuracy(self) -> float:
@@ -167,11 +186,6 @@ def show(name: str, value: float) -> str:
     if np.isnan(value):
         return "-"
     return f"{value:.1%}" if name == "accuracy" else f"{value:.3f}"
-
-
-def show_interval(name: str, estimate: Estimate) -> str:
-    ends = show(name, estimate.low), show(name, estimate.high)
-    return "-" if np.isnan(estimate.low) else " to ".join(ends)
 
 
 def count_pairs(rows: NDArray, columns: NDArray) -> Grid:

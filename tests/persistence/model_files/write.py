@@ -21,7 +21,7 @@ import robustkernel as rk
 from robustkernel._cli.app import app
 from robustkernel._persistence.archive import FORMAT_VERSION
 
-METHODS = ("predict", "decision_function", "predict_proba")
+METHODS = ("predict", "decision_function", "predict_proba", "predict_interval")
 N_TRAIN, N_NEW = 36, 5
 
 
@@ -40,7 +40,12 @@ def examples():
     quick = rk.RobustSVCCV(Cs=[1], gammas=[0.1], cv=2)
     patchy = table.copy()
     patchy.loc[::4, ["a_1", "a_2"]] = np.nan
+    amounts = (20 + 3 * X[:N_TRAIN, 0] + X[:N_TRAIN, 2] / 4).round(1)
+    tuned = {"Cs": [10], "cv": 2}
     unfitted = {
+        "svr": (rk.RobustSVR(), X, amounts),
+        "svr_table": (rk.TableRegressor(regressor=rk.RobustSVRCV(**tuned)), table, amounts),
+        "mkl_amounts": (rk.MKLRegressorCV(kernels, views=views, **tuned), patchy, amounts),
         "svc": (rk.RobustSVC(loss=rk.losses.RCH(sigma=0.7)), table + 100, names),
         "svc_sparse": (rk.RobustSVC(kernel="laplacian", rank=8, class_weight={1: 2}), rows, y),
         "svc_precomputed": (rk.RobustSVC(kernel="precomputed"), stack[..., 1], y == 0),

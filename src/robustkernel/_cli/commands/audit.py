@@ -20,7 +20,7 @@ from robustkernel._cli.inputs import (
     refuse_training_flags,
 )
 from robustkernel._cli.outputs import check_outputs, check_table, write_report
-from robustkernel._estimators.tuned import TunedClassifier
+from robustkernel._estimators.tuned import Tuned
 from robustkernel._models.crowd.classifier import CrowdClassifier
 from robustkernel._models.frame_training import known_labels
 from robustkernel._models.probabilities import ProbabilityAudit
@@ -28,9 +28,11 @@ from robustkernel._models.review.corrected import write_corrected
 from robustkernel._models.review.guard import spare_work
 from robustkernel._models.review.headings import verdict_choices
 from robustkernel._models.swaps import label_suspects
-from robustkernel._models.table_model import TableModel
+from robustkernel._models.table_base import TableEstimator
+from robustkernel._models.templates import is_amount
 from robustkernel._models.training import TrainingSet
 from robustkernel._tables.formats.writing import write_table
+from robustkernel._tables.labels import rows_with_amounts
 from robustkernel._tables.messages import InputError, counted, warn
 from robustkernel._tables.subjects import groups_in
 from robustkernel.evaluation._prefit import find_overlap
@@ -58,7 +60,7 @@ def run(
         refuse_training_flags("audit", data, flags, "fit one on the data")
         judge = _judge_batch(load_table_model(data[0]), data[1:], columns, files, rates)
         found = _show(console, judge.audit(top), judge.estimator, output)
-        console.result({"target": judge.target, "classes": judge.classes_} | found)
+        console.result({"target": judge.target, "classes": _classes(judge.estimator)} | found)
         return
 
     if wanted.probabilities:
@@ -72,7 +74,7 @@ def run(
         )
         if unused := [flag for flag in flags if flag not in allowed]:
             raise InputError(f"--probabilities fits no model, so leave out {', '.join(unused)}.")
-        columns = replace(columns, drop=["*"])
+        columns = replace(columns, drop=["*"], task="classification")
     is_enough = bool(wanted.probabilities or columns.votes or columns.annotator)
     rows = read_training(console, data, columns, files, settings, needs_features=not is_enough)
     if wanted.unlabelled and not len(rows.unlabelled):
@@ -108,25 +110,33 @@ def run(
 
 
 def _judge_batch(
-    model: TableModel, paths: list[Path], columns: ColumnFlags, files: FileFlags, rates: Any
-) -> TableModel:
-    if not isinstance(model.estimator, TunedClassifier):
-        raise InputError("An audit needs probabilities, which only a tuned model gives.")
+    model: TableEstimator, paths: list[Path], columns: ColumnFlags, files: FileFlags, rates: Any
+) -> TableEstimator:
+    if not isinstance(model.estimator, Tuned):
+        raise InputError(
+            "An audit needs probabilities or intervals, which only a tuned model gives."
+        )
     table, labels, review = read_batch(model, paths, columns, files)
     model.target_ = labels.name
     model._id = table.find(columns.id, "--id").name if columns.id else model._id
-    positions, codes = known_labels(labels, model.classes_)
     by_row: dict[str, Any] = {}
+    if not is_amount(model):
+        positions, codes = known_labels(labels, classes := model.estimator.classes_)
+        true = pd.Series(classes[codes], positions, object).reindex(review.sources[positions])
+    elif rates == "auto":
+        positions, codes = rows_with_amounts(labels)
+        true = pd.Series(review.corrected(labels.name).columns[labels.name].numbers()[positions])
+    else:
+        raise InputError("This model predicts an amount, which has no --flip-rate.")
     if columns.groups:
         by_row["groups"] = groups_in(table.find(columns.groups, "--groups").take(positions))
     if review.verdicts:
-        true = pd.Series(model.classes_[codes], positions, object).reindex(
-            review.sources[positions]
-        )
         by_row["verdicts"] = true.where(review.trusted[positions]).to_numpy()
     kept = ~review.dropped[positions]
     by_row = {name: values[kept] for name, values in by_row.items()}
-    judge = model._judging(table, positions[kept], codes[kept], by_row, rates)
+    judge = model._judging(
+        table, positions[kept], codes[kept], by_row, *[rates] * (not is_amount(model))
+    )
     if find_overlap(model.estimator, model.encoder.transform(table)).whole:
         warn(
             "The model was fitted on these rows, and has partly learned their wrong labels. Audit "
@@ -168,32 +178,36 @@ def _show(
     console: Console, sheet: pd.DataFrame, estimator: Any, output: Path | None, waiting: int = 0
 ) -> dict[str, Any]:
     """Write and print the sheet, and return it for JSON. `waiting` rows have no label."""
-    if output is not None:
-        write_table(output, [sheet], choices={"verdict": verdict_choices(estimator.classes_)})
-    findings, unlabelled = sheet.iloc[:, : list(sheet).index("verdict")], "margin" in sheet
+    if output is not None:  # an amount is typed, and not picked from a list
+        choices = verdict_choices(classes) if (classes := _classes(estimator)) else []
+        write_table(output, [sheet], choices={"verdict": choices})
+    findings = sheet.iloc[:, : list(sheet).index("verdict")]
+    unlabelled = "score" not in findings
     n_suspects, n_rows = len(label_suspects(estimator)), len(estimator.label_quality_)
     result = {
         "rows": n_rows,
         "unlabelled" if unlabelled else "suspects": findings.to_dict("records"),
         "n_suspects": n_suspects,
-        "flip_rates": estimator.flip_rates_,
+        "flip_rates": getattr(estimator, "flip_rates_", None),
     }
     count = estimator._label_count
     if unlabelled:
         console.say(f"Rows without a label: {waiting:,}. Label these first.", "bold")
         findings = findings.drop(columns="given_label")
         legend = "The margin is the gap between the two likeliest classes' probabilities."
+        legend = "The widest expected ranges come first." if is_amount(estimator) else legend
     else:
         result |= show_wrong_labels(console, estimator)
         n_labels = n_rows if estimator._subjects is None else count.labels
         console.say(f"Labels that look wrong: {n_suspects:,} of {n_labels:,}.", "bold")
+        where = "Where a row is unusual" if is_amount(estimator) else "Where classes overlap"
         legend = (
-            "The score estimates the chance that the given label is right. Where classes overlap, "
-            "a right label can be listed."
+            f"The score estimates the chance that the given label is right. {where}, a right label "
+            "can be listed."
         )
     if len(findings):
         shown = findings if output is None else findings.head(_SHOWN_BESIDE_A_FILE)
-        _table(console, shown.drop(columns="suggestion_probability"))
+        _table(console, shown.drop(columns="suggestion_probability", errors="ignore"))
         console.say(f"{legend} Rows are numbered as in the file, header included.")
     elif count.checked < count.labels:
         console.say("--top N lists the N most doubtful labels all the same.")
@@ -204,6 +218,10 @@ def _show(
         advice = " Fill in its verdicts, and pass it back with --corrections." * bool(len(findings))
         console.say(f"Wrote {counted(len(findings), noun)} to {output}.{advice}")
     return result
+
+
+def _classes(estimator: Any) -> list[Any]:
+    return [] if is_amount(estimator) else estimator.classes_.tolist()
 
 
 def _table(console: Console, shown: pd.DataFrame) -> None:

@@ -1,24 +1,28 @@
 """`robustkernel demo`: the other commands' work, on data that scikit-learn ships."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
-from sklearn.datasets import load_breast_cancer
-from sklearn.metrics import precision_recall_fscore_support
+from sklearn.datasets import load_breast_cancer, load_diabetes
+from sklearn.metrics import precision_recall_fscore_support, r2_score
 
 from robustkernel._cli.console import Console
 from robustkernel._cli.describing import show_estimator
 from robustkernel._cli.fitting import fit_model, table_model
 from robustkernel._cli.flags import ModelFlags
+from robustkernel._models.table_regressor import TableRegressor
 from robustkernel._models.training import Roles, TrainingSet, make_plan
 from robustkernel._tables.frames import from_frame
-from robustkernel._tables.labels import Tally
+from robustkernel._tables.messages import counted, quietly
 from robustkernel._tables.table import Table
 from robustkernel.datasets import flip_labels
 from robustkernel.evaluation._nested import TableCandidate, cross_validate
-from robustkernel.evaluation._peers import SVC_NAME, tuned_svc
+from robustkernel.evaluation._peers import SVC_NAME, PeerFold, tuned_svc
+from robustkernel.evaluation._regressors import tuned_ridge, tuned_svr
 
 NOISE = 0.25
+SLIPS = 0.1
 FOLDS = 3
 _VIEWS = {"mean": ["mean *"], "error": ["* error"], "worst": ["worst *"], "junk": ["junk *"]}
 
@@ -36,8 +40,38 @@ def run(console: Console) -> None:
         noisy = replace(rows, y=flip_labels(rows.y, NOISE)[0])
         model, _ = fit_model(noisy, ModelFlags(), quiet=True)
     weights = show_estimator(console, model.estimator)["view_weights"]
+    result |= _mend_amounts(console)
     console.say("Next, on your own data: robustkernel fit data.csv --target COLUMN -o model.rk")
     console.result({"noise": NOISE} | result | {"view_weights": weights})
+
+
+def _mend_amounts(console: Console) -> dict[str, Any]:
+    X, y = load_diabetes(return_X_y=True, as_frame=True, scaled=False)
+    train, test = y.index % FOLDS > 0, y.index % FOLDS == 0
+    slipped = np.random.default_rng(0).random(train.sum()) < SLIPS
+    console.say()
+    console.say(
+        f"An amount: the progress of diabetes in {len(y)} patients (Efron, Hastie, Johnstone and "
+        f"Tibshirani). The decimal point has slipped in {slipped.sum()} training rows.",
+        "bold",
+    )
+    given = y[train] * np.where(slipped, 10, 1)
+    with console.working("Fitting"), quietly():
+        model = TableRegressor().fit(X[train], given)
+        features, held_out = (model._encode(X[rows]) for rows in (train, test))
+        fold = PeerFold(features, given.to_numpy(), None, None, held_out, None, 0, True)
+        peers = {"Tuned SVR": tuned_svr(fold), "Tuned ridge regression": tuned_ridge(fold)}
+    scores = {"robustkernel": model.score(X[test], y[test])}
+    scores |= {name: r2_score(y[test], each.predictions) for name, each in peers.items()}
+    cells = [(name, f"{score:.2f}") for name, score in scores.items()]
+    console.table(["Model", "R² on held-out true amounts"], cells, "lr")
+    sheet = model.audit()
+    found = int(slipped[sheet["row"]].sum())
+    console.say(f"The audit lists {counted(len(sheet), 'row')}, and {found} of them had slipped.")
+    for row in sheet.head(1).itertuples():
+        console.say(f"The first, {row.given_label:g}, {row.reasons.partition(';')[0]}.")
+    console.say()
+    return {"r2": scores, "slips": int(slipped.sum()), "slips_found": found}
 
 
 def _tumours() -> Table:
@@ -49,8 +83,7 @@ def _tumours() -> Table:
 
 
 def _rows(table: Table, roles: Roles) -> TrainingSet:
-    tally = Tally.of(table.columns["diagnosis"])
-    return make_plan(table, roles.resolve(table), tally, {}).select(table)
+    return make_plan(table, roles.resolve(table), {}).select(table)
 
 
 def _compare(console: Console, rows: TrainingSet) -> dict[str, float]:

@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from robustkernel._cli.console import Console
-from robustkernel._cli.describing import show_comparison, show_scores
+from robustkernel._cli.describing import show_comparison
 from robustkernel._cli.fitting import table_model, to_device
 from robustkernel._cli.flags import ColumnFlags, FileFlags, ModelFlags, given
 from robustkernel._cli.inputs import (
@@ -18,12 +18,15 @@ from robustkernel._cli.inputs import (
 )
 from robustkernel._cli.outputs import check_outputs, check_table, write_report
 from robustkernel._cli.predicting import predict_table
-from robustkernel._models.table_model import TableModel
+from robustkernel._estimators.tuned_regressor import TunedRegressor
+from robustkernel._models.table_base import TableEstimator
+from robustkernel._models.templates import is_amount
 from robustkernel._report.fitted import mean_views
 from robustkernel._tables.formats.writing import write_table
-from robustkernel._tables.labels import labelled_rows, match_classes
+from robustkernel._tables.labels import labelled_rows, match_classes, rows_with_amounts
 from robustkernel._tables.messages import InputError, counted, log, quoted
 from robustkernel._tables.subjects import find_subjects, groups_in, subjects_in
+from robustkernel.evaluation._errors import CONFIDENCE
 from robustkernel.evaluation._evaluation import Answers, Evaluation, Scored
 from robustkernel.evaluation._nested import TableCandidate, cross_validate
 from robustkernel.evaluation._prefit import tested
@@ -53,8 +56,7 @@ def run(
             "The verdicts count as labels. If only suspects were reviewed, that flatters the "
             "model: the wrong labels that it agrees with were never checked."
         )
-    result = show_scores(console, evaluation._summary, evaluation.method)
-    result |= show_comparison(console, evaluation._summary)
+    result = show_comparison(console, evaluation._summary, evaluation.method)
     console.say("Scores are against the file's labels; wrong ones among them lower the scores.")
     if output is not None:
         write_table(output, [evaluation.predictions])
@@ -66,31 +68,41 @@ def run(
 
 
 def _test_model(
-    model: TableModel, paths: list[Path], columns: ColumnFlags, files: FileFlags, device: str | None
+    model: TableEstimator,
+    paths: list[Path],
+    columns: ColumnFlags,
+    files: FileFlags,
+    device: str | None,
 ) -> Evaluation:
     table, labels, review = read_batch(model, paths, columns, files)
     id_name = columns.id or model._id
     labels = review.corrected(labels.name).columns[labels.name]
-    classes = match_classes(review.tally(labels.name), labels.missing, model.classes_.tolist())
-    positions, y = labelled_rows(labels, classes, dtype=object)
+    if is_amount(model):
+        positions, y = rows_with_amounts(labels)
+    else:
+        known = model.estimator.classes_.tolist()
+        classes = match_classes(review.tally(labels.name), labels.missing, known)
+        positions, y = labelled_rows(labels, classes, dtype=object)
     table = table.take(positions)
-    frame = predict_table(table, model, None, device).frame
+    confidence = CONFIDENCE if isinstance(model.estimator, TunedRegressor) else None
+    frame = predict_table(table, model, None, device, confidence=confidence).frame
     ids = table.find(columns.id, "--id") if columns.id else table.get(id_name) if id_name else None
     groups = groups_in(table.find(columns.groups, "--groups")) if columns.groups else None
     used = {labels.name, *(column.name for column in table.match(model._needed).values())}
     if groups is None and (subjects := find_subjects(table, [ids.name] if ids else [], used)):
         log.info(f"The id {quoted(subjects)} repeats, so the intervals allow for its groups.")
         groups = subjects_in(table.columns[subjects])
-    answers = Answers(frame["prediction"].to_numpy(), _probabilities(frame, model))
-    rows = Scored(y, groups, table.rows, ids, labels.name)
+    intervals = frame[["low", "high"]].to_numpy() if confidence else None
+    answers = Answers(frame["prediction"].to_numpy(), _probabilities(frame, model), intervals)
+    rows = Scored(y, groups, table.rows, ids, labels.name, is_amount=is_amount(model))
     return tested(model, model.encoder.transform(table), rows, answers)
 
 
-def _probabilities(frame: pd.DataFrame, model: TableModel) -> pd.DataFrame | None:
+def _probabilities(frame: pd.DataFrame, model: TableEstimator) -> pd.DataFrame | None:
     if not hasattr(model.estimator, "predict_proba"):
         return None
-    names = [f"probability_{label}" for label in model.classes_]
-    return frame[names].set_axis(model.classes_, axis=1)
+    names = [f"probability_{label}" for label in model.estimator.classes_]
+    return frame[names].set_axis(model.estimator.classes_, axis=1)
 
 
 def _nest(
@@ -111,7 +123,8 @@ def _nest(
     if rows.weights is not None:
         log.info("The weights shape the fits. In the scores, every row counts once.")
     if noise:
-        log.info(f"Flipped {noise:.0%} of the training labels in each fold, and no test label.")
+        verb = "Swapped" if rows.plan.classes is None else "Flipped"
+        log.info(f"{verb} {noise:.0%} of the training labels in each fold, and no test label.")
     model, place = (
         table_model(rows.plan, rows.stack, settings),
         partial(to_device, device=settings.device),

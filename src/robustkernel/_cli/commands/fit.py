@@ -10,6 +10,7 @@ from robustkernel._cli.flags import ColumnFlags, FileFlags, ModelFlags
 from robustkernel._cli.inputs import read_training
 from robustkernel._cli.outputs import check_outputs, write_report
 from robustkernel._models.swaps import label_suspects
+from robustkernel._models.templates import is_amount
 from robustkernel._persistence import save
 from robustkernel._tables.messages import InputError
 from robustkernel.evaluation._splits import note_copies
@@ -56,7 +57,8 @@ def run(
         if crowd is None
         else "`robustkernel audit` gives each row's consensus, and those most worth another vote."
     )
-    console.say("For an estimate of accuracy, run `robustkernel evaluate` on the same data.")
+    score = "its error" if is_amount(model) else "accuracy"
+    console.say(f"For an estimate of {score}, run `robustkernel evaluate` on the same data.")
     console.say(f"Saved the model to {output}.")
     write_report(console, report, data, crowd or model, groups=groups)
     console.result(

@@ -13,7 +13,7 @@ from robustkernel._cli.describing import (
 )
 from robustkernel._models.crowd.classifier import CrowdClassifier
 from robustkernel._models.swaps import label_suspects
-from robustkernel._models.table_model import TableModel
+from robustkernel._models.table_base import TableEstimator
 from robustkernel._persistence import load
 from robustkernel._tables.encoding.categories import CategoryEncoder
 from robustkernel._tables.encoding.dates import DateEncoder
@@ -39,7 +39,7 @@ def run(console: Console, path: Path) -> None:
         return
     estimator = getattr(model, "estimator", model)
     result = show_estimator(console, estimator)
-    if isinstance(model, TableModel):
+    if isinstance(model, TableEstimator):
         result |= _show_columns(console, model)
     result |= show_importances(console, model)
     result |= show_annotators(console, crowd)
@@ -48,13 +48,13 @@ def run(console: Console, path: Path) -> None:
         console.say(f"Fitted on {counted(count, 'row')}; {suspects:,} of their labels look wrong.")
         result |= {"rows": count, "n_suspects": suspects} | show_wrong_labels(console, estimator)
     settings = settings_of(estimator)
-    if isinstance(model, TableModel):
+    if isinstance(model, TableEstimator):
         settings.pop("standardize", None)  # the encoder has done that
     console.say("Parameters: " + ", ".join(f"{name}={value}" for name, value in settings.items()))
     console.result(result | {"rank": estimator.rank_, "parameters": settings})
 
 
-def _show_columns(console: Console, model: TableModel) -> dict[str, Any]:
+def _show_columns(console: Console, model: TableEstimator) -> dict[str, Any]:
     roles = {"Target": model.target, "Id": model._id}
     if named := [f"{role}: {quoted(name)}." for role, name in roles.items() if name]:
         console.say(" ".join(named))

@@ -16,7 +16,8 @@ from robustkernel._cli.outputs import check_outputs, check_table
 from robustkernel._cli.predicting import Predicted, predict_table
 from robustkernel._cli.threshold import Threshold
 from robustkernel._models.reasons import can_explain
-from robustkernel._models.table_model import TableModel
+from robustkernel._models.table_base import TableEstimator
+from robustkernel._models.templates import is_amount
 from robustkernel._tables.encoding.encoder import ColumnEncoder, warn_of_empty
 from robustkernel._tables.formats.reading import read_parts
 from robustkernel._tables.formats.writing import write_delimited, write_table
@@ -64,19 +65,23 @@ def run(
     else:
         table, _ = read_files(data, options, options.id, [], list(model.views_))
         parts = iter([predict_table(table, model, id_name, device, *asked)])
-    counts: Counter[object] = Counter(dict.fromkeys(model.classes_.tolist(), 0))
+    classes = [] if is_amount(model) else model.estimator.classes_.tolist()
+    counts: Counter[object] = Counter(dict.fromkeys(classes, 0))
     if output is None:
         _print(_frames(parts, counts, model))
         return
     with console.working("Predicting"):
         write_table(output, _frames(parts, counts, model))
-    console.table(["Prediction", "Rows"], [(k, f"{n:,}") for k, n in counts.items()], "lr")
+    if classes:
+        console.table(["Prediction", "Rows"], [(k, f"{n:,}") for k, n in counts.items()], "lr")
     console.say(f"Wrote {counted(counts.total(), 'prediction')} to {output}.")
-    console.result({"output": output, "rows": counts.total(), "counts": counts})
+    console.result(
+        {"output": output, "rows": counts.total(), "counts": counts if classes else None}
+    )
 
 
 def _check_asked(
-    model: TableModel, model_path: Path, explain: int, confidence: float | None
+    model: TableEstimator, model_path: Path, explain: int, confidence: float | None
 ) -> None:
     if explain and not can_explain(model.estimator):
         raise InputError(
@@ -85,20 +90,22 @@ def _check_asked(
         )
     if confidence is not None and not 0 < confidence < 1:
         raise InputError(f"--confidence is between 0 and 1, such as 0.9, not {confidence:g}.")
-    if confidence is not None and getattr(model.estimator, "_set_thresholds", None) is None:
+    kind, basis = ("intervals", "_noise") if is_amount(model) else ("sets", "_set_thresholds")
+    if confidence is not None and getattr(model.estimator, basis, None) is None:
         raise InputError(
-            f"{model_path} cannot give sets: it is not a tuned model, or it was saved before this "
-            "feature. Leave out --confidence, or fit it again."
+            f"{model_path} cannot give {kind}: it is not a tuned model, or it was saved before "
+            "this feature. Leave out --confidence, or fit it again."
         )
 
 
 def _frames(
-    parts: Iterable[Predicted], counts: Counter[object], model: TableModel
+    parts: Iterable[Predicted], counts: Counter[object], model: TableEstimator
 ) -> Iterator[pd.DataFrame]:
     gaps: Counter[str] = Counter()
     absent: Counter[str] = Counter()
     for part in parts:
-        counts.update(part.frame["prediction"].tolist())
+        answers = part.frame["prediction"]
+        counts.update({"amounts": len(answers)} if is_amount(model) else answers.tolist())
         gaps.update(part.gaps)
         absent.update(part.absent)
         yield part.frame

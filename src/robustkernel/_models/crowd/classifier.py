@@ -17,10 +17,11 @@ from robustkernel._classification.crowd.findings import accuracies, weighted_vot
 from robustkernel._classification.crowd.votes import Votes
 from robustkernel._estimators.rows import check_aligned
 from robustkernel._estimators.svc_cv import RobustSVCCV
-from robustkernel._estimators.tuned import TunedClassifier
-from robustkernel._models.classifiers import estimator_of
+from robustkernel._estimators.tuned_classifier import TunedClassifier
 from robustkernel._models.crowd.votes import votes_from_matrix
+from robustkernel._models.table_base import TableEstimator
 from robustkernel._models.table_model import TableModel
+from robustkernel._models.templates import estimator_of
 from robustkernel._models.training import TrainingSet
 from robustkernel._tables.frames import is_frame
 
@@ -190,7 +191,7 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):
 
 
 def fit_rows(
-    model: TableModel, rows: TrainingSet, place: Callable[[Any], Any], *, quiet: bool = False
+    model: TableEstimator, rows: TrainingSet, place: Callable[[Any], Any], *, quiet: bool = False
 ) -> CrowdClassifier | None:
     """Fit the model on a table's rows. If they have votes, return the crowd's model around it."""
     if rows.votes is None:

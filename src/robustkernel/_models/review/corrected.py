@@ -90,7 +90,12 @@ def _write_parquet(path: Path, copy: pa.Table, sources: Sequence[Path]) -> None:
     from robustkernel._tables.formats.parquet import stored_schema
 
     if list(map(binary_format, sources)) == ["parquet"]:
-        copy = copy.cast(stored_schema(sources[0]))
+        try:
+            copy = copy.cast(stored_schema(sources[0]))
+        except pa.ArrowInvalid as error:
+            raise InputError(
+                f"{sources[0]} has a type that cannot hold a verdict: {error}."
+            ) from None
     with atomic_path(path) as temporary:
         write(copy, temporary)
 
@@ -106,8 +111,11 @@ def _edit_copy(path: Path, source: Path, encoding: str | None, review: Review, t
     """Leave every other cell exactly as it is, in the file's own encoding and dialect."""
     table = review.table
     labels, column = table.columns[target].as_typed().by_row(), list(table.columns).index(target)
-    dropped, corrected = set(table.rows[review.dropped].tolist()), labels[review.sources]
-    changed = corrected != labels
+    dropped, corrected = (
+        set(table.rows[review.dropped].tolist()),
+        review.corrected(target).columns[target].as_typed().by_row(),
+    )
+    changed = (corrected != labels) & ~review.dropped
     new = dict(zip(table.rows[changed].tolist(), corrected[changed], strict=True))
     with open_bytes(source, "r") as raw, atomic_path(path) as temporary:
         encoding = encoding or json.detect_encoding(raw.peek(4)[:4])

@@ -14,28 +14,24 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from robustkernel._classification.knowledge import share_labels
-from robustkernel._models.review.headings import DROP, KEEP, verdict_choices
-from robustkernel._models.review.matching import Matcher, may_be, text_at
-from robustkernel._tables.cells import fold, tidy
+from robustkernel._models.review.matching import Matcher, text_at
+from robustkernel._models.review.targets import DROPPED, Meaning, Targets, with_amounts
 from robustkernel._tables.column import Column
 from robustkernel._tables.formats.options import ReadOptions
 from robustkernel._tables.formats.reading import read_parts
 from robustkernel._tables.frames import as_frame, from_frame, is_frame
-from robustkernel._tables.labels import Tally, find_classes
+from robustkernel._tables.labels import Tally
 from robustkernel._tables.messages import (
     InputError,
     NoRowsError,
     collecting_warnings,
     counted,
-    listed,
     log,
     option,
     quoted,
     warn,
 )
 from robustkernel._tables.table import Table, concatenate
-
-_DROPPED = -1
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +44,8 @@ class Review:
 
     table: Table
     verdicts: Mapping[int, int] = field(default_factory=dict)
-    labels: NDArray = field(default_factory=lambda: np.empty(0))  # as given, and "" for none
+    labels: NDArray = field(default_factory=lambda: np.empty(0))  # as given, or "" or NaN
+    amounts: Mapping[int, float] = field(default_factory=dict)  # new ones, by position
 
     def within(self, groups: NDArray) -> "Review":
         """Where a label belongs to a subject, apply a verdict on one row to all that have it."""
@@ -72,22 +69,26 @@ class Review:
         """For each row, the row whose label it takes. A dropped row has its own."""
         sources = np.arange(len(self.table))
         sources[list(self.verdicts)] = list(self.verdicts.values())
-        return np.where(sources == _DROPPED, np.arange(len(sources)), sources)
+        return np.where(sources == DROPPED, np.arange(len(sources)), sources)
 
     @property
     def dropped(self) -> NDArray[np.bool_]:
-        return self._mask([at for at, source in self.verdicts.items() if source == _DROPPED])
+        return self._mask([at for at, source in self.verdicts.items() if source == DROPPED])
 
     @property
     def trusted(self) -> NDArray[np.bool_]:
-        return self._mask([at for at, source in self.verdicts.items() if source != _DROPPED])
+        return self._mask([at for at, source in self.verdicts.items() if source != DROPPED])
 
     def corrected(self, target: str) -> Table:
         """All rows, with their new labels. A dropped row has none."""
         if not self.verdicts:
             return self.table
         labels = self.table.columns[target]
-        cells = labels.cells.take(pa.array(self.sources, mask=self.dropped))
+        cells, sources = labels.cells, self.sources
+        if self.amounts:
+            cells = with_amounts(labels, list(self.amounts.values()))
+            sources[list(self.amounts)] = len(sources) + np.arange(len(self.amounts))
+        cells = cells.take(pa.array(sources, mask=self.dropped))
         columns = self.table.columns | {target: replace(labels, cells=cells)}
         return replace(self.table, columns=columns)
 
@@ -132,21 +133,20 @@ def is_sheet(path: Path) -> bool:
 def review_rows(
     sheets: Sequence[Table],
     table: Table,
-    labels: Column,
+    targets: Targets,
     id_name: str | None,
-    exact: bool = False,
     renumbered: str | None = None,
 ) -> Review:
-    """Check every sheet against the data as it was read. `exact` is as in `find_classes`.
+    """Check every sheet against the data as it was read.
 
     `renumbered` says why the rows' numbers alone cannot be trusted, if they cannot.
     """
     if not sheets:
         return Review(table)
-    classes, verdicts = _Classes(labels, exact), dict[int, _Verdict]()
+    verdicts = dict[int, _Verdict]()
     for sheet in sheets:
-        for position, verdict in _verdicts(sheet, table, classes, id_name, renumbered):
-            if (earlier := verdicts.get(position, verdict)).source != verdict.source:
+        for position, verdict in _verdicts(sheet, table, targets, id_name, renumbered):
+            if (earlier := verdicts.get(position, verdict)).meaning != verdict.meaning:
                 clash = (
                     f"{verdict.place} says {quoted(verdict.text)}, but {earlier.place} says "
                     f"{quoted(earlier.text)} about the same row."
@@ -155,9 +155,8 @@ def review_rows(
                     raise InputError(f"{clash} Delete one of them.")
                 warn(f"{clash} The later sheet counts.")
             verdicts[position] = verdict
-    sources = {position: verdict.source for position, verdict in verdicts.items()}
-    review = Review(table, sources, classes.by_row())
-    kept = sum(classes.source_of(position) == at for position, at in review.verdicts.items())
+    review = _review(table, targets, {at: verdict.meaning for at, verdict in verdicts.items()})
+    kept = sum(verdict.meaning == (targets.source_of(at), None) for at, verdict in verdicts.items())
     log.info(
         f"Applied {counted(len(verdicts), 'verdict')}: {review.trusted.sum() - kept:,} relabelled, "
         f"{kept:,} kept and {review.dropped.sum():,} dropped."
@@ -165,73 +164,34 @@ def review_rows(
     return review
 
 
-def review_by_row(verdicts: Column, table: Table, labels: Column, exact: bool) -> Review:
+def review_by_row(verdicts: Column, table: Table, targets: Targets) -> Review:
     """Take a verdict, or a blank, for every row of the data."""
-    classes, texts = _Classes(labels, exact), verdicts.texts.by_row()
+    texts = verdicts.texts.by_row()
     rows = np.flatnonzero(texts != "").tolist()
-    sources = {at: classes.read(texts[at], at, f"verdicts, row {at}") for at in rows}
-    return Review(table, sources, classes.by_row())
+    return _review(
+        table, targets, {at: targets.read(texts[at], at, f"verdicts, row {at}") for at in rows}
+    )
+
+
+def _review(table: Table, targets: Targets, meanings: Mapping[int, Meaning]) -> Review:
+    amounts = {at: each.amount for at, each in meanings.items() if each.amount is not None}
+    return Review(
+        table, {at: each.source for at, each in meanings.items()}, targets.by_row(), amounts
+    )
 
 
 class _Verdict(NamedTuple):
-    source: int
+    meaning: Meaning
     text: str
     place: str
     sheet: Table
 
 
-class _Classes:
-    """The classes in the data, each with the position of a row that has it."""
-
-    def __init__(self, labels: Column, exact: bool) -> None:
-        with collecting_warnings():
-            names = set(map(tidy, find_classes(Tally.of(labels), labels.missing, exact=exact)))
-        self.labels, self._first = labels, {name: labels.texts.first(name) for name in names}
-
-    def by_row(self) -> NDArray:
-        texts = self.labels.texts
-        return np.where(texts.among(set(self._first)), texts.by_row(), "")
-
-    def source_of(self, position: int) -> int | None:
-        return self._first.get(text_at(self.labels, position))
-
-    def agrees(self, cell: str, position: int) -> bool:
-        """Whether a sheet's given label is that of a row."""
-        label = text_at(self.labels, position)
-        if cell in self._first or not cell or label not in self._first:
-            return cell == label or (not cell and label not in self._first)
-        return may_be(cell, label)
-
-    def read(self, verdict: str, position: int, place: str) -> int:
-        named = [verdict] if verdict in self._first else []
-        named = named or [name for name in self._first if fold(name) == fold(verdict)]
-        named = named or [name for name in self._first if may_be(verdict, name)]
-        if len(named) == 1:
-            return self._first[named[0]]
-        if named:
-            raise InputError(
-                f"{place}: the verdict {quoted(verdict)} fits the classes {listed(sorted(named))}. "
-                "Format the cell as text, and type the class exactly."
-            )
-        if fold(verdict) in map(fold, DROP):
-            return _DROPPED
-        if fold(verdict) not in map(fold, KEEP):
-            *classes, keep, drop = verdict_choices(sorted(self._first))
-            raise InputError(
-                f"{place}: unknown verdict {quoted(verdict)}. Write a class "
-                f"({listed(classes, 12)}), {quoted(keep)} or {quoted(drop)}, or leave it blank. "
-                "To add a class, give it to a row in the data."
-            )
-        if (own := self.source_of(position)) is None:
-            raise InputError(f"{place}: this row has no label to keep. Write its class.")
-        return own
-
-
 def _verdicts(
-    sheet: Table, table: Table, classes: _Classes, id_name: str | None, renumbered: str | None
+    sheet: Table, table: Table, targets: Targets, id_name: str | None, renumbered: str | None
 ) -> Iterator[tuple[int, _Verdict]]:
     verdicts, given = sheet.find("verdict", "the corrections"), sheet.get("given_label")
-    matcher = Matcher(sheet, table, id_name, classes.labels.name)
+    matcher = Matcher(sheet, table, id_name, targets.labels.name)
     if not any(verdicts.texts.values):
         warn(f"{sheet.source} has no verdict yet. Fill in its column 'verdict', and save it.")
     elif renumbered and matcher.has_only_numbers:
@@ -244,15 +204,15 @@ def _verdicts(
     named = {at: matcher.find(at) for at in range(len(sheet)) if texts[at] or labels[at]}
     matcher.check({at: position for at, position in named.items() if texts[at]})
     for at, position in named.items():
-        if given and not classes.agrees(labels[at], position):
+        if given and not targets.agrees(labels[at], position):
             raise InputError(
-                f"{given.place(at)} has {quoted(labels[at])}, but {classes.labels.place(position)} "
-                f"has {quoted(text_at(classes.labels, position))}. Use the sheet with the data "
+                f"{given.place(at)} has {quoted(labels[at])}, but {targets.labels.place(position)} "
+                f"has {quoted(text_at(targets.labels, position))}. Use the sheet with the data "
                 "that it was made from, and write corrections under 'verdict' only."
             )
         if text := texts[at]:
             place = verdicts.place(at)
-            yield position, _Verdict(classes.read(text, position, place), text, place, sheet)
+            yield position, _Verdict(targets.read(text, position, place), text, place, sheet)
 
 
 def read_sheet(

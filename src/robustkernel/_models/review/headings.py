@@ -13,6 +13,8 @@ _OWN = (
     "score",
     "margin",
     "suggestion_probability",
+    "expected_low",
+    "expected_high",
     "finding",
     "view",
     "reasons",

@@ -15,6 +15,7 @@ from robustkernel._models.review.fingerprints import with_fingerprints
 from robustkernel._models.review.headings import id_heading, value_headings
 from robustkernel._models.review.values import shown_values
 from robustkernel._models.swaps import all_suspects, with_findings
+from robustkernel._models.templates import is_amount
 from robustkernel._models.training import Encoder
 from robustkernel._search.result import FoldModels
 from robustkernel._tables.column import Column
@@ -30,7 +31,10 @@ _MOST_VALUES = 1_000
 
 @dataclass(frozen=True, eq=False)
 class LabelledRows:
-    """For each row that an estimator was fitted on: where it was, its class's position, its id."""
+    """For each row that an estimator was fitted on: where it was, its class's position, its id.
+
+    For an amount, the amount stands in `codes`.
+    """
 
     rows: NDArray
     codes: NDArray
@@ -38,7 +42,8 @@ class LabelledRows:
     trusted: NDArray | None = None
 
     @classmethod
-    def of(cls, rows: NDArray, codes: NDArray, ids: Column | None, trusted: NDArray | None) -> Self:
+    def of(cls, rows: NDArray, estimator: Any, ids: Column | None, trusted: NDArray | None) -> Self:
+        codes = estimator._amounts if is_amount(estimator) else estimator._codes
         return cls(rows, codes, None if ids is None else id_values(ids), trusted)
 
     def worst(self, estimator: Any, top: int | None) -> NDArray:
@@ -51,18 +56,37 @@ class LabelledRows:
             ranked = ranked[~np.isin(units[ranked], units[self.trusted])]
         return ranked[~pd.Index(units[ranked]).duplicated()][:top]
 
+    def labels(self, estimator: Any) -> NDArray:
+        return self.codes if is_amount(estimator) else estimator.classes_[self.codes]
+
     def audit(self, estimator: Any, id_name: str | None, worst: NDArray) -> pd.DataFrame:
         values = {
             "row": self.rows[worst],
-            "given_label": estimator.classes_[self.codes[worst]],
+            "given_label": self.labels(estimator)[worst],
             "suggested_label": estimator.suggested_labels_[worst],
             "score": estimator.label_quality_[worst].astype(float).round(6),
-            "suggestion_probability": estimator.suggestion_proba_[worst].astype(float).round(6),
         }
-        values = with_findings(values, estimator, worst)
+        if is_amount(estimator):
+            changed = values["suggested_label"] != values["given_label"]
+            values["suggested_label"] = np.where(
+                changed, rounded(values["suggested_label"], estimator), values["given_label"]
+            )
+            values["expected_low"], values["expected_high"] = rounded(
+                estimator._ranges(worst), estimator
+            ).T
+        else:
+            values["suggestion_probability"] = (
+                estimator.suggestion_proba_[worst].astype(float).round(6)
+            )
+            values = with_findings(values, estimator, worst)
         if self.ids is None or id_name is None:
             return pd.DataFrame(values)
         return with_ids(id_heading(id_name), self.ids[worst], values)
+
+
+def rounded(amounts: NDArray, estimator: Any) -> NDArray:
+    """Leave out the digits of predictions that lie far below their noise."""
+    return amounts.round(3 - int(np.floor(np.log10(np.median(estimator._spreads)))))
 
 
 def id_values(ids: Column) -> NDArray:
@@ -103,7 +127,19 @@ def suspects_sheet(
     sheet = labelled.audit(estimator, model._id, worst)
     if material is None:
         return _with_share(sheet.assign(verdict=_blank(len(sheet))), estimator)
-    if can_explain(estimator):
+    if is_amount(estimator):
+        found = (
+            held_out_reasons(model, material, worst)
+            if can_explain(estimator)
+            else [[]] * len(worst)
+        )
+        slips = estimator._slips(worst)
+        texts = [
+            "; ".join(filter(None, [slip, _joined(own)]))
+            for slip, own in zip(slips, found, strict=True)
+        ]
+        sheet["reasons"] = np.array(texts, dtype=object)
+    elif can_explain(estimator):
         # For a label that is doubted but stands, a reviewer needs the case against it.
         suggested, given = sheet["suggested_label"].to_numpy(), sheet["given_label"].to_numpy()
         predicted = estimator.classes_[labelled.codes]
@@ -127,42 +163,69 @@ def _with_share(sheet: pd.DataFrame, estimator: Any) -> pd.DataFrame:
 
 
 def held_out_reasons(
-    model: Any, material: Material, positions: NDArray, labels: NDArray
+    model: Any, material: Material, positions: NDArray, labels: NDArray | None = None
 ) -> list[list[Reason]]:
-    """What speaks for these `labels` over the given ones, by the models that held the rows out."""
+    """What speaks for these `labels` over the given ones, by the models that held the rows out.
+
+    For an amount, that is what moves the prediction most.
+    """
     estimator, reasons = model.estimator_, dict[int, list[Reason]]()
-    classes, given = estimator.classes_.searchsorted(labels), model._labelled.codes[positions]
+    given = model._labelled.codes[positions]
     for judge, own in estimator._held_out_by(material.fold_models, positions):
         rows = material.labelled.take(positions[own])
-        found = top_reasons(judge, model.encoder_, rows, _REASONS, classes[own], given[own])
+        classes = None if is_amount(estimator) else estimator.classes_.searchsorted(labels)[own]
+        found = top_reasons(judge, model.encoder_, rows, _REASONS, classes, given[own])
         reasons |= zip(own.tolist(), found, strict=True)
     return [reasons[at] for at in range(len(positions))]
 
 
 def unlabelled_sheet(model: Any, material: Material, top: int | None) -> pd.DataFrame:
-    """Rank rows by the margin between their two likeliest classes, smallest first.
+    """Start with the rows that the model is least sure of.
 
     One label answers for all copies of a row, so the other copies come last.
     """
-    table, proba = material.unlabelled, np.zeros((0, len(model.classes_)))
-    if len(table):
-        proba = model.estimator_.predict_proba(model.encoder_.transform(table)).astype(float)
-    second, first = np.sort(proba, axis=1)[:, -2:].T
-    repeats = pd.DataFrame(proba.round(12)).duplicated().to_numpy()
-    order = np.lexsort((first - second, repeats))[:top]
-    rows, suggested = table.take(order), proba.argmax(axis=1)[order]
+    table, estimator = material.unlabelled, model.estimator_
+    X = model.encoder_.transform(table) if len(table) else None
+    found, sureness, classes = (_open_amounts if is_amount(estimator) else _open_classes)(
+        estimator, X
+    )
+    order = np.lexsort((sureness, found.duplicated().to_numpy()))[:top]
+    rows = table.take(order)
     ids = {id_heading(model._id): id_values(rows.columns[model._id])} if model._id else {}
-    values = {
-        "row": rows.rows,
-        "given_label": _blank(len(rows)),
-        "suggested_label": model.classes_[suggested],
-        "margin": (first - second)[order].round(6),
-        "suggestion_probability": first[order].round(6),
-    }
-    if can_explain(model.estimator_):
-        found = top_reasons(model.estimator_, model.encoder_, rows, _REASONS, suggested)
-        values["reasons"] = np.array(list(map(_joined, found)), dtype=object)
+    values = {"row": rows.rows, "given_label": _blank(len(rows))}
+    values |= {name: found[name].to_numpy()[order] for name in found if isinstance(name, str)}
+    if can_explain(estimator):
+        reasons = top_reasons(
+            estimator, model.encoder_, rows, _REASONS, None if classes is None else classes[order]
+        )
+        values["reasons"] = np.array(list(map(_joined, reasons)), dtype=object)
     return _with_values(pd.DataFrame(ids | values), model, material.whole)
+
+
+def _open_classes(estimator: Any, X: Any) -> tuple[pd.DataFrame, NDArray, NDArray | None]:
+    """Numbered columns only tell copies apart."""
+    proba = np.zeros((0, len(estimator.classes_))) if X is None else estimator.predict_proba(X)
+    (second, first), classes = np.sort(proba, axis=1)[:, -2:].T, proba.argmax(axis=1)
+    found = pd.DataFrame(proba.round(12)).assign(
+        suggested_label=estimator.classes_[classes],
+        margin=(first - second).round(6),
+        suggestion_probability=first.round(6),
+    )
+    return found, first - second, classes
+
+
+def _open_amounts(estimator: Any, X: Any) -> tuple[pd.DataFrame, NDArray, NDArray | None]:
+    values = (
+        np.zeros((0, 3))
+        if X is None
+        else np.c_[estimator.predict(X), estimator.predict_interval(X)]
+    )
+    names = ["suggested_label", "expected_low", "expected_high"]
+    return (
+        pd.DataFrame(rounded(values, estimator), columns=names),
+        values[:, 1] - values[:, 2],
+        None,
+    )
 
 
 def _joined(reasons: list[Reason]) -> str:

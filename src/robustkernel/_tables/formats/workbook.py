@@ -37,7 +37,7 @@ def write_workbook(
     *,
     header: bool = True,
 ) -> None:
-    """The columns in `choices` are left empty, with a drop-down in each cell.
+    """The columns in `choices` are left empty, with a drop-down of any choices in each cell.
 
     Such a sheet is for a person to read, so it may show only the start of a very long text.
     """
@@ -49,8 +49,8 @@ def write_workbook(
     book = Workbook(write_only=True)
     # If the disk fills up, a sheet or an archive left open would print a traceback later.
     with closing(book.create_sheet()) as sheet:
-        for name, own in choices.items():
-            _offer(book, sheet, list(frame).index(name) + 1, len(frame), own)
+        for name in filter(choices.get, choices):
+            _offer(book, sheet, list(frame).index(name) + 1, len(frame), choices[name])
         if header:
             _write_header(sheet, frame, choices)
         for row in frame.itertuples(index=False):

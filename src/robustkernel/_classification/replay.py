@@ -1,6 +1,5 @@
-"""Score every setting on every split by the user's scorer, from out-of-fold scores alone."""
+"""A classifier made of out-of-fold scores alone, for the user's scorer to judge."""
 
-from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -11,40 +10,11 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from robustkernel._classification.labels import Labels, rarity
 from robustkernel._classification.likelihood import UNKNOWN, Observed, plain_decision
 from robustkernel._classification.link import Decision
-from robustkernel._classification.ranking import scored_rows
 from robustkernel._classification.scores import predicted_codes
-from robustkernel._search.averaging import summarise
-
-Judge = Callable[[Any], float]  # scores a fitted model on one test set
+from robustkernel._search.scoring import Judge
 
 
-def by_scorer(
-    oof: np.ndarray,
-    labels: Labels,
-    tests: Sequence[np.ndarray],
-    judge_of: Callable[[np.ndarray], Judge],
-    classes: np.ndarray,
-    class_weight: np.ndarray,
-) -> tuple[np.ndarray, float]:
-    """Return (settings, splits) scores of `judge_of(test rows)`, and their standard error."""
-    table, scored = np.full((len(oof), len(tests)), np.nan), scored_rows(oof, labels)
-    replays = [_Replay(scores, labels, classes, class_weight) for scores in oof]
-    for split, test in enumerate(tests):
-        if len(test := test[scored[test]]):
-            judge = judge_of(test)
-            table[:, split] = [replay.judged(judge, test) for replay in replays]
-    if np.isnan(table).all():
-        raise ValueError(
-            "scoring is undefined on every split. If it needs every class in each test set, "
-            "use fewer folds or another score."
-        )
-    means, spreads = summarise(table)
-    leaders = np.argsort(-means)[: max(1, len(replays) // 4)]
-    n_scored = np.isfinite(table[leaders[0]]).sum()
-    return table, float(np.nanmean(spreads[leaders]) / np.sqrt(max(1, n_scored - 1)))
-
-
-class _Replay(ClassifierMixin, BaseEstimator):
+class Replay(ClassifierMixin, BaseEstimator):
     """Stands in for one setting's fitted models, answering a scorer from out-of-fold `scores`."""
 
     def __init__(

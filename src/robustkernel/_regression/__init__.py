@@ -1,0 +1,1 @@
+"""What an amount means as a target: its scale, score, noise model, audit and intervals."""
