@@ -77,15 +77,16 @@ def in_new_process(function, *args):
 
 
 def cost_of_fit(model, X, y):
-    """Fit the model, and return its time and the peak size of this whole process, on Linux."""
-    import resource
-
     start = time.perf_counter()
     model.fit(X, y)
-    return {
-        "Seconds": time.perf_counter() - start,
-        "Peak GB": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9,
-    }
+    return {"Seconds": time.perf_counter() - start, "Peak GB": peak_gb()}
+
+
+def peak_gb():
+    """Return the peak size of this whole process, on Linux."""
+    import resource
+
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
 
 
 def as_call(name, params):

@@ -6,21 +6,30 @@ Results are kept in benchmarks/results/real_tables_*.jsonl; delete a file to mea
 """
 
 import warnings
+from itertools import product
 
 import numpy as np
 import pandas as pd
 
-from benchmarks.common import remembered, run_parts, with_error, write_table
+from benchmarks.common import (
+    in_new_process,
+    peak_gb,
+    remembered,
+    run_parts,
+    with_error,
+    write_table,
+)
 from benchmarks.tables_peers import AUDITORS, PEERS
-from benchmarks.tables_tasks import BY_SIZE, CLEAN, FLIPPED, HELD_ASIDE, results
+from benchmarks.tables_tasks import BY_SIZE, CLEAN, FLIPPED, GRADES, HELD_ASIDE, make_task, results
 from robustkernel import RobustSVCCV, TableModel
 
 OURS, PLAIN, RIVAL = "ours", "ours, `learn_metric=False`", "CatBoost"
-SEEDS = range(3)
+SEEDS = range(2)
 MEASURES = {"accuracy": 1, "AUC": 1, "log loss": 3}  # with their digits
 # Five more fits of CatBoost on each of the wider tables would take an hour.
 NARROW = ["heart", "bupa", "australian", "pima", "magic", "bank_marketing", "electricity", "adult"]
-LARGE, LARGE_TRAIN = ["electricity", "credit_default", "adult"], 20_000
+LARGE = ["electricity", "credit_default", "bank_marketing", "adult", GRADES]
+LARGE_TRAIN, LARGE_METHODS = 20_000, (OURS, RIVAL, "HistGradientBoosting")
 
 
 def ours(**params):
@@ -93,10 +102,21 @@ def small():
     write_table("real_tables_audit", rows, digits=1)
 
 
+def large_fit(method, name, noise):
+    warnings.simplefilter("ignore", UserWarning)
+    return METHODS[method](make_task(name, noise, 0, LARGE_TRAIN)) | {"Peak GB": peak_gb()}
+
+
 def large():
-    runs = [results(k, METHODS[k], LARGE, SEEDS, [CLEAN], LARGE_TRAIN) for k in (OURS, RIVAL)]
-    rows = [{"Table": name} | leads(pd.concat(runs), [name]) for name in LARGE]
-    write_table("real_tables_large", rows, digits=1)
+    keys = list(product(LARGE_METHODS, LARGE, (CLEAN, FLIPPED)))
+    done = remembered("real_tables_large", lambda *key: in_new_process(large_fit, *key), keys)
+    table = pd.DataFrame(done).T.rename_axis(["Method", "Table", "Labels"])
+    means = table.groupby(["Labels", "Method"], sort=False).mean()
+    columns, formats = [*MEASURES, "CPU seconds", "Peak GB"], {"log loss": ".3f"}
+    rows = means.loc[[CLEAN, FLIPPED], columns].reset_index()
+    write_table("real_tables_large", rows, digits=1, formats=formats, timed=True)
+    cells = table["accuracy"].map("{:.1f}".format) + table["CPU seconds"].map(" ({:.0f})".format)
+    write_table("real_tables_large_sets", cells.unstack("Method", sort=False).reset_index())
 
 
 def planted_accuracy(n_junk, learn_metric, seed):

@@ -23,6 +23,7 @@ BY_SIZE = [
 HELD_ASIDE = BY_SIZE[::3]
 DESIGN = [name for name in BY_SIZE if name not in HELD_ASIDE]
 CLEAN, FLIPPED = "clean", "uniform 20%"
+GRADES = "five grades"
 TRAIN, TEST = 2000, 4000
 CODES = ["OperatingSystems", "Browser", "Region", "TrafficType"]  # categories written as numbers
 
@@ -85,8 +86,19 @@ def results(method, run, names, seeds, noises=(CLEAN, FLIPPED), n_train=TRAIN):
     )
 
 
+def _grades(n_rows=30_000):
+    """Return a noisy score, in five equal grades, on which six of twelve columns act in steps."""
+    rng = np.random.default_rng(0)
+    a, b, c, d, e, f = (X := rng.normal(size=(n_rows, 12))).T[:6]
+    score = 1.2 * (a > 0.3) + 1.5 * ((b > -0.5) & (c > 0)) + 0.8 * np.floor(d) - 1.5 * (e > 1)
+    score += ((f < -0.2) & (a < 1)) + rng.normal(0, 0.4, n_rows)
+    return pd.DataFrame(X).add_prefix("x"), pd.qcut(score, 5, labels=False)
+
+
 @lru_cache(maxsize=1)
 def _table(name):
+    if name == GRADES:
+        return _grades()
     X, y = load(name)
     X = X.drop(columns=IDENTIFIERS, errors="ignore")
     if coded := [column for column in X if name == "adult" and "=" in column]:

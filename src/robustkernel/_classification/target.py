@@ -17,6 +17,7 @@ from robustkernel._classification.labels import Labels, rarity
 from robustkernel._classification.ranking import held_out_likelihoods
 from robustkernel._kernels.expansion import Expansion
 from robustkernel._search.target import Target
+from robustkernel._solvers.direct import is_least_squares
 from robustkernel._solvers.problems import Problems, Responses, Settings
 
 _MATCHED_ROWS = 4096
@@ -45,7 +46,8 @@ class ClassTarget(Target):
         self, sets: np.ndarray, settings: Settings, outputs: slice, folds: Sequence[int]
     ) -> Problems:
         plain = self.responses.on(sets).problems(settings, outputs, folds)
-        factors = {fold: self._balanced(sets[fold]) for fold in folds}
+        balance = self._shared_balance if is_least_squares(plain) else self._balanced
+        factors = {fold: balance(sets[fold]) for fold in folds}
         pairs = zip(plain.fold.tolist(), plain.output, strict=True)
         return replace(plain, stratum_costs=np.array([factors[k][output] for k, output in pairs]))
 
@@ -93,6 +95,12 @@ class ClassTarget(Target):
         sizes = np.bincount(labels.codes, counts, labels.n_classes)
         classes = sizes.argmin(0, keepdims=True) if labels.n_classes == 2 else labels.outputs
         return classes, rarity(sizes)[classes]
+
+    def _shared_balance(self, members: np.ndarray) -> np.ndarray:
+        """Raise rare classes half way, in all outputs alike, which can then share one solve."""
+        sizes = np.bincount(self.labels.codes, self._rows * members, self.labels.n_classes)
+        factors = (sizes.max() / sizes.clip(1)).clip(1) ** (rarity(sizes) / 2)
+        return np.tile(factors / np.average(factors, weights=sizes), (len(self.labels.outputs), 1))
 
     def _balanced(self, members: np.ndarray) -> np.ndarray:
         """Return (outputs, classes) factors that lower the common side where the other is rare."""

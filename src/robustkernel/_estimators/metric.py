@@ -11,9 +11,9 @@ from robustkernel._kernels.columns import Columns
 from robustkernel._kernels.views import WHOLE_TABLE, View
 from robustkernel._search.grid import as_list
 from robustkernel._search.learners import KernelLearner
-from robustkernel._search.metric import ColumnWeights, Metric, ViewMetrics
+from robustkernel._search.metric import ColumnWeights, Metric, Steps, ViewMetrics
 from robustkernel._search.mkl import KernelWeights
-from robustkernel._solvers.plan import metric_may_pay
+from robustkernel._solvers.plan import metric_may_pay, steps_may_pay
 
 _NEEDS = "learn_metric=True weighs the columns of a laplacian kernel, and chooses its width."
 
@@ -27,14 +27,15 @@ def with_metric(
         if mode is True:
             raise ValueError(f"{_NEEDS} Leave kernel and gammas at their defaults.")
         return plain
-    deviations = np.sqrt(columns.moments.variance)
-    if not (mode is True or (mode and metric_may_pay(as_counts(weights).sum(), len(deviations)))):
+    deviations, n_rows = np.sqrt(columns.moments.variance), as_counts(weights).sum()
+    if not (mode is True or (mode and metric_may_pay(n_rows, len(deviations)))):
         return plain
-    metric = Metric(WHOLE_TABLE, np.arange(len(deviations)), model._sources)
-    learner = ColumnWeights(
-        metric, {"kernel": "laplacian", "gamma": 1 / (float(deviations.sum()) or 1.0)}
-    )
-    return [learner] if mode is True else [*plain, learner]
+    params = {"kernel": "laplacian", "gamma": 1 / (float(deviations.sum()) or 1.0)}
+    learners: list[KernelLearner] = [
+        ColumnWeights(kind(WHOLE_TABLE, np.arange(len(deviations)), model._sources), params)
+        for kind in _kinds(n_rows)
+    ]
+    return learners if mode is True else plain + learners
 
 
 def with_view_metrics(
@@ -53,17 +54,21 @@ def with_view_metrics(
         for index, each in enumerate(bank)
         if each.function.kind == "laplacian" and (mode is True or (mode and suits(each.view)))
     }
-    metrics = {
-        index: Metric(name, bank[index].view.columns, model._sources)
-        for name, index in positions.items()
-    }
-    if mode is True:
-        if not metrics:
-            raise ValueError(f'{_NEEDS} Add "laplacian" to kernels.')
-        return [ViewMetrics(each, bank, metrics) for each in plain]
+    if mode is True and not positions:
+        raise ValueError(f'{_NEEDS} Add "laplacian" to kernels.')
     # The sparsest weights leave the fewest views to learn a metric for.
-    sparsest = min(plain, key=lambda each: each.p)
-    return [*plain, ViewMetrics(sparsest, bank, metrics)] if metrics else list(plain)
+    bases = plain if mode is True else [min(plain, key=lambda each: each.p)]
+    learners: list[KernelLearner] = []
+    for kind in _kinds(n_rows) if positions else ():
+        metrics = {
+            at: kind(name, bank[at].view.columns, model._sources) for name, at in positions.items()
+        }
+        learners += [ViewMetrics(each, bank, metrics) for each in bases]
+    return learners if mode is True else [*plain, *learners]
+
+
+def _kinds(n_rows: float) -> list[type[Metric]]:
+    return [Metric, Steps] if steps_may_pay(n_rows) else [Metric]
 
 
 def _checked(mode: Any) -> bool | str:

@@ -43,10 +43,14 @@ from robustkernel._estimators.validation import check_confidence
 from robustkernel._kernels.expansion import Expansion
 from robustkernel._kernels.functions import FittedKernel
 from robustkernel._search.folds import Folds
+from robustkernel._search.grid import Grid
+from robustkernel._search.learners import KernelLearner
 from robustkernel._search.result import Result
 from robustkernel._search.trials import Sample
 from robustkernel._solvers.plan import Request, can_fit_noise
 from robustkernel._solvers.stopping import Status
+
+_MANY_CLASSES = 20
 
 
 class TunedClassifier(Audited, Tuned, KernelClassifier):
@@ -89,6 +93,11 @@ class TunedClassifier(Audited, Tuned, KernelClassifier):
         if self._set_thresholds is None:
             raise ValueError("This model's file is older than prediction sets. Fit it again.")
         return threshold_at(self._set_thresholds, confidence)
+
+    def _grid(self, learners: list[KernelLearner]) -> Grid:
+        """A margin loss costs a solve for each class, and least squares one for all of them."""
+        is_shared = self.losses is None and len(self.classes_) > _MANY_CLASSES
+        return Grid.of(learners, self.Cs, ["least_squares"] if is_shared else self.losses)
 
     def _reviewed(self, labels: Labels, by_row: Mapping[str, Any]) -> tuple[Labels, Knowledge, Any]:
         check_scalar(self.correct_flips, "correct_flips", (bool, np.bool_))

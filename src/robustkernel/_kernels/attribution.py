@@ -23,6 +23,7 @@ from robustkernel._kernels.expansion import Expansion
 from robustkernel._kernels.functions import KernelFunction, reads_columns
 from robustkernel._kernels.views import View
 
+_FEW_OUTPUTS = 8
 _BLOCK_ENTRIES = 2**18
 _DISTANCES = {
     "rbf": lambda X, Y: -pairwise.gaussian_exponent(X, Y, 1.0, "float64"),
@@ -200,21 +201,26 @@ class _Sum:
     ) -> np.ndarray:
         assert self.means is not None
         kind, centres, means = self.kernel.kind, self.centres, self.means
-        parts = np.zeros((*X.shape, self.coef.shape[1]))
-        for output in np.flatnonzero(self.coef.any(axis=0)):
-            coef = self.coef[:, output]
-            pulls = slopes * coef
-            if kind == "laplacian":
-                part = pairwise.weighted_gaps(centres, X, pulls.T) - pulls @ means
-            elif kind == "chi2":
-                part = [
-                    pull @ (_chi2(x, centres) - means) for x, pull in zip(X, pulls, strict=True)
-                ]
-            else:
-                part = (X - means[0]) * (pulls @ centres)
-                if by_norm is not None:
-                    part += (X**2 - means[1]) * (by_norm @ coef)[:, None]
-            parts[..., output] = part
+        parts, used = np.zeros((*X.shape, self.coef.shape[1])), self.coef.any(axis=0)
+        coef = self.coef[:, used]
+        # Both ways sum the same terms. The first is faster for few outputs.
+        if kind != "chi2" and used.sum() <= _FEW_OUTPUTS:
+            for output, own in zip(np.flatnonzero(used), coef.T, strict=True):
+                pulls = slopes * own
+                parts[..., output] = (
+                    pairwise.weighted_gaps(centres, X, pulls.T) - pulls @ means
+                    if kind == "laplacian"
+                    else pulls @ centres
+                )
+        else:
+            for row, (x, slope) in enumerate(zip(X, slopes, strict=True)):
+                terms = np.abs(x - centres) - means if kind == "laplacian" else centres
+                terms = _chi2(x, centres) - means if kind == "chi2" else terms
+                parts[row][:, used] = (terms.T * slope) @ coef
+        if kind not in ("laplacian", "chi2"):
+            parts *= (X - means[0])[..., None]
+            if by_norm is not None:
+                parts += (X**2 - means[1])[..., None] * (by_norm @ self.coef)[:, None]
         return parts
 
 

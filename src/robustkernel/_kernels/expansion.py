@@ -21,7 +21,7 @@ from robustkernel._base.arrays import (
 from robustkernel._kernels.functions import FittedKernel, KernelFunction, some_centres
 from robustkernel._kernels.pairwise import FLOAT32_NORMS, exponentiate, gaussian_side, squared_norms
 
-_TILE = 512
+_TILE, _TILE_ENTRIES = 512, 2**15
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +39,8 @@ class Term:
             whole = GaussianSum(kernel, self.centres, self.coef, _TILE)
             if whole.precise:
                 return [whole]
-        return [partial(self._tile, span) for span in row_spans(len(self.coef), _TILE)]
+        size = max(_TILE, _TILE_ENTRIES // max(X.shape[0], 1))  # each tile has a fixed cost
+        return [partial(self._tile, span) for span in row_spans(len(self.coef), size)]
 
     def _tile(self, span: slice, X: Matrix) -> Array:
         values = self.kernel(X, some_centres(self.centres, span), dtype_name(self.coef))

@@ -5,9 +5,10 @@ from typing import Self
 
 import numpy as np
 
-from robustkernel._base.arrays import Array, like, namespace
+from robustkernel._base.arrays import Array, is_tensor, like, namespace
 
 _KNOTS = 48
+_FEW_ROWS = 16  # for which a call per column would cost more than the work
 _REACH = 3.0  # no z-score is larger, once clipped
 
 
@@ -36,14 +37,18 @@ class Warp:
 
     def __call__(self, X: Array) -> Array:
         """Return the levels of dense float64 rows."""
-        if isinstance(X, np.ndarray):
+        if isinstance(X, np.ndarray) and len(X) > _FEW_ROWS:
             columns = zip(X.T, self.knots, self.levels, strict=True)
             return np.array([np.interp(*each) for each in columns]).T
         xp, knots, levels = namespace(X), like(self.knots, X), like(self.levels, X)
-        X = xp.clip(X.T, knots[:, :1], knots[:, -1:]).contiguous()
-        above = xp.clip(xp.searchsorted(knots.contiguous(), X), 1, knots.shape[1] - 1)
+        X = xp.minimum(xp.maximum(X.T, knots[:, :1]), knots[:, -1:])
+        if is_tensor(X):
+            above = xp.searchsorted(knots.contiguous(), X.contiguous())
+        else:
+            above = (knots[:, None] < X[..., None]).sum(axis=2)
+        above, own = above.clip(1, knots.shape[1] - 1), like(np.arange(len(knots))[:, None], X)
         left, right, low, high = (
-            each.gather(1, at) for each in (knots, levels) for at in (above - 1, above)
+            each[own, at] for each in (knots, levels) for at in (above - 1, above)
         )
         return (low + (high - low) * (X - left) / xp.where(right > left, right - left, 1.0)).T
 

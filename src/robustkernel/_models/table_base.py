@@ -26,14 +26,18 @@ from robustkernel._models.templates import check_template, estimator_for, scalin
 from robustkernel._models.training import KINDS, Encoded, Encoder, Plan, TrainingSet
 from robustkernel._search.folds import is_fold_count
 from robustkernel._search.result import FoldModels
+from robustkernel._tables.cells import missing_codes
 from robustkernel._tables.column import Column
 from robustkernel._tables.encoding.encoder import ColumnEncoder, warn_of_empty
 from robustkernel._tables.encoding.matrices import StackEncoder, matrix_table
+from robustkernel._tables.encoding.vectors import VectorEncoder
 from robustkernel._tables.formats.header import choose_layout, numbered
 from robustkernel._tables.frames import (
     as_frame,
+    as_record,
     column_names,
     from_frame,
+    from_records,
     has_integer_labels,
     has_names,
     is_frame,
@@ -219,8 +223,8 @@ class TableEstimator(BaseEstimator):
 
         Parameters
         ----------
-        X : DataFrame
-            Has at least the columns that the model uses.
+        X : DataFrame, dict or list of dicts
+            Has at least the columns that the model uses. A dict is one row.
 
         Returns
         -------
@@ -234,8 +238,8 @@ class TableEstimator(BaseEstimator):
 
         Parameters
         ----------
-        X : DataFrame
-            Has at least the columns that the model uses.
+        X : DataFrame, dict or list of dicts
+            Has at least the columns that the model uses. A dict is one row.
 
         Returns
         -------
@@ -388,7 +392,13 @@ class TableEstimator(BaseEstimator):
             self.feature_names_in_ = np.array(names, dtype=object)
 
     def _encode(self, X: Any) -> Any:
-        check_is_fitted(self)
+        if not hasattr(self, "encoder_"):  # the check alone would take a tenth of a prediction
+            check_is_fitted(self)
+        if isinstance(encoder := self.encoder_, ColumnEncoder):
+            row, codes = as_record(X), missing_codes(frozenset(self._missing))
+            if row and (encoded := encoder.transform_plain(row, codes)) is not None:
+                return encoded
+            X = from_records(X, len(encoder.parts(VectorEncoder)) == len(encoder.names))
         return self._encoded(self._table(X))
 
     def _encoded(self, table: Table) -> Any:

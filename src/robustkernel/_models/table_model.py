@@ -119,8 +119,8 @@ class TableModel(ClassifierMixin, TableEstimator):
 
         Parameters
         ----------
-        X : DataFrame
-            Has at least the columns that the model uses.
+        X : DataFrame, dict or list of dicts
+            Has at least the columns that the model uses. A dict is one row.
 
         Returns
         -------
@@ -135,8 +135,8 @@ class TableModel(ClassifierMixin, TableEstimator):
 
         Parameters
         ----------
-        X : DataFrame
-            Has at least the columns that the model uses.
+        X : DataFrame, dict or list of dicts
+            Has at least the columns that the model uses. A dict is one row.
         confidence : float
             The share of rows whose set should hold the true class.
 
@@ -153,8 +153,8 @@ class TableModel(ClassifierMixin, TableEstimator):
 
         Parameters
         ----------
-        X : DataFrame
-            Has at least the columns that the model uses.
+        X : DataFrame, dict or list of dicts
+            Has at least the columns that the model uses. A dict is one row.
 
         Returns
         -------

@@ -72,8 +72,8 @@ class TableRegressor(RegressorMixin, TableEstimator):
 
         Parameters
         ----------
-        X : DataFrame
-            Has at least the columns that the model uses.
+        X : DataFrame, dict or list of dicts
+            Has at least the columns that the model uses. A dict is one row.
         confidence : float
             The share of rows whose interval should hold the true amount.
 

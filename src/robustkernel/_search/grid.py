@@ -92,7 +92,7 @@ class Grid:
         """Put the widths that a search has added beside those of their kind."""
 
         def kind(learner: KernelLearner) -> dict[str, Any]:
-            return learner.params | {"gamma": None}
+            return learner.identity | {"gamma": None}
 
         kinds = [kind(each) for each in learners]
         free = [each.params["gamma"] if each.rescaled(1) else 0 for each in learners]

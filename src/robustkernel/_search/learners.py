@@ -54,6 +54,11 @@ class KernelLearner:
         """
         raise NotImplementedError
 
+    @property
+    def identity(self) -> dict[str, Any]:
+        """What tells it from the search's other learners."""
+        return self.params
+
     def takes_samples(self, request: Request) -> bool:
         """Whether settings may be compared on a sample of the rows."""
         return True
@@ -83,6 +88,11 @@ class FixedKernel(KernelLearner):
         self, X: Matrix, responses: Responses, folds: Sequence[int], request: Request
     ) -> list[Learned]:
         return [Learned(self.kernel, tuple(folds))]
+
+    @property
+    def identity(self) -> dict[str, Any]:
+        """What tells it from the search's other learners."""
+        return self.params
 
     def takes_samples(self, request: Request) -> bool:
         return not is_precomputed(self.kernel)

@@ -16,9 +16,10 @@ from robustkernel._kernels.views import View
 from robustkernel._kernels.warp import Warp
 from robustkernel._search.learners import KernelLearner, Learned
 from robustkernel._search.mkl import KernelWeights, output_groups
-from robustkernel._solvers.metric import Examples, column_weights
+from robustkernel._solvers.metric import WIDTH, Examples, column_weights
 from robustkernel._solvers.plan import Request, metric_rows
 from robustkernel._solvers.problems import Responses
+from robustkernel._solvers.steps import stepped_warp
 from robustkernel._solvers.stopping import Status
 
 # The metric is fitted to a squared error, near a known ridge. That loss also ranks rows better than
@@ -34,6 +35,8 @@ class Metric:
     `sources` numbers the table column that each column of `X` comes from, if those differ.
     """
 
+    kind, most_rows = "learned", 8192
+
     def __init__(self, name: str, columns: np.ndarray, sources: np.ndarray | None) -> None:
         self._name, self._columns, self._sources = name, columns, sources
         self._views: dict[int, View] = {}
@@ -44,12 +47,14 @@ class Metric:
     ) -> ViewKernel:
         if fold not in self._views:
             self._views[fold] = self._learn(X, responses, fold, request)
-        name = f"{self._name}:learned"
+        name = f"{self._name}:{self.kind}"
         return ViewKernel(name, self._views[fold], KernelFunction("laplacian", gamma))
 
     def _learn(self, X: Matrix, responses: Responses, fold: int, request: Request) -> View:
         weights, columns = responses.weights * responses.sets[fold], self._columns
-        rows = _sample(responses.strata, weights, metric_rows(len(columns)), request.seed)
+        rows = _sample(
+            responses.strata, weights, metric_rows(len(columns), self.most_rows), request.seed
+        )
         cells = dense_columns(take_rows(X, rows), columns)
         rows, cells = rows[whole := whole_rows(cells)], cells[whole]
         if not (varying := (cells != cells[:1]).any(axis=0)).any():
@@ -58,6 +63,13 @@ class Metric:
         examples = Examples.merged(
             cells[:, varying], responses.take(rows).values().T, weights[rows]
         )
+        view, status = self._fit(examples, columns, request)
+        self.status = self.status if status == "converged" else status
+        return view
+
+    def _fit(
+        self, examples: Examples, columns: np.ndarray, request: Request
+    ) -> tuple[View, Status]:
         warp = Warp.fit(examples.X, examples.weights)
         # The flags of one category share a weight. The parts of a date, say, do not.
         flags = (examples.X[..., None] == warp.knots[:, [0, -1]]).any(axis=2).all(axis=0)
@@ -65,8 +77,24 @@ class Metric:
         groups = np.where(flags, -1 - sources, columns)
         examples = replace(examples, X=warp(examples.X))
         found, status = column_weights(examples, groups, request.seed, request.stopping)
-        self.status = self.status if status == "converged" else status
-        return View(self._name, columns, None, 1 / found, warp=warp)
+        return View(self._name, columns, None, 1 / found, warp=warp), status
+
+
+class Steps(Metric):
+    """The columns as staircases, which rise at the thresholds where the responses change."""
+
+    kind, most_rows = "steps", 2**15
+
+    def _fit(
+        self, examples: Examples, columns: np.ndarray, request: Request
+    ) -> tuple[View, Status]:
+        warp, status = stepped_warp(examples, request.seed, request.stopping)
+        levels, shares = warp(examples.X), examples.weights / examples.weights.sum()
+        spreads = shares @ np.abs(levels - shares @ levels)
+        used = (spreads > 0) | (np.arange(len(columns)) == spreads.argmax())
+        scales = np.full(used.sum(), spreads.sum() / WIDTH or 1.0)
+        warp = Warp(warp.knots[used], warp.levels[used])
+        return View(self._name, columns[used], None, scales, warp=warp), status
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,6 +118,10 @@ class ColumnWeights(KernelLearner):
             return Learned(kernel, (fold,), status=self.metric.status, effort=_EFFORT)
 
         return parallel_map(learn, folds, serial=request.max_memory is not None)
+
+    @property
+    def identity(self) -> dict[str, Any]:
+        return self.params | {"metric": self.metric.kind}
 
     def rescaled(self, factor: float) -> "ColumnWeights":
         params = self.params | {"gamma": self.params["gamma"] * factor}

@@ -26,6 +26,7 @@ from robustkernel._search.learners import KernelLearner, Learned
 from robustkernel._search.trials import Job, KernelFit, Sample, Trial, run
 from robustkernel._solvers.plan import (
     COMPARISON_GAP_TOLERANCE,
+    GAP_TOLERANCE,
     ROW_GROWTH,
     Request,
     Stage,
@@ -222,7 +223,14 @@ class Screener:
             if beyond and clear and not self._find(beyond):
                 work.append((self._trial(beyond, trial.settings), Stage(0, trial.stage.sweeps)))
         others = [k for k, each in enumerate(trial.settings) if each[1] is loss and each[0] != C]
-        if not work and others and leader.gain - leader.gains[others].max() > _CLEAR_LEAD:
+        # A low rank restrains a model by itself, and would make any larger C look better.
+        judges_C = trial.plan.exact or trial.stage.sweeps or not trial.gap.possible > GAP_TOLERANCE
+        if (
+            not work
+            and judges_C
+            and others
+            and leader.gain - leader.gains[others].max() > _CLEAR_LEAD
+        ):
             kernel, sample = trial.fits[0].learned.kernel, trial.sample
             if settings := self._grid.widened(trial.settings, C, kernel, sample):
                 work.append((self._again(trial, settings), trial.stage))
@@ -250,7 +258,7 @@ class Screener:
         return work
 
     def _find(self, learner: KernelLearner) -> _Scored | None:
-        same = (each for key, each in self._scored.items() if key.params == learner.params)
+        same = (each for key, each in self._scored.items() if key.identity == learner.identity)
         return next(same, None)
 
     def _trial(self, learner: KernelLearner, settings: Settings | None = None) -> Trial:

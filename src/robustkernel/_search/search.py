@@ -12,7 +12,7 @@ from robustkernel._search.learners import pooled
 from robustkernel._search.result import Average, FoldModels, Result
 from robustkernel._search.screening import Screener
 from robustkernel._search.trials import Job, KernelFit, Sample, Trial, run
-from robustkernel._solvers.plan import Request
+from robustkernel._solvers.plan import Request, Stage
 from robustkernel._solvers.stopping import Stopping, worst_status
 
 _SCREENING_TIME = 0.6
@@ -58,7 +58,8 @@ def _continued(
     settings = [trial.settings[each] for each in used.tolist()]
     # Settings that were chosen at the first stage might fit noise far beyond it.
     rough, deadline = not trial.is_refined, request.stopping.deadline
-    job = Job(settings, folds, weights[None, used], trial.stage, deadline, rough, refines=True)
+    stage = Stage(0) if rough else trial.stage
+    job = Job(settings, folds, weights[None, used], stage, deadline, rough, refines=True)
     fits = trial.fits
     if trial.sample is not whole:
         final = trial.learner.learn(whole.X, whole.responses, folds[-1:], request.within(0.4))

@@ -5,7 +5,7 @@ schedule asks for, `refine` follows that schedule, and `fit_robust` plans and ru
 """
 
 from collections.abc import Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -19,6 +19,7 @@ from robustkernel._kernels.scale import largest_diagonal
 from robustkernel._solvers.admm import RESIDUAL_PER_TOL
 from robustkernel._solvers.approximation import ApproximationGap, approximation_gap
 from robustkernel._solvers.dca import Polisher, Solution, WarmStart, minimise
+from robustkernel._solvers.direct import is_least_squares, solve_directly
 from robustkernel._solvers.factors.base import Duals, Factor
 from robustkernel._solvers.factors.exact import ExactFactor
 from robustkernel._solvers.factors.low_rank import LowRankFactor, MultiFactor
@@ -143,6 +144,9 @@ def solve(
     polisher: Polisher | None = None,
 ) -> Solution:
     """Minimise each problem's objective on the factor, by DCA and ADMM, a batch at a time."""
+    if plan.solves_directly(len(np.unique(problems.output))) and is_least_squares(problems):
+        with suppress(np.linalg.LinAlgError):
+            return solve_directly(factor, responses, problems)
     if start is None and plan.head_start and isinstance(factor, LowRankFactor):
         start = _head_start(factor, responses, problems, plan)
     held, parts = responses.take(factor.rows), []

@@ -19,7 +19,7 @@ _RATE, _MOMENTUM, _MEMORY = 0.3, 0.7, 0.9
 _JITTER = 0.5  # noise on the log weights, which keeps them from settling in a narrow optimum
 _DEGREES = 3  # of Student's t
 # The centres and standard deviations of the priors on the logs of the width and the ridge.
-_WIDTH, _WIDTH_SD = 0.8, 0.3
+WIDTH, _WIDTH_SD = 0.8, 0.3
 _RIDGE, _RIDGE_SD = 0.5, 1.0
 _LEAST_RIDGE = 5e-3  # keeps a block's matrix definite in float32
 _HEAVIEST = 10.0  # so does this limit on the factor by which a row's weight lowers its ridge
@@ -142,7 +142,7 @@ class Prior:
         return 1 / np.maximum(self.spreads, 1)
 
     def start(self) -> np.ndarray:
-        scale = _WIDTH / (self._units @ self.spreads)
+        scale = WIDTH / (self._units @ self.spreads)
         return np.r_[np.zeros(self.n_groups), np.log([scale, _RIDGE])]
 
     def weights(self, x: np.ndarray, noise: np.ndarray | float = 0.0) -> np.ndarray:
@@ -152,7 +152,7 @@ class Prior:
         """Return the negative log density, up to a constant, and its gradient."""
         factors, scatter = x[:-2], _DEGREES * (self.reach / 3) ** 2
         widths = self._units * self.spreads * np.exp(factors + x[-2])
-        width = np.log(widths.sum() / _WIDTH) / _WIDTH_SD
+        width = np.log(widths.sum() / WIDTH) / _WIDTH_SD
         ridge = (x[-1] - np.log(_RIDGE)) / _RIDGE_SD
         value = (_DEGREES + 1) * np.log1p(factors**2 / scatter).sum() + width**2 + ridge**2
         by_factor = (_DEGREES + 1) * factors / (scatter + factors**2)

@@ -19,6 +19,8 @@ _EXACT_ROWS = {"fit": 2000, "folds": 2000, "search": 1000}
 _EXACT_ROWS_FOR_WEIGHTS = {"fit": 3000, "folds": 2000, "search": 2000}
 # Just above those rows, the first rank costs about what the exact fit did. It falls from there.
 _FIRST_RANK, _LOWEST_RANK, _LINEAR_RANK, _HIGHEST_RANK = 448, 128, 512, 2048
+# A learned kernel has finer detail. It starts at this rank, while rows times rank squared allow.
+_LEARNED_RANK, _LEARNED_COST = 512, 6 * 10**9
 # The `tol` and `stall` beyond which a closer solution on few landmarks predicts no better.
 _LOOSEST = {"fit": (0.01, 0.02), "folds": (0.2, 0.05), "search": (0.2, 0.05)}
 _SWEEP_COST = 16  # a sweep of n rows costs as much as a factor whose rank squared is this times n
@@ -27,6 +29,7 @@ _SWEPT_ROWS = 2**16  # a sweep makes the model as large as an exact one
 # Approximation gaps, as shares of the variance that is explained so far. The first costs about half
 # a point of accuracy, and the second enough to upset a comparison of kernels.
 GAP_TOLERANCE, COMPARISON_GAP_TOLERANCE = 0.06, 0.25
+_DIRECT_OUTPUTS = 4
 _TINY_ROWS, _HEAD_START_ROWS = 400, 200_000
 _SIDE_BY_SIDE_ENTRIES = 2**23  # factors this small are made in a thread each, and kept
 
@@ -142,6 +145,11 @@ class FitPlan:
         fits = sizes.n_rows * rank <= _SIDE_BY_SIDE_ENTRIES
         return fits and limit is None and sizes.place == "host"
 
+    def solves_directly(self, n_outputs: int) -> bool:
+        """Whether least squares should have a Cholesky factor for each `C` and training set."""
+        roomy = self.footprint.limit is None and self.footprint.sizes.place in ("host", "cluster")
+        return roomy and n_outputs >= _DIRECT_OUTPUTS
+
     def is_stiff(self, C: float) -> bool:
         """Whether float32 is too coarse for this `C`, on a kernel of unit size."""
         return C * self.footprint.sizes.mean_weight > _FLOAT32_STIFFNESS
@@ -162,7 +170,7 @@ def plan_fit(
     stopping, swept = request.stopping, [0]
     if not exact and automatic:
         smallness = _smallness(n_rows, _EXACT_ROWS[purpose])
-        ranks = _doublings(footprint, _smallness(n_rows, effort * _EXACT_ROWS[purpose]))
+        ranks = _doublings(footprint, _smallness(n_rows, effort * _EXACT_ROWS[purpose]), effort)
         if may_sweep(sizes.n_weighted):
             swept += filter(footprint.has_room_for_sweeps, ranks)
         stopping = _loosened(stopping, smallness, *_LOOSEST[purpose])
@@ -236,9 +244,14 @@ def metric_may_pay(n_rows: float, n_columns: int) -> bool:
     return n_rows >= 200 and 3 <= n_columns <= 2000
 
 
-def metric_rows(n_columns: int) -> int:
+def steps_may_pay(n_rows: float) -> bool:
+    """Whether there are rows enough to place a threshold better than a smooth kernel does."""
+    return n_rows > 2000
+
+
+def metric_rows(n_columns: int, most: int = 8192) -> int:
     """Return the most rows to learn column weights from, which are held as a dense array."""
-    return min(max(2**21 // n_columns, 1024), 8192)
+    return min(max(2**21 // n_columns, 1024), most)
 
 
 def view_rows(request: Request) -> int:
@@ -294,8 +307,10 @@ def _loosened(stopping: Stopping, smallness: float, tol: float, stall: float) ->
     return replace(stopping, tol=max(stopping.tol, loose), stall=stall * loose / tol)
 
 
-def _doublings(footprint: Footprint, smallness: float) -> tuple[int, ...]:
+def _doublings(footprint: Footprint, smallness: float, effort: int) -> tuple[int, ...]:
     first, most = round(_FIRST_RANK * smallness), min(footprint.sizes.n_rows, _HIGHEST_RANK)
+    if effort > 1:
+        first = max(first, min(_LEARNED_RANK, isqrt(_LEARNED_COST // footprint.sizes.n_rows)))
     ranks = [
         min(first if first > _LOWEST_RANK and footprint.affords(first) else _LOWEST_RANK, most)
     ]

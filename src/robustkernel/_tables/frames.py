@@ -1,7 +1,7 @@
 """What a program holds in memory, as a table: a pandas or polars frame, or an array."""
 
 import numbers
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -35,6 +35,27 @@ def as_frame(X: Any) -> pd.DataFrame | pa.Table:
         return X.to_arrow()
     X = check_array(X, dtype=None, ensure_all_finite=False)
     return pd.DataFrame(X, columns=numbered(X.shape[1]))
+
+
+def as_record(X: Any) -> Mapping[Any, Any] | None:
+    """Return the cells of a single row by their columns' names, or None for anything else."""
+    if isinstance(X, pd.DataFrame) and len(X) == 1 and X.columns.is_unique:
+        return dict(zip(X.columns.tolist(), X.to_numpy()[0], strict=True))
+    if isinstance(X, list) and len(X) == 1:
+        return X[0] if isinstance(X[0], Mapping) else None
+    return X if isinstance(X, Mapping) else None
+
+
+def from_records(X: Any, holds_lists: bool) -> Any:
+    """Make a frame of a dict or a list of dicts, and return all else as it is.
+
+    A dict is one row. A dict of lists is columns, unless each cell of a row `holds_lists`.
+    """
+    if isinstance(X, Mapping):
+        is_row = holds_lists or not all(map(pd.api.types.is_list_like, X.values()))
+        return pd.DataFrame([dict(X)] if is_row else X)
+    are_rows = isinstance(X, list) and X and all(isinstance(row, Mapping) for row in X)
+    return pd.DataFrame(list(map(dict, X))) if are_rows else X
 
 
 def column_names(frame: pd.DataFrame | pa.Table) -> list[str]:

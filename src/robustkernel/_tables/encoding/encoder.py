@@ -2,8 +2,9 @@
 
 import operator
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from os.path import commonprefix
 from typing import Any, Self, TypeVar
 
@@ -19,6 +20,7 @@ from robustkernel._tables.encoding.numbers import NumberEncoder, NumberSummary
 from robustkernel._tables.encoding.scaling import Scaling, Shapes
 from robustkernel._tables.encoding.text import TextEncoder, TextSummary
 from robustkernel._tables.encoding.vectors import VectorEncoder, VectorSummary
+from robustkernel._tables.frames import SOURCE
 from robustkernel._tables.measurements import Spelling
 from robustkernel._tables.messages import InputError, counted, listed, option, warn
 from robustkernel._tables.survey import Features
@@ -34,6 +36,8 @@ from robustkernel._tables.views import (
 
 Part = CategoryEncoder | DateEncoder | VectorEncoder | TextEncoder
 Kind = TypeVar("Kind", bound=Part)
+
+_STORED_NUMBERS = {int, float, bool, np.int64, np.float64, np.bool_}
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,7 +121,7 @@ class ColumnEncoder:
         widths = np.array([part.width for part in self.others], np.intp)
         return np.append(self.numbers.sources, others.repeat(widths))
 
-    @property
+    @cached_property
     def width(self) -> int:
         return len(self.sources)
 
@@ -139,6 +143,37 @@ class ColumnEncoder:
         for view, rows in self._absent_rows(columns).items():
             X = self._blanked(X, np.flatnonzero(rows), self.positions(self.views[view]))
         return X
+
+    def transform_plain(self, row: Mapping[Any, Any], codes: Collection[float]) -> NDArray | None:
+        """Encode one row without making a table of it, as `transform` would.
+
+        Return None unless it has only stored numbers other than the `codes` for a gap, and
+        categories as the training rows spelled them.
+        """
+        numbers, flags = [row.get(name) for name in self.numbers.names], self._flags
+        if flags is None or not _STORED_NUMBERS.issuperset(map(type, numbers)):
+            return None
+        ones = [flags.get((part.name, _as_text(row.get(part.name)))) for part in self.others]
+        values = np.array([numbers], float)
+        if None in ones or not (abs(values) < 1e150).all():
+            return None
+        if codes and np.isclose(values.T, list(codes), atol=0).any():  # in any precision
+            return None
+        X = np.zeros((1, self.width))
+        X[:, : len(numbers)], X[0, np.array(ones, int)] = self.numbers.scaled(values, SOURCE), 1
+        return X
+
+    @cached_property
+    def _flags(self) -> dict[tuple[str, str | None], int] | None:
+        """Each category's column of the matrix, unless some column is of another kind."""
+        if len(parts := self.parts(CategoryEncoder)) < len(self.others):
+            return None
+        starts = np.cumsum([len(self.numbers.sources), *(part.width for part in self.others)])
+        return {
+            (name, category): int(start) + at
+            for start, (name, part) in zip(starts, parts.items(), strict=False)
+            for at, category in enumerate(part.categories)
+        }
 
     def _absent_rows(self, columns: dict[str, Column]) -> dict[str, NDArray[np.bool_]]:
         kinds = self.numbers.names, self.parts(VectorEncoder)
@@ -218,6 +253,10 @@ class ColumnEncoder:
 def warn_of_empty(gaps: Mapping[str, int], rows: int) -> None:
     if empty := [name for name, count in gaps.items() if count == rows > 0]:
         warn(f"The model needs {listed(empty)}, but no row has a value there. Check the data.")
+
+
+def _as_text(cell: Any) -> str | None:
+    return str(cell) if isinstance(cell, str | int | np.integer) else None
 
 
 def _stacked(blocks: list[sparse.csr_array]) -> sparse.csr_array:

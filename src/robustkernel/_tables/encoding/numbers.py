@@ -70,10 +70,14 @@ class NumberEncoder:
         for position, name in enumerate(self.names):
             values[:, position] = columns[name].numbers()
         flags[:] = np.isnan(values[:, self.flagged])
-        if self.extent is not None and (doubt := self._doubt(values, self.extent)):
-            warn(f"{first.source}: {doubt}", topic="far rows")
-        self._scale(values)
+        self.scaled(values, first.source)
         return X
+
+    def scaled(self, values: NDArray, source: str) -> NDArray:
+        """Check the (rows, columns) values of a `source`, and scale them in place."""
+        if self.extent is not None and (doubt := self._doubt(values, self.extent)):
+            warn(f"{source}: {doubt}", topic="far rows")
+        return self._scale(values)
 
     def _scale(self, values: NDArray) -> NDArray:
         gaps = np.isnan(values)
@@ -93,7 +97,7 @@ class NumberEncoder:
         is_outside = (ends[0] < extent[0]) | (ends[1] > extent[1])
         if is_outside.any() and (far := far_rows(values, extent, self.names)):
             return far
-        if self.counts is None:
+        if self.counts is None or not (is_outside.any() or len(values) > _DIFFERENT):
             return None
         # As if in grams where training had kilograms, or the other way round.
         grown = self._outside(values, np.flatnonzero(is_outside), extent, self.counts)
