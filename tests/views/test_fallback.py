@@ -211,3 +211,15 @@ def test_models_of_single_views_join_a_default_search_only_where_they_predict():
     board = np.random.default_rng(0).uniform(0, 4, (400, 4))
     colours = board[:, :2].astype(int).sum(axis=1) % 2
     np.testing.assert_array_equal(*with_and_without(board, colours, board))
+
+
+def test_views_that_tell_classes_apart_only_together_do_so_without_the_others():
+    random = np.random.default_rng(0)
+    y, shared = random.integers(2, size=2000), random.normal(0, 4, (2000, 2))
+    # The first two views have the class in their difference, and the last two each by itself.
+    X = np.c_[shared + 2 * y[:, None], shared, np.outer(y, [3, 3, 3, 3])]
+    X += random.normal(0, 0.5, X.shape)
+    whole = MKLClassifier(views=VIEWS).fit(X[:300], y[:300])
+    refitted = MKLClassifier(views={"a": [0, 1], "b": [2, 3]}).fit(X[:300], y[:300])
+    score = whole.score(without(X[300:], "good", "junk"), y[300:])
+    assert score > refitted.score(X[300:], y[300:]) - 0.02 > 0.9

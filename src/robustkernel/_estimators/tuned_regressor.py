@@ -91,6 +91,10 @@ class TunedRegressor(Tuned, KernelRegressor):
         grid = Grid.of(learners, self.Cs, list(map(symmetric, names)))
         return replace(grid, losses=dict(zip(grid.losses, names, strict=True)), default_Cs=_CS)
 
+    def _search(self, study: Study, whole: Sample, grid: Grid, request: Request) -> Result:
+        """An amount is judged by the error that is left, to which few landmarks add much."""
+        return super()._search(study, whole, grid, replace(request, effort=2))
+
     def _reviewed(
         self, amounts: Amounts, by_row: Mapping[str, Any]
     ) -> tuple[Amounts, Checked, Any]:

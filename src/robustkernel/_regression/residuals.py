@@ -1,7 +1,8 @@
 """How a given amount arises from its held-out prediction, if it is right and if it is wrong.
 
 A right one is the prediction plus noise, whose spread varies by row and whose two sides may differ.
-A wrong one is another row's amount, or lies anywhere. See docs/mathematics/amounts.md.
+A wrong one is another row's amount, has a gross error added, or lies anywhere. See
+docs/mathematics/amounts.md.
 
 Amounts are in units of their own robust scale throughout.
 """
@@ -92,10 +93,13 @@ class Shape:
         if self.donors is not None:
             swapped = np.exp(np.interp(given, *self.donors, left=-np.inf, right=-np.inf))
         anywhere = _REACHES[:, None] / 2 / (_REACHES[:, None] + np.abs(given)) ** 2
+        astray = np.exp(-np.minimum(np.abs(rows.residuals) / self.deviation, 400)) / (
+            2 * self.deviation
+        )
         # Many rows have the heap whatever their features, so it is no sign of a swap.
         heaped = swapped * (given == self.heap)
         right = np.vstack([right, heaped])
-        wrong = np.vstack([swapped - heaped, anywhere]) * (rows.verdicts != 0)
+        wrong = np.vstack([swapped - heaped, astray, anywhere]) * (rows.verdicts != 0)
         return np.vstack([right * (rows.verdicts != 1), wrong]) + 1e-200
 
     def noise(self, residuals: np.ndarray, spreads: np.ndarray) -> np.ndarray:
@@ -129,8 +133,8 @@ class ResidualModel:
         No spread is below the `least`. `start` is how far each row is believed at first.
         """
         quality = 1 / (1 + (rows.given / 4) ** 4) if start is None else start
-        even = 0.9 / _N_RIGHT, 0.1 / (1 + len(_REACHES))
-        fit = Fit(np.repeat(even, [_N_RIGHT, 1 + len(_REACHES)]), 0.0)
+        even = 0.9 / _N_RIGHT, 0.1 / (2 + len(_REACHES))
+        fit = Fit(np.repeat(even, [_N_RIGHT, 2 + len(_REACHES)]), 0.0)
         for _ in range(_ROUNDS if start is None else 1):
             shape = _shape(rows, rows.counts * (quality + 1e-12), least, fit.shares[: _N_RIGHT - 1])
             densities = shape.densities(rows)

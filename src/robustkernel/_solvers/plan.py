@@ -19,8 +19,8 @@ _EXACT_ROWS = {"fit": 2000, "folds": 2000, "search": 1000}
 _EXACT_ROWS_FOR_WEIGHTS = {"fit": 3000, "folds": 2000, "search": 2000}
 # Just above those rows, the first rank costs about what the exact fit did. It falls from there.
 _FIRST_RANK, _LOWEST_RANK, _LINEAR_RANK, _HIGHEST_RANK = 448, 128, 512, 2048
-# A learned kernel has finer detail. It starts at this rank, while rows times rank squared allow.
-_LEARNED_RANK, _LEARNED_COST = 512, 6 * 10**9
+# A fit of more effort starts at this rank, as far as rows times rank squared allow.
+_EFFORT_RANK, _EFFORT_COST = 512, 6 * 10**9
 # The `tol` and `stall` beyond which a closer solution on few landmarks predicts no better.
 _LOOSEST = {"fit": (0.01, 0.02), "folds": (0.2, 0.05), "search": (0.2, 0.05)}
 _SWEEP_COST = 16  # a sweep of n rows costs as much as a factor whose rank squared is this times n
@@ -60,6 +60,7 @@ class Request:
     seed: int = 0
     stopping: Stopping = field(default_factory=Stopping)
     screened_rows: int = SCREENED_ROWS
+    effort: int = 1  # the least, as in `plan_fit`
 
     def within(self, share: float) -> "Request":
         """Return the request with only a share of the time that is left."""
@@ -160,6 +161,7 @@ def plan_fit(
 ) -> FitPlan:
     """Plan the fit of one kernel, at costs up to `C`. `effort` raises the first automatic rank."""
     n_rows, automatic = sizes.n_rows, request.rank == "auto"
+    effort = max(effort, request.effort)
     if automatic:
         roomy = Footprint(sizes, "float64", request.max_memory).has_room_for_exact()
         exact = n_rows <= _EXACT_ROWS[purpose] and roomy
@@ -310,7 +312,7 @@ def _loosened(stopping: Stopping, smallness: float, tol: float, stall: float) ->
 def _doublings(footprint: Footprint, smallness: float, effort: int) -> tuple[int, ...]:
     first, most = round(_FIRST_RANK * smallness), min(footprint.sizes.n_rows, _HIGHEST_RANK)
     if effort > 1:
-        first = max(first, min(_LEARNED_RANK, isqrt(_LEARNED_COST // footprint.sizes.n_rows)))
+        first = max(first, min(_EFFORT_RANK, isqrt(_EFFORT_COST // footprint.sizes.n_rows)))
     ranks = [
         min(first if first > _LOWEST_RANK and footprint.affords(first) else _LOWEST_RANK, most)
     ]
