@@ -34,9 +34,9 @@ SEEDS, OWN_SEARCH_SEEDS, CROWD_SEEDS = range(6), range(2), range(5)
 class Retunable(RobustSVCCV):
     """Keeps its search, so that other selection rules can be tried without repeating it."""
 
-    def _conclude(self, result, study):
-        self._result, self._study = result, study
-        return super()._conclude(result, study)
+    def _conclude(self, result, *context):
+        self._result, self._context = result, context
+        return super()._conclude(result, *context)
 
     def _measure_importances(self, *_):
         """No table here needs them."""
@@ -45,7 +45,7 @@ class Retunable(RobustSVCCV):
         other, result = copy(self).set_params(**params), self._result
         if not discount:
             result = replace(result, reweighted=lambda _: self._result.average)
-        RobustSVCCV._conclude(other, result, self._study)
+        RobustSVCCV._conclude(other, result, *self._context)
         return other
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from copy import copy
+from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
@@ -50,7 +51,7 @@ from robustkernel._search.trials import Sample
 from robustkernel._solvers.plan import Request, can_fit_noise
 from robustkernel._solvers.stopping import Status
 
-_MANY_CLASSES = 20
+_MANY_CLASSES, _SHARED_CS = 20, (0.2, 1.5, 10.0)
 
 
 class TunedClassifier(Audited, Tuned, KernelClassifier):
@@ -96,8 +97,9 @@ class TunedClassifier(Audited, Tuned, KernelClassifier):
 
     def _grid(self, learners: list[KernelLearner]) -> Grid:
         """A margin loss costs a solve for each class, and least squares one for all of them."""
-        is_shared = self.losses is None and len(self.classes_) > _MANY_CLASSES
-        return Grid.of(learners, self.Cs, ["least_squares"] if is_shared else self.losses)
+        if self.losses is not None or len(self.classes_) <= _MANY_CLASSES:
+            return super()._grid(learners)
+        return replace(Grid.of(learners, self.Cs, ["least_squares"]), default_Cs=_SHARED_CS)
 
     def _reviewed(self, labels: Labels, by_row: Mapping[str, Any]) -> tuple[Labels, Knowledge, Any]:
         check_scalar(self.correct_flips, "correct_flips", (bool, np.bool_))

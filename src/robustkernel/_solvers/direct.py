@@ -13,6 +13,7 @@ from scipy import linalg
 from robustkernel._solvers.dca import Solution
 from robustkernel._solvers.factors.base import Factor
 from robustkernel._solvers.factors.exact import ExactFactor
+from robustkernel._solvers.inverse import substitution
 from robustkernel._solvers.problems import Problems, Responses
 from robustkernel._solvers.rows.features import FeatureBlock
 
@@ -51,9 +52,9 @@ def _exact(
     """Yield the outputs' coefficients and objectives at each `C`."""
     rows, dtype = np.flatnonzero(costs), factor.ridge.dtype
     K, wanted = factor.matrix.raw_block(rows), responses.take(rows).values()[outputs]
-    sides = np.vstack([wanted, np.ones(len(rows))]).astype(dtype).T
+    sides = np.vstack([wanted, np.ones(len(rows))]).astype(dtype)
     for C in Cs:
-        solved = _solved(K, 0.5 / (C * costs[rows]), sides).T
+        solved = _solved(K, 0.5 / (C * costs[rows]), sides)
         # The intercept is what makes the duals sum to zero.
         intercept = solved[:-1].sum(axis=1, keepdims=True) / solved[-1].sum()
         duals = np.zeros((len(outputs), len(costs)), dtype)
@@ -70,7 +71,7 @@ def _on_features(
     parts = factor.blocks.derive(by_block, responses.strata, responses.margins, costs)
     gram, sums = np.vsplit(parts.total(np.copy), [1 + factor.rank])
     for C in Cs:
-        coef = _solved(gram, np.r_[0, np.full(factor.rank, 0.5 / C)], sums.T).T
+        coef = _solved(gram, np.r_[0, np.full(factor.rank, 0.5 / C)], sums)
         yield coef, C * (costs @ responses.margins**2 - np.vecdot(coef, sums))
 
 
@@ -91,7 +92,8 @@ def _products(
 
 
 def _solved(matrix: np.ndarray, ridges: np.ndarray, sides: np.ndarray) -> np.ndarray:
+    """Return `sides` times the inverse of the matrix, with `ridges` added to its diagonal."""
     shifted = matrix.copy().T  # symmetric, and now in LAPACK's order
     np.einsum("ii->i", shifted)[:] += ridges
-    factor = linalg.cho_factor(shifted, lower=True, overwrite_a=True, check_finite=False)
-    return linalg.cho_solve(factor, sides, check_finite=False)
+    factor, _ = linalg.cho_factor(shifted, lower=True, overwrite_a=True, check_finite=False)
+    return substitution(factor, len(sides))(sides)

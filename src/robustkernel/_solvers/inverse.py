@@ -57,9 +57,9 @@ class ShiftedInverse:
     def _cholesky_solver(self, shifts: np.ndarray) -> Step:
         if len(self._choleskys) == 1:
             (only,) = self._choleskys.values()
-            return _substitution(only, len(shifts))
+            return substitution(only, len(shifts))
         groups = [(np.flatnonzero(shifts == key), each) for key, each in self._choleskys.items()]
-        steps = [(members, _substitution(factor, len(members))) for members, factor in groups]
+        steps = [(members, substitution(factor, len(members))) for members, factor in groups]
 
         def solve(rows: np.ndarray) -> np.ndarray:
             solved = np.empty_like(rows)
@@ -70,7 +70,7 @@ class ShiftedInverse:
         return solve
 
 
-def _substitution(factor: np.ndarray, n_rows: int) -> Step:
+def substitution(factor: np.ndarray, n_rows: int) -> Step:
     """Return the map that applies ``inv(factor factor')`` to so many rows."""
     trsv, trsm = linalg.get_blas_funcs(("trsv", "trsm"), (factor,))
 
