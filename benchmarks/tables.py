@@ -1,11 +1,12 @@
 """`TableModel` on real tables, beside CatBoost and other peers.
 
-python -m benchmarks.tables [small] [large] [junk]
+python -m benchmarks.tables [small] [large] [one-row] [junk]
 
 Results are kept in benchmarks/results/real_tables_*.jsonl; delete a file to measure it again.
 """
 
 import warnings
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -14,12 +15,13 @@ import pandas as pd
 from benchmarks.common import (
     in_new_process,
     peak_gb,
+    race,
     remembered,
     run_parts,
     with_error,
     write_table,
 )
-from benchmarks.tables_peers import AUDITORS, PEERS
+from benchmarks.tables_peers import AUDITORS, PEERS, catboost
 from benchmarks.tables_tasks import BY_SIZE, CLEAN, FLIPPED, GRADES, HELD_ASIDE, make_task, results
 from robustkernel import RobustSVCCV, TableModel
 
@@ -119,6 +121,22 @@ def large():
     write_table("real_tables_large_sets", cells.unstack("Method", sort=False).reset_index())
 
 
+def one_row():
+    rows = []
+    for name in ("magic", "adult", "spambase"):
+        task = make_task(name, CLEAN, 0)
+        ours, theirs = (each.fit(task.X, task.y) for each in (TableModel(), catboost(task)))
+        frame, record = task.X_test[:1], task.X_test.to_dict("records")[0]
+        jobs = {
+            "Ours, frame": partial(ours.predict, frame),
+            "Ours, dict": partial(ours.predict, record),
+            "CatBoost, frame": partial(theirs.predict, frame),
+        }
+        times = {method: 1000 * seconds for method, seconds in race(jobs, 300)[0].items()}
+        rows.append({"Table": name, "Columns": frame.shape[1]} | times)
+    write_table("real_tables_one_row", rows, timed=True)
+
+
 def planted_accuracy(n_junk, learn_metric, seed):
     rng = np.random.default_rng(seed)
     X, noise = rng.normal(size=(5000, 50)), rng.normal(0, 0.7, 5000)
@@ -139,4 +157,4 @@ def junk():
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", UserWarning)
-    run_parts(small, large, junk)
+    run_parts(small, large, one_row, junk)

@@ -124,3 +124,11 @@ def test_rows_without_an_amount_are_skipped_and_ranked(run, plots):
 def test_flags_for_classes_are_refused(run, plots):
     said = run(f"fit data.csv {QUICK} --class-weight balanced -o m.rk", code=1).err
     assert "an amount, which has no --class-weight" in said
+
+
+def test_one_wild_amount_does_not_make_a_model_no_better_than_chance(plots):
+    X, y = plots[["rain"]], plots["yield"].mask(plots.index == 3, 1e7)
+    found = rk.evaluate(rk.RobustSVR(), X, y, cv=2, peers=False)
+    assert found.beats_chance and found.scores["estimate"]["r2"] < 0.01
+    with pytest.warns(UserWarning, match="no better than chance"):
+        rk.evaluate(rk.RobustSVR(), X, y.to_numpy()[::-1], cv=2, peers=False)

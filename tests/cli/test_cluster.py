@@ -57,6 +57,15 @@ def test_a_cluster_weighs_views_as_a_local_fit_does(run, cluster, parts):
     assert remote.predict(parts).tolist() == local.predict(parts).tolist()
 
 
+def test_a_cluster_fits_an_amount_as_a_local_fit_does(run, cluster, parts):
+    fit = FIT.replace("-t label", "-t b_1 --drop label")
+    run(f"{fit} -o local.rk")
+    said = run(f"{fit} -o remote.rk --scheduler {cluster.scheduler.address}").err
+    assert "skipped 27 rows without a target" in said
+    local, remote = (robustkernel.load(name).predict(parts) for name in ("local.rk", "remote.rk"))
+    np.testing.assert_allclose(remote, local, atol=0.05)
+
+
 def test_workers_warnings_and_errors_reach_the_user(run, refuse, cluster, model, parts):
     predict = f"predict model.rk parts -o out.csv --scheduler {cluster.scheduler.address}"
     assert "row 236, column 'b_2': unseen categories" in run(predict).err

@@ -46,6 +46,7 @@ def test_the_folds_choose_steps_where_they_beat_a_smooth_metric(model):
     smooth = RobustSVCCV(Cs=[1], learn_metric=True, cv=2).fit(*stepped(2000))
     test = stepped(5000, seed=1)
     assert 1 - model.score(*test) < min(0.005, (1 - smooth.score(*test)) / 2)
+    assert model.cv_results_["weight"] @ model.cv_results_["learned_steps"] > 0.9
     assert model.feature_importances_[2] < 0.03
 
 

@@ -28,7 +28,7 @@ from robustkernel._tables.formats.options import ReadOptions
 from robustkernel._tables.formats.parquet import Partition, partitions
 from robustkernel._tables.formats.reading import explain_damage, refuse_transposing
 from robustkernel._tables.labels import Tally
-from robustkernel._tables.messages import InputError, collecting_warnings, counted, log
+from robustkernel._tables.messages import InputError, collecting_warnings, counted, log, warn
 
 _SECONDS_TO_CONNECT = 10
 
@@ -54,6 +54,8 @@ def fit(
             summaries, *vectors = zip(*_each(client, _summarise, parts, *asked), strict=True)
         summary = reduce(operator.add, summaries)
         y, weights, groups, rows = (None if v[0] is None else np.concatenate(v) for v in vectors)
+        if plan.classes is None and (skipped := parts[-1].rows[-1] - len(np.asarray(y))):
+            warn(f"{first.source}: skipped {counted(skipped, 'row')} without a target.")
         with fitting(plan, None, settings, console.shows_progress) as model:
             scaling = scaling_for(model._template)
             encoder = summary.encoder(scaling)

@@ -42,7 +42,8 @@ class MKLClassifierCV(WeightsSearch, TunedClassifier):
         if the best is at an end. The weights are learned as under ``MKLClassifier(C=None)``, except
         that an exact "trace" first leaves out the views that are no better than chance.
     losses : list of str or loss objects, optional
-        By default, ``["rch"]``, and the squared hinge on a learned metric.
+        By default, ``["rch"]``, and the squared hinge on a learned metric. Above 20 classes, least
+        squares.
     learn_metric : "auto", True or False
         Whether to learn a weight for each column of a view, for a laplacian kernel. "auto" lets
         the folds choose between that and the plain kernels, from 200 rows, in views of 3 to 2,000

@@ -25,7 +25,8 @@ class RobustSVCCV(OneKernelSearch, TunedClassifier):
         Absolute values. By default, a grid around the typical distance between rows, which the
         search extends where it needs to.
     losses : list of str or loss objects, optional
-        By default, ``["rch"]``, and the squared hinge on a learned metric.
+        By default, ``["rch"]``, and the squared hinge on a learned metric. Above 20 classes, least
+        squares.
     kernel : str, callable or list of them
         As in `RobustSVC`. "auto" searches rbf and laplacian, or rbf alone if `gammas` is given.
     degree : int
@@ -73,7 +74,7 @@ class RobustSVCCV(OneKernelSearch, TunedClassifier):
         The setting with the best mean score, as arguments of `RobustSVC`, which has no metric.
     cv_results_ : dict of columns
         A row per setting, as in `GridSearchCV`, with its `weight` in the averaged model and
-        whether it has a `learned_metric`.
+        whether it has a `learned_metric`, and whether that is one of `learned_steps`.
     oof_decision_ : ndarray of shape (n_samples,) or (n_samples, n_classes)
         Each row's score from the models that held it out, before calibration. It is NaN
         for a row that was never held out.

@@ -215,4 +215,5 @@ def _cv_results(choice: Choice) -> dict[str, Any]:
         "rank_test_score": ranks.astype(np.int32),
         "weight": choice.weights,
         "learned_metric": choice.learns_metric,
+        "learned_steps": choice.learns_steps,
     }

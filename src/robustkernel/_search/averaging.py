@@ -40,7 +40,8 @@ def choose(screening: Screening, n_rows: int, average: bool, scorer: Scorer | No
             for k, share in enumerate(family_shares(log_weights, learned * 1, n_observations))
             if share
         )
-    return Choice(screening.settings, learned, table, weights, best)
+    steps = np.array([each.learns_steps for each in learners])[groups]
+    return Choice(screening.settings, learned, steps, table, weights, best)
 
 
 def closeness(scores: np.ndarray, standard_error: float) -> np.ndarray:

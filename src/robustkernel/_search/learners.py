@@ -42,6 +42,7 @@ class KernelLearner:
 
     params: dict[str, Any]
     learns_metric = False
+    learns_steps = False  # a kind of metric
     Cs: Sequence[float] | None = None  # its own defaults, for a kernel of unit size
     loss: str | None = None
 

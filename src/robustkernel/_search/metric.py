@@ -120,6 +120,10 @@ class ColumnWeights(KernelLearner):
         return parallel_map(learn, folds, serial=request.max_memory is not None)
 
     @property
+    def learns_steps(self) -> bool:  # type: ignore[override]
+        return isinstance(self.metric, Steps)
+
+    @property
     def identity(self) -> dict[str, Any]:
         return self.params | {"metric": self.metric.kind}
 
@@ -140,6 +144,7 @@ class ViewMetrics(KernelLearner):
         self, base: KernelWeights, bank: Sequence[ViewKernel], metrics: dict[int, Metric]
     ) -> None:
         self._base, self._bank, self._metrics, self.params = base, bank, metrics, base.params
+        self.learns_steps = any(isinstance(each, Steps) for each in metrics.values())
 
     def learn(
         self, X: Matrix, responses: Responses, folds: Sequence[int], request: Request

@@ -23,6 +23,7 @@ class Choice:
 
     settings: Sequence[dict[str, Any]]
     learns_metric: np.ndarray
+    learns_steps: np.ndarray
     table: np.ndarray
     weights: np.ndarray
     best: int

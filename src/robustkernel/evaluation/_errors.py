@@ -29,6 +29,7 @@ class Errors(Comparison):
     estimates: dict[str, Estimate]
     baseline: dict[str, float]
     peers: list[PeerScore]
+    beats_chance: bool
 
     @classmethod
     def of(
@@ -54,13 +55,12 @@ class Errors(Comparison):
             leads = {key: (theirs[key].value > ours[key].value) == (key == "r2") for key in theirs}
             wins = [key for key in theirs if leads[key] and p_values[key] < SIGNIFICANCE]
             compared.append(PeerScore(name, _values(theirs), p_values, wins))
-        return cls(units, estimates, _values(_measures(y, np.full(len(y), y.mean()))), compared)
-
-    @property
-    def beats_chance(self) -> bool:
-        """A few wild targets can swamp R squared, so a lower MAE counts too."""
-        return bool(
-            self.estimates["r2"].low > 0 or self.estimates["mae"].high < self.baseline["mae"]
+        mean, median = (_measures(y, np.full(len(y), each)) for each in (y.mean(), np.median(y)))
+        # One wild amount swamps R squared, but not a paired difference of absolute errors.
+        pair = ours["mae"], median["mae"]
+        is_closer = pair[0].value < pair[1].value and units.p_value(*pair) < SIGNIFICANCE
+        return cls(
+            units, estimates, _values(mean), compared, bool(estimates["r2"].low > 0 or is_closer)
         )
 
     def show(self, key: str, value: float) -> str:

@@ -68,7 +68,7 @@ class Evaluation:
         and `high` ends of an amount's 90% interval.
     beats_chance : bool
         Whether the interval of accuracy or of ROC AUC clears the score of a constant answer. For
-        an amount, that of R squared or of the mean absolute error.
+        an amount, whether that of R squared does, or its absolute errors are clearly the smaller.
     method : str
         How the scores were measured, in words.
     models : list

@@ -5,7 +5,7 @@ from typing import Any
 from sklearn.pipeline import Pipeline
 
 from robustkernel._models.reasons import column_names
-from robustkernel._models.table_model import TableModel
+from robustkernel._models.table_base import TableEstimator
 from robustkernel._tables.encoding.matrices import SparseEncoder
 from robustkernel.plot._display import fitted_with
 
@@ -16,7 +16,7 @@ def explainer(model: Any, X: Any = None) -> tuple[Any, list[str], Any]:
     """Return the model inside pipelines and searches, its columns, and `X` as it gets there."""
     estimator = fitted_with(model, "explain", "RobustSVCCV, MKLClassifierCV or TableModel")
     names = None
-    while not (model is estimator or isinstance(model, TableModel)):
+    while not (model is estimator or isinstance(model, TableEstimator)):
         if isinstance(model, Pipeline):
             if len(model) > 1:
                 # Not every transformer names its columns.
@@ -28,7 +28,7 @@ def explainer(model: Any, X: Any = None) -> tuple[Any, list[str], Any]:
     count = len(model.feature_importances_)
     if isinstance(encoder := getattr(model, "encoder_", None), SparseEncoder):
         names = column_names(encoder)
-    elif names is None and isinstance(model, TableModel):
+    elif names is None and isinstance(model, TableEstimator):
         names = [name for name in model.columns_ if name != model.target_]
     names = getattr(model, "feature_names_in_", names)
     return model, [f"x{at}" for at in range(count)] if names is None else list(map(str, names)), X

@@ -9,6 +9,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 from scipy import sparse
+from sklearn.base import is_regressor
 from sklearn.utils import _safe_indexing, check_scalar
 
 from robustkernel._tables.cells import fold
@@ -53,6 +54,8 @@ class ExplanationDisplay(Display):
     ) -> Self:
         """Plot one row of `explain`: why it is of one class, and not of the likeliest other.
 
+        For an amount, the bars are what raises and lowers the prediction.
+
         Parameters
         ----------
         estimator : TableModel, RobustSVCCV or MKLClassifierCV
@@ -73,6 +76,9 @@ class ExplanationDisplay(Display):
         display : ExplanationDisplay
         """
         model, names, one = explainer(estimator, _safe_indexing(X, [row]))
+        if is_regressor(model):
+            parts = model.explain(one)[0]
+            return cls(_with_values(names, one), parts, "more", "less", top).plot(ax)
         classes = model.classes_.tolist()
         if label is not None and label not in classes:
             raise ValueError(f"label is {label!r}, but the classes are {listed(classes, 12)}.")

@@ -6,7 +6,9 @@ from typing import Any, Self
 import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
+from sklearn.base import is_regressor
 
+from robustkernel._estimators.validation import symmetric
 from robustkernel.losses import _resolve
 from robustkernel.plot._display import Display, add_legend, innermost
 
@@ -75,7 +77,7 @@ class LossDisplay(Display):
                 f"This {type(estimator).__name__} names no loss. Set its `loss`, fit it if it is "
                 "a CV estimator, or use LossDisplay.from_losses."
             )
-        return cls.from_losses(loss, ax=ax)
+        return cls.from_losses(symmetric(loss) if is_regressor(estimator) else loss, ax=ax)
 
     def _draw(self, ax: Axes) -> None:
         lines = ax.plot(self.margins, self.values.T, linewidth=2)

@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 from numpy.typing import ArrayLike
+from sklearn.base import is_regressor
 
 from robustkernel.plot._display import LITERAL, Display, add_legend, fitted_with
 
@@ -28,6 +29,8 @@ class ViewWeightsDisplay(Display):
         Standard deviations of those shares.
     scores : dict of columns, optional
         As in `view_scores_`.
+    score_name : "AUC" or "R²"
+        What those are.
     """
 
     def __init__(
@@ -36,7 +39,9 @@ class ViewWeightsDisplay(Display):
         weights: ArrayLike,
         spreads: ArrayLike | None = None,
         scores: Mapping[str, Any] | None = None,
+        score_name: str = "AUC",
     ) -> None:
+        self.score_name = score_name
         self.names = list(names)
         self.weights = np.asarray(weights)
         self.spreads = None if spreads is None else np.asarray(spreads)
@@ -66,6 +71,7 @@ class ViewWeightsDisplay(Display):
             [np.mean(weight) for weight in weights.values()],
             None if spreads is None else [np.mean(spreads[name]) for name in weights],
             getattr(estimator, "view_scores_", None) if scores else None,
+            "R²" if is_regressor(estimator) else "AUC",
         ).plot(ax)
 
     def _draw(self, ax: Axes) -> None:
@@ -93,8 +99,8 @@ class ViewWeightsDisplay(Display):
             values, errors = (np.asarray(scores[name])[order] for name in (key, f"{key}_se"))
             handles.append(ax.errorbar(values, positions + shift, None, errors, marker, capsize=3))
         add_legend(ax, handles, [title for title, _, _ in _SCORES.values()])
-        ax.axvline(0.5, color="0.6", linestyle=":")
+        ax.axvline(0.5 * (self.score_name == "AUC"), color="0.6", linestyle=":")
         ax.set_ylim(positions[-1] - 0.5, 0.5)
-        ax.set_xlabel("AUC on held-out rows, ± 1 standard error")
+        ax.set_xlabel(f"{self.score_name} on held-out rows, ± 1 standard error")
         beside = ax.secondary_yaxis("right", ylabel="Weight")
         beside.set_yticks(positions, [f"{self.weights[view]:.0%}" for view in order])
