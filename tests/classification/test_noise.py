@@ -68,6 +68,7 @@ def test_overlap_is_not_ruled_out_and_twenty_verdicts_settle_it():
         after.append(audited(scores, given, true=np.where(checked, given, -1)))
     assert sum(each.wrong_share_interval[0] < 0.005 for each in before) >= 7
     assert np.median([each.wrong_share_interval[1] for each in before]) > 0.1
+    assert np.median([len(each.suspects) for each in before]) < 0.1 * 3000
     assert all(each.wrong_share_interval[1] < 0.02 and not len(each.suspects) for each in after)
 
 
@@ -155,15 +156,15 @@ def test_quality_and_suggestions_are_right_as_often_as_they_say(planted, rates):
         assert right == pytest.approx(found.suggestion_proba[rows].mean(), abs=0.04)
 
 
-def test_suspects_come_worst_first_and_no_other_list_expects_a_better_f1(planted):
+def test_suspects_come_worst_first_and_nearly_reach_the_best_f1_of_any_length(planted):
     scores, true, given = planted(np.eye(3) * 0.7 + 0.1, 1000)
     found = audited(scores, given)
     assert np.all(np.diff(found.label_quality[found.suspects]) >= 0)
     assert set(np.flatnonzero(found.suggested_labels != given)) == set(found.suspects)
     assert np.mean(found.suggested_labels == true) > np.mean(given == true) + 0.07
-    doubt = np.sort(1 - found.label_quality)[::-1]
-    best = max(range(1000), key=lambda size: 2 * doubt[:size].sum() / (size + doubt.sum()))
-    assert len(found.suspects) == best
+    hits = np.cumsum((given != true)[found.label_quality.argsort()])
+    f1 = 2 * hits / (np.arange(1, 1001) + hits[-1])
+    assert f1[len(found.suspects) - 1] > f1.max() - 0.03
 
 
 def test_unscored_weightless_and_rare_rows_are_never_suspects():

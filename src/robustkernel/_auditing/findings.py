@@ -27,12 +27,9 @@ class LabelCount:
         return np.minimum(self.found_share + unchecked * shares, 1).tolist()
 
 
-def best_list(doubt: np.ndarray, least: float) -> np.ndarray:
-    """Return the list with the best expected F1, which holds the rows above half of that F1."""
-    order = np.argsort(-doubt, kind="stable")
-    found = np.cumsum(doubt[order])
-    f1 = np.max(2 * found / (np.arange(1, len(doubt) + 1) + found[-1]))
-    return order[: np.count_nonzero(doubt > max(f1 / 2, least))]
+def most_doubted(doubt: np.ndarray, least: float) -> np.ndarray:
+    """Return the rows whose doubt is above the `least`, worst first."""
+    return np.argsort(-doubt, kind="stable")[: np.count_nonzero(doubt > least)]
 
 
 def significant_gain(n_settings: int) -> float:

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 from sklearn.utils import gen_batches
 
-from robustkernel._auditing.findings import LabelCount, best_list
+from robustkernel._auditing.findings import LabelCount, most_doubted
 from robustkernel._classification.calibration import Calibration
 from robustkernel._classification.likelihood import UNKNOWN
 
-_LEAST_DOUBT = 0.125  # where all labels are nearly certain, the best list would still hold some
+# A suspect's doubt if any label is wrong, and its doubt with the chance that none is.
+_LEAST_DOUBT_IF_ANY, _LEAST_DOUBT = 0.375, 0.125
 _CELLS_AT_ONCE = 2**15
 
 
@@ -78,7 +79,9 @@ def audit(calibration: Calibration, classes: np.ndarray) -> LabelAudit:
         shares[1:] = 0.0, 1 - 1 / len(classes)
     doubt[is_open & (weights > 0) & ~judged] = shares[0]
 
-    suspects = best_list(np.where(judged & calibration.beats_chance, doubt, 0), _LEAST_DOUBT)
+    any_wrong = noise.weights @ -np.expm1(-moments[0])
+    least = max(_LEAST_DOUBT_IF_ANY * any_wrong, _LEAST_DOUBT)
+    suspects = most_doubted(np.where(judged & calibration.beats_chance, doubt, 0), least)
     quality = (1 - doubt).clip(0, 1)
     suggested, proba = labels.copy(), quality.copy()
     suggested[suspects], proba[suspects] = rival[suspects], rival_proba[suspects]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.utils import gen_batches
 
-from robustkernel._auditing.findings import LabelCount, best_list, design_effect
+from robustkernel._auditing.findings import LabelCount, design_effect, most_doubted
 from robustkernel._base.arrays import Matrix, to_numpy
 from robustkernel._kernels.expansion import Expansion
 from robustkernel._regression.amounts import Amounts, quantiles
@@ -126,7 +126,7 @@ def _audit(
         moments += np.array([wrong, wrong * (1 - wrong)]) @ (rows.counts * is_open)[batch]
         doubt[batch] = posterior.weights @ wrong
     shares = posterior.share(moments, rows.counts @ is_open)
-    suspects = best_list(doubt * (is_open & (rows.counts > 0)), _LEAST_DOUBT)
+    suspects = most_doubted(doubt * (is_open & (rows.counts > 0)), _LEAST_DOUBT)
     doubt = np.where(is_open, np.where(rows.counts > 0, doubt, shares[0]), rows.verdicts)
     count = LabelCount.of(weights, ~is_open, rows.verdicts == 1)
     whole = count.with_found(shares, np.average(is_open, weights=weights))
