@@ -97,7 +97,7 @@ def test_a_saved_model_judges_a_new_batch_and_gives_sets(run, refuse, tmp_path):
     filled, model = pd.read_csv(sheet), load(path)
     assert found["wrong_share"] == pytest.approx(0.25, abs=0.03)
     assert len(np.setxor1d(filled["row"] - 2, flipped)) < 15
-    assert filled.query("label_quality < 0.5")["reasons"].notna().all()
+    assert filled.query("score < 0.5")["reasons"].notna().all()
     ours = model.audit(X=batch.drop(columns="label"), y=batch["label"])
     assert ours["row"].tolist() == (filled["row"] - 2).tolist()
     assert ours.attrs["wrong_share"] == pytest.approx(found["wrong_share"])
