@@ -41,7 +41,8 @@ def load(name, seed):
     test = test.sample(min(len(test), TEXT_TEST_ROWS), random_state=0)
     columns = ["text"] if name == "agnews" else list(train.filter(like="feature"))
     given, true = (each["label"].to_numpy(object)[rows] for each in (train, truth))
-    return train[columns].iloc[rows], given, true, test[columns], test["label"].to_numpy(object)
+    X = train[columns].iloc[rows].reset_index(drop=True)
+    return X, given, true, test[columns], test["label"].to_numpy(object)
 
 
 def fit_ours(name, seed, reviewed):

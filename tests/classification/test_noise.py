@@ -59,6 +59,15 @@ def test_the_interval_holds_the_true_share(planted, k, flip):
     assert np.mean(gaps) < 0.05  # imbalance does not pass for uneven rates
 
 
+def test_a_class_that_is_larger_by_luck_does_not_outvote_a_weak_signal():
+    scores, given = np.linspace(-1, 1, 100)[:, None], (np.arange(100) % 2 == 0) * 1
+    given[[71, 81, 91]] = 1
+    calibration = calibrate(scores, given)
+    assert not calibration.beats_chance
+    found = probabilities(calibration, scores)[:, 1]
+    assert 0.35 < np.mean(found > 0.5) < 0.65 and abs(found - 0.5).max() < 0.1
+
+
 def test_overlap_is_not_ruled_out_and_twenty_verdicts_settle_it():
     random, before, after = np.random.default_rng(0), [], []
     for scores in random.normal(size=(8, 3000, 1)):

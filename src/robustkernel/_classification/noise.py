@@ -58,10 +58,8 @@ class NoiseModel(Posterior[Fit]):
             fit = Likelihood(rows, source.category).fit(least)
             paths.append(Path.at(replace(fit, evidence=min(fit.evidence, best)), steps * _CLEAN))
         if signal < 1 - NEGLIGIBLE:
-            flat, total = (
-                Likelihood(rows, FLAT).fit(least),
-                logsumexp(np.concat([p.logs for p in paths])),
-            )
+            flat = Likelihood(_evened(rows), FLAT).fit(least)
+            total = logsumexp(np.concat([path.logs for path in paths]))
             paths.append(Path.at(replace(flat, evidence=total), (1 - signal) / (signal + 1e-300)))
         return cls.joining(paths)
 
@@ -99,3 +97,12 @@ def _paths(likelihood: Likelihood) -> list[Path[Fit]]:
         path = Path.over(fit, clean, _HIGHEST_RATE * chance, lambda rate: chance - rate, paths)
         paths.append(path.times((1 - _CLEAN) * share))
     return paths
+
+
+def _evened(rows: Observed) -> Observed:
+    """Shrink the classes towards equal sizes (James-Stein), lest chance outvote a weak signal."""
+    present = rows.sizes[rows.sizes > 0]
+    chi_squared = len(present) * present.var() / present.mean()
+    shrinkage = min(1.0, (len(present) - 1) / (chi_squared + 1e-300))
+    factors = (present.mean() / rows.sizes.clip(present.min())) ** shrinkage
+    return rows._replace(counts=rows.counts * factors[rows.labels])
