@@ -28,7 +28,7 @@ from robustkernel.losses import RCH
 SIGMAS, MIXES, TAUS = (0.5, 0.65, 0.8, 1.0, 1.5), (0.0, 0.5, 0.9), (0.0, 0.3, 1.0)
 MULTICLASS = ["letter", "proteinfold", "mfeat", "msrc"]
 SHAPE = ["sigma", "tau", "mix"]
-SIGMA, TAU, MIX = DEFAULT = tuple(RCH().get_params().values())
+SIGMA, TAU, MIX = DEFAULT = tuple(getattr(RCH(), name) for name in SHAPE)
 HINGE, SQUARED_HINGE = (inf, 0.0, 0.0), (inf, 0.0, 1.0)
 NAMED = {"default": DEFAULT, "hinge": HINGE, "squared hinge": SQUARED_HINGE}
 SHAPES = sorted(
