@@ -1,6 +1,8 @@
 """The peers of the speed benchmark, each as a function from training data to a predictor."""
 
+import os
 import sysconfig
+from contextlib import contextmanager
 from importlib.util import find_spec
 
 import numpy as np
@@ -23,6 +25,15 @@ def grid_search(X, y, Cs, gammas):
     return search.fit(X, y).predict
 
 
+@contextmanager
+def keeping_cores():
+    """liquidSVM pins the calling thread to one core, which would slow the next method."""
+    cores = os.sched_getaffinity(0)
+    yield
+    os.sched_setaffinity(0, cores)
+
+
+@keeping_cores()
 def liquid_svm(X, y, Cs, gammas):
     # liquidSVM finds its library by a variable that Python 3.11 no longer has.
     sysconfig.get_config_vars().setdefault("SO", sysconfig.get_config_var("EXT_SUFFIX"))
@@ -32,7 +43,7 @@ def liquid_svm(X, y, Cs, gammas):
     model = mcSVM(X, y, gammas=widths, c_values=list(Cs), folds=5, threads=CORES, random_seed=0)
     model.train()
     model.select()
-    return lambda rows: np.ravel(model.predict(rows))
+    return keeping_cores()(lambda rows: np.ravel(model.predict(rows)))
 
 
 def intelex(X, y):
