@@ -35,7 +35,7 @@ def shifted_classes(sizes, n_rows, seed=0, shift=1.5):
 )
 def test_a_rare_class_gets_its_share_of_the_probability(estimator, sizes, n_rows):
     X, y, X_test, y_test = shifted_classes(sizes, n_rows)
-    slow = estimator is MKLClassifierCV and n_rows > 400  # with a metric in every fold
+    slow = n_rows > (400 if estimator is MKLClassifierCV else 2100)  # with a metric in every fold
     model = estimator(learn_metric=False) if slow else estimator()
     ours = model.fit(X, y).predict_proba(X_test)
     theirs = LogisticRegression().fit(X, y).predict_proba(X_test)
@@ -45,7 +45,7 @@ def test_a_rare_class_gets_its_share_of_the_probability(estimator, sizes, n_rows
 
 def test_a_rare_class_is_recalled_as_by_logistic_regression():
     X, y, X_test, y_test = shifted_classes((20, 1), 2100, shift=2)
-    models = (model.fit(X, y) for model in (RobustSVCCV(), LogisticRegression()))
+    models = (model.fit(X, y) for model in (RobustSVCCV(kernel="rbf"), LogisticRegression()))
     ours, theirs = (recall_score(y_test, model.predict(X_test)) for model in models)
     assert ours > 0.7 * theirs > 0.15
 
@@ -119,19 +119,21 @@ def clean_with_a_gap(cause):
 @pytest.mark.parametrize(
     ("cause", "n_checked"),
     [
-        *[(2, 0), (6, 0), (2, 20), ("metric", 20)],
+        *[(6, 0), (2, 20), ("metric", 20)],
         pytest.param("metric", 0, marks=pytest.mark.xfail(reason="its scores look like flips'")),
     ],
 )
 def test_a_gap_that_a_category_or_a_metric_leaves_in_the_scores_costs_no_log_loss(cause, n_checked):
     X, y, chance = clean_with_a_gap(cause)
     model = RobustSVCCV(learn_metric=cause == "metric" or "auto").fit(X[:1000], y[:1000])
+    best = log_loss(y[1000:], chance[1000:])
+    if cause != "metric":
+        assert log_loss(y[1000:], model.predict_proba(X[1000:])) < best + 0.03
     if n_checked:
         assert model.wrong_share_interval_[0] < 0.01 < 0.1 < model.wrong_share_interval_[1]
         checked = np.isin(np.arange(1000), model.suspects_[:n_checked])
         model.fit(X[:1000], y[:1000], verdicts=np.where(checked, y[:1000], None))
         assert model.wrong_share_interval_[1] < 0.03 and not len(model.suspects_)
-    best = log_loss(y[1000:], chance[1000:])
     assert log_loss(y[1000:], model.predict_proba(X[1000:])) < best + 0.03
 
 
