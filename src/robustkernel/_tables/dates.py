@@ -9,13 +9,13 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from robustkernel._tables.cells import NUMBER_GAPS, SECONDS_PER_DAY
 from robustkernel._tables.column import Column
 from robustkernel._tables.messages import InputError, counted, quoted, warn
 
+_FARTHEST_DAY = 100_000  # from 1970, within the range of pandas' clocks
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _MONTH = rf"(?P<month>{'|'.join(_MONTHS)})[a-z]*\.?"
 _YEAR = r"(?P<year>\d{4}|\d\d)"
@@ -119,12 +119,12 @@ def days_of(column: Column, day_first: bool | None, zone: str | None = None) -> 
     Habits follow the local clock, so without a `zone` each time stays on its own.
     """
     if is_stored(column):
-        cells = column.cells
-        if getattr(cells.type, "tz", None):
-            cells = cells.cast(pa.timestamp(cells.type.unit, zone or cells.type.tz))
-            cells = pc.local_timestamp(cells)
-        ticks = cells.cast(pa.timestamp("us"), safe=False).cast(pa.int64())
+        ticks = column.cells.cast(pa.timestamp("us"), safe=False).cast(pa.int64())
         seconds = ticks.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False) / 1e6
+        if own := getattr(column.cells.type, "tz", None):
+            # A gap stays NaN. The last day of 9999, a common code, would overflow a local clock.
+            instants = np.nan_to_num(seconds / SECONDS_PER_DAY).clip(-_FARTHEST_DAY, _FARTHEST_DAY)
+            seconds = seconds + 60 * _offsets(instants, zone or own)
         days = seconds / SECONDS_PER_DAY
         # A date such as 1900-01-01 can be a code for a gap.
         return np.where(np.isin(days, _written(column.missing, False)[0]), np.nan, days)
