@@ -1,6 +1,6 @@
 """Each row's amount and weight, on a scale that wrong values, a unit or an origin cannot move."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
@@ -53,9 +53,6 @@ class Amounts:
 
     def standard(self, values: np.ndarray) -> np.ndarray:
         return (values - self.centre) / self.scale
-
-    def with_values(self, values: np.ndarray) -> Self:
-        return replace(self, values=values)
 
 
 def responses_of(values: np.ndarray, weights: np.ndarray) -> Responses:

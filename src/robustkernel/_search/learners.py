@@ -90,11 +90,6 @@ class FixedKernel(KernelLearner):
     ) -> list[Learned]:
         return [Learned(self.kernel, tuple(folds))]
 
-    @property
-    def identity(self) -> dict[str, Any]:
-        """What tells it from the search's other learners."""
-        return self.params
-
     def takes_samples(self, request: Request) -> bool:
         return not is_precomputed(self.kernel)
 
